@@ -1,0 +1,109 @@
+"""[extra_availability_check]"""
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+from oslo_config import cfg
+
+from cloudmanager_avail.conf import group, types
+
+GROUP = "extra_availability_check"
+OPTS = [
+    cfg.Opt(
+        "enabled",
+        types.Flag(),
+        default=False,
+        help="Ask for a second opinion before a host that Nova shows down is "
+        "powered off. When False, every down host counts as lost, even if "
+        "all its servers still run.",
+    ),
+    cfg.Opt(
+        "driver",
+        types.Name(),
+        default="storage",
+        help="The check driver: a name in the entry point namespace "
+        "cloudmanager.availability_check.",
+    ),
+    cfg.Opt(
+        "delay",
+        types.Seconds(),
+        default=5,
+        help="DELAY: the wait between two rounds of reading a down host's "
+        "record. Too low, and a short stall of the storage uses up the "
+        "attempts of a healthy host. Too high, and a dead host's servers "
+        "stay out for longer: a verdict takes about delay times attempts.",
+    ),
+    cfg.Opt(
+        "attempts",
+        types.Count(1, 1000),
+        default=2,
+        help="ATTEMPTS: the rounds of reading after the first, before a host "
+        "with no fresh record is lost. Too low, and a short stall of the "
+        "storage costs a healthy host its power. Each one more delays "
+        "recovery by delay.",
+    ),
+    cfg.Opt(
+        "instance_rate",
+        types.Percent(),
+        default=100,
+        help="The share of a down host's servers that must run for it to be "
+        "alive. Servers stopped on purpose are left out. Too high, and one "
+        "crashed server gets all the others powered off and evacuated. Too "
+        "low, and crashed servers wait for an operator. At 0 a host is alive "
+        "as long as it writes.",
+    ),
+    cfg.Opt(
+        "max_down_hosts",
+        types.Count(),
+        default=0,
+        help="MAX_DOWN_HOSTS: recovery starts by itself only while at most "
+        "this many hosts are lost or undecided. At 0 the controller only "
+        "reports. Too low, and a second failure waits for an operator's "
+        "approval. Too high, and a fault that blinds the controller powers "
+        "off that many healthy hosts. Also read from [node_tracker].",
+    ),
+    cfg.Opt(
+        "blind_grace",
+        types.Seconds(0),
+        default=0,
+        help="Extra time to wait while none of a host's storages can "
+        "testify, that is, shows other hosts writing. Too low, and a healthy "
+        "host that is down in Nova during a storage failover is lost. Too "
+        "high, and a host that dies together with the storage waits that "
+        "long.",
+    ),
+    cfg.Opt(
+        "read_timeout",
+        types.Seconds(most=600),
+        default=5,
+        help="How long one read of a storage may take. Too low, and a busy "
+        "storage looks hung, so live hosts look unreadable. Too high, and a "
+        "hung file delays the verdict by as much.",
+    ),
+    cfg.Opt(
+        "patrol_interval",
+        types.Seconds(most=3600),
+        default=20,
+        help="How often the record of each host that is up is read, to tell "
+        "an agent that died earlier from a host that died just now. Too low "
+        "loads the storage in a large cloud. Too high, and a dead agent is "
+        "noticed late.",
+    ),
+]
+
+
+@dataclass(frozen=True)
+class CheckSettings:
+    enabled: bool
+    driver: str
+    delay: float
+    attempts: int
+    instance_rate: Fraction
+    max_down_hosts: int
+    blind_grace: float
+    read_timeout: float
+    patrol_interval: float
+
+
+def read(conf: cfg.ConfigOpts) -> CheckSettings:
+    return CheckSettings(**group.read(conf, GROUP, OPTS))

@@ -1,0 +1,36 @@
+"""Every option, for oslo-config-generator and the reference."""
+
+from keystoneauth1 import loading
+from oslo_config import cfg
+
+from cloudmanager_avail.conf import (
+    agent,
+    check,
+    default,
+    host_tasks,
+    journal,
+    nova,
+    power,
+    storage,
+    tracker,
+)
+from cloudmanager_avail.power import fence_agent, ipmi, redfish
+
+
+def list_opts() -> list[tuple[str, list[cfg.Opt]]]:
+    drivers = (fence_agent.FenceAgent, ipmi.Ipmi, redfish.Redfish)
+    password = loading.get_auth_plugin_conf_options("password")
+    return [
+        ("DEFAULT", default.OPTS),
+        (agent.GROUP, agent.OPTS),
+        (check.GROUP, check.OPTS),
+        (tracker.GROUP, tracker.OPTS),
+        (host_tasks.GROUP, host_tasks.OPTS),
+        (journal.GROUP, journal.OPTS),
+        (f"{storage.FAMILY}:NAME", storage.OPTS),
+        (
+            f"{power.FAMILY}:NAME",
+            [*power.OPTS, *(opt for each in drivers for opt in each.OPTS)],
+        ),
+        (nova.GROUP, [*nova.common_opts(), *password]),
+    ]

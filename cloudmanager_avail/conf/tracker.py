@@ -1,0 +1,91 @@
+"""[node_tracker]"""
+
+from dataclasses import dataclass
+
+from oslo_config import cfg
+
+from cloudmanager_avail.conf import check, group, types
+from cloudmanager_avail.errors import ConfigError
+
+GROUP = "node_tracker"
+OPTS = [
+    cfg.Opt(
+        "enabled",
+        types.Flag(),
+        default=True,
+        help="Watch Nova for hosts that go down. When False the controller "
+        "runs, but checks and recovers nothing.",
+    ),
+    cfg.Opt(
+        "loop_time",
+        types.Seconds(most=3600),
+        default=5,
+        help="The wait between two polls of Nova's services. Too low loads "
+        "Nova's API. Too high, and recovery starts late: it needs mutex "
+        "polls.",
+    ),
+    cfg.Opt(
+        "mutex",
+        types.Count(1, 1000),
+        default=3,
+        help="Polls in a row that must show a host down before it is acted "
+        "on. They run alongside the check. Too low, and hosts that fail "
+        "together are not counted together. Each one more can delay recovery "
+        "by loop_time.",
+    ),
+    cfg.Opt(
+        "down_after",
+        types.Seconds(0),
+        default=0,
+        help="Start the check before Nova says down, once a host's report to "
+        "Nova has stood still this long; 0 waits for Nova. It needs the "
+        "check enabled. Below Nova's report_interval plus loop_time, healthy "
+        "hosts are suspected all the time. Above Nova's service_down_time it "
+        "gains nothing.",
+    ),
+    cfg.Opt(
+        "settle_time",
+        types.Seconds(0),
+        default=600,
+        help="How long a held incident still waits after the cause of the "
+        "hold has gone. Too low, and the last hosts to return from an outage "
+        "are powered off. Too high, and a dead host waits that long unless "
+        "an operator approves it.",
+    ),
+    cfg.Opt(
+        "max_down_hosts",
+        types.Count(),
+        help="The same as [extra_availability_check] max_down_hosts, where "
+        "CloudManager has it. Set only one of them.",
+    ),
+]
+
+
+@dataclass(frozen=True)
+class TrackerSettings:
+    enabled: bool
+    loop_time: float
+    mutex: int
+    down_after: float
+    settle_time: float
+    max_down_hosts: int
+
+
+def read(conf: cfg.ConfigOpts) -> TrackerSettings:
+    values = group.read(conf, GROUP, OPTS)
+    checking = check.read(conf)
+    if values["down_after"] and not checking.enabled:
+        raise ConfigError(
+            f"[{GROUP}] down_after: needs [{check.GROUP}] enabled = True"
+        )
+    here, there = values["max_down_hosts"], checking.max_down_hosts
+    if here is None:
+        values["max_down_hosts"] = there
+    elif here != there and "max_down_hosts" in group.written(
+        conf, check.GROUP
+    ):
+        raise ConfigError(
+            f"max_down_hosts is {here} in [{GROUP}] and {there} in "
+            f"[{check.GROUP}]: set only one"
+        )
+    return TrackerSettings(**values)

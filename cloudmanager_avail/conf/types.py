@@ -1,0 +1,109 @@
+"""Option types that refuse what oslo.config's own let through."""
+
+import re
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+from oslo_config import types
+
+from cloudmanager_avail.hosts import HostSet
+
+DAY = 86400
+
+
+class _Text(types.ConfigType):  # type: ignore[type-arg]
+    """Parses the text of a value, which must not be empty."""
+
+    def __call__(self, value: Any) -> Any:
+        text = str(value).strip()
+        if re.search(r"(^|\s)[#;]", text):
+            raise ValueError("a comment must be on a line of its own")
+        return self.parse(text)
+
+    def parse(self, text: str) -> object:
+        if not text:
+            raise ValueError("must not be empty")
+        return text
+
+    def _formatter(self, value: object) -> str:
+        return str(value)
+
+
+class Name(_Text):
+    def __init__(self) -> None:
+        super().__init__(type_name="string value")
+
+
+class Seconds(_Text):
+    def __init__(self, least: float = 0.01, most: float = DAY) -> None:
+        super().__init__(type_name=f"seconds, {least:g} to {most:g}")
+        self._least, self._most = least, most
+
+    def parse(self, text: str) -> float:
+        number = re.fullmatch(r"\d+\.?\d*|\.\d+", text)
+        if not number or not self._least <= float(text) <= self._most:
+            raise ValueError(
+                f"must be a number of seconds from {self._least:g} to "
+                f"{self._most:g}, not {text!r}"
+            )
+        return float(text)
+
+
+class Count(_Text):
+    def __init__(self, least: int = 0, most: int = 100_000) -> None:
+        super().__init__(type_name=f"integer, {least} to {most}")
+        self._least, self._most = least, most
+
+    def parse(self, text: str) -> int:
+        number = re.fullmatch(r"\d{1,9}", text)
+        if not number or not self._least <= int(text) <= self._most:
+            raise ValueError(
+                f"must be a whole number from {self._least} to {self._most}, "
+                f"not {text!r}"
+            )
+        return int(text)
+
+
+class Percent(_Text):
+    """An exact fraction, so that a share at the threshold compares equal."""
+
+    def __init__(self) -> None:
+        super().__init__(type_name="percent, 0 to 100")
+
+    def parse(self, text: str) -> Fraction:
+        match = re.fullmatch(r"(\d{1,3}(\.\d{1,12})?) *%?", text)
+        if not match or Fraction(match[1]) > 100:
+            raise ValueError(f"must be a percent from 0 to 100, not {text!r}")
+        return Fraction(match[1])
+
+
+class Hosts(_Text):
+    def __init__(self) -> None:
+        super().__init__(type_name="host names or globs")
+
+    def parse(self, text: str) -> HostSet:
+        if re.search(r"""["';]""", text):
+            raise ValueError("separate the hosts by commas, without quotes")
+        return HostSet(text.replace(",", " ").split())
+
+
+class AbsolutePath(_Text):
+    def __init__(self) -> None:
+        super().__init__(type_name="absolute path")
+
+    def parse(self, text: str) -> Path:
+        if not text.startswith("/"):
+            raise ValueError(f"must be an absolute path, not {text!r}")
+        return Path(text)
+
+
+class Flag(_Text):
+    def __init__(self) -> None:
+        super().__init__(type_name="boolean value")
+
+    def parse(self, text: str) -> bool:
+        try:
+            return bool(types.Boolean()(text))
+        except ValueError:
+            raise ValueError(f"must be True or False, not {text!r}") from None

@@ -1,0 +1,33 @@
+"""Errors whose text is one line that an operator can act on."""
+
+
+class Error(Exception):
+    """An expected failure: shown as it is, without a traceback."""
+
+
+class ConfigError(Error):
+    """The configuration is wrong. The text names the option."""
+
+
+class NovaError(Error):
+    """Nova or Keystone failed. A command may still have taken effect."""
+
+
+class NovaRefused(NovaError):
+    """Nova answered 4xx, so the request took no effect."""
+
+
+class PowerError(Error):
+    """A power device failed, or did not answer in time."""
+
+
+class JournalError(Error):
+    """The journal could not be read or written."""
+
+
+class NotLeader(JournalError):
+    """This controller does not hold the lease, and must not act."""
+
+
+class IncidentClosed(Error):
+    """An operator closed the incident that was being worked on."""

@@ -1,0 +1,36 @@
+"""Host names and globs, as the configuration gives them."""
+
+import fnmatch
+import re
+from collections.abc import Iterable
+
+
+class HostSet:
+    """Matches whole names, whatever their letter case."""
+
+    def __init__(self, patterns: Iterable[str] = ()) -> None:
+        self.patterns = tuple(patterns)
+        lowered = [pattern.lower() for pattern in self.patterns]
+        # A site may list thousands of plain names: keep those out of a regex.
+        self._names = frozenset(lowered)
+        self._globs = [
+            re.compile(fnmatch.translate(pattern))
+            for pattern in lowered
+            if re.search(r"[*?[]", pattern)
+        ]
+
+    def __contains__(self, host: str) -> bool:
+        name = host.lower()
+        return name in self._names or any(g.match(name) for g in self._globs)
+
+    def __bool__(self) -> bool:
+        return bool(self.patterns)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, HostSet) and self._names == other._names
+
+    def __hash__(self) -> int:
+        return hash(self._names)
+
+    def __str__(self) -> str:
+        return ", ".join(self.patterns)

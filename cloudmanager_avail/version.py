@@ -1,0 +1,5 @@
+from importlib import metadata
+
+
+def version() -> str:
+    return metadata.version("cloudmanager-avail")
