@@ -1,0 +1,117 @@
+"""The agent: a thread that asks the hypervisor, and one for each storage."""
+
+import itertools
+import logging
+import threading
+import time
+import uuid
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+
+from cloudmanager_avail.agent.hypervisor import Hypervisor
+from cloudmanager_avail.agent.memory import Memory
+from cloudmanager_avail.background import start_thread
+from cloudmanager_avail.conf.agent import AgentSettings
+from cloudmanager_avail.conf.storage import Storage
+from cloudmanager_avail.errors import Error
+from cloudmanager_avail.log import Fault
+from cloudmanager_avail.storage import files
+from cloudmanager_avail.storage.record import (
+    STILL_INTERVALS,
+    Record,
+    Unreadable,
+)
+
+LOG = logging.getLogger(__name__)
+
+
+class _Lane:
+    """Repeats one call that may hang, on a thread of its own."""
+
+    def __init__(self, subject: str, work: Callable[[], None]) -> None:
+        self._work = work
+        self._fault = Fault(LOG, subject)
+        self._busy_since: float | None = None
+        self.tried = threading.Event()
+
+    def run(self, interval: float, stopped: threading.Event) -> None:
+        while not stopped.is_set():
+            started = self._busy_since = time.monotonic()
+            try:
+                self._work()
+            except (Error, Unreadable, OSError) as error:
+                self._fault.start(error)
+            except Exception as error:
+                self._fault.start(error, traceback=True)
+            else:
+                self._fault.end()
+            self._busy_since = None
+            self.tried.set()
+            stopped.wait(started + interval - time.monotonic())
+
+    def report_if_hung(self, limit: float) -> None:
+        since = self._busy_since
+        if since is not None and time.monotonic() - since > limit:
+            self._fault.start(f"no answer within {limit:g} s")
+
+
+class Agent:
+    def __init__(
+        self,
+        settings: AgentSettings,
+        storages: Sequence[Storage],
+        hypervisor: Hypervisor,
+    ) -> None:
+        self._settings = settings
+        self._storages = storages
+        self._hypervisor = hypervisor
+        self._memory = Memory(settings.interval)
+        self._run = uuid.uuid4().hex
+        self._stopped = threading.Event()
+
+    def run(self) -> None:
+        """Write until `stop` is called."""
+        interval = self._settings.interval
+        LOG.info(
+            "Writing the record of %s to %s every %g s",
+            self._settings.host,
+            ", ".join(storage.name for storage in self._storages),
+            interval,
+        )
+        asking = _Lane("Reading the hypervisor", self._ask)
+        start_thread(asking.run, interval, self._stopped)
+        # So that the first record need not call the hypervisor silent.
+        asking.tried.wait(interval)
+        writing = [self._writer(storage) for storage in self._storages]
+        for lane in writing:
+            start_thread(lane.run, interval, self._stopped)
+        while not self._stopped.wait(interval):
+            for lane in (asking, *writing):
+                lane.report_if_hung(STILL_INTERVALS * interval)
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+    def _ask(self) -> None:
+        self._memory.learn(self._hypervisor.domains(), time.monotonic())
+
+    def _writer(self, storage: Storage) -> _Lane:
+        sequence = itertools.count(1)
+        return _Lane(
+            f"Writing to storage {storage.name}",
+            lambda: files.write_record(
+                storage.path, self._record(next(sequence))
+            ),
+        )
+
+    def _record(self, sequence: int) -> Record:
+        domains = self._memory.current(time.monotonic())
+        return Record(
+            host=self._settings.host,
+            run=self._run,
+            sequence=sequence,
+            interval=self._settings.interval,
+            time=datetime.now(UTC).isoformat(timespec="seconds"),
+            hypervisor_ok=domains is not None,
+            domains=domains or {},
+        )

@@ -1,0 +1,129 @@
+"""The files on a storage. Every call here can hang for ever."""
+
+import contextlib
+import errno
+import json
+import os
+import stat
+import urllib.parse
+from collections.abc import Iterator
+from pathlib import Path
+
+from cloudmanager_avail.storage import record
+from cloudmanager_avail.storage.record import Problem, Record, Unreadable
+
+MARKER = "cloudmanager-avail.storage"
+HOSTS = "hosts"
+# Any compute host can put a link or a FIFO in a record's place.
+_WARY = os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
+
+
+def file_name(host: str) -> str:
+    return urllib.parse.quote(host.lower(), safe="") + ".json"
+
+
+def initialise(root: Path, name: str) -> bool:
+    """Make `root` a storage. Return False if it already was one."""
+    # No parents: a missing one suggests that nothing is mounted.
+    root.mkdir(exist_ok=True)
+    (root / HOSTS).mkdir(exist_ok=True)
+    try:
+        with (root / MARKER).open("x") as marker:
+            os.fchmod(marker.fileno(), 0o644)
+            print(json.dumps({"format": 1, "name": name}), file=marker)
+            marker.flush()
+            os.fsync(marker.fileno())
+    except FileExistsError:
+        return False
+    return True
+
+
+def check_marker(root: Path) -> None:
+    """Raise Unreadable unless `root` is a mounted storage."""
+    try:
+        # Opened, because NFS answers stat from its cache.
+        os.close(os.open(root / MARKER, os.O_RDONLY | _WARY))
+    except FileNotFoundError:
+        raise Unreadable(
+            Problem.UNMOUNTED,
+            f"{root} has no marker: it is not mounted, or `storage init` was "
+            "not run",
+        ) from None
+    except OSError as error:
+        raise Unreadable(
+            Problem.IO_ERROR, f"{root}: {error.strerror}"
+        ) from None
+
+
+def write_record(root: Path, content: Record) -> None:
+    """Overwrite in place: a rename would hide behind NFS's name cache."""
+    check_marker(root)
+    data = record.encode(content)
+    with _opened(root, content.host, os.O_WRONLY | os.O_CREAT) as (fd, info):
+        if not info.st_size:
+            # The controller reads as another user, whatever our umask.
+            with contextlib.suppress(PermissionError):
+                os.fchmod(fd, 0o644)
+        with open(fd, "wb", closefd=False) as file:
+            file.write(data)
+        if info.st_size > len(data):
+            os.ftruncate(fd, len(data))
+        os.fsync(fd)
+
+
+def read_record(root: Path, host: str) -> Record:
+    """Return the host's record, or raise Unreadable."""
+    try:
+        return _read_once(root, host)
+    except Unreadable as error:
+        # Half a write, or ESTALE, is usually gone at the next open.
+        if error.problem not in (Problem.TORN, Problem.IO_ERROR):
+            raise
+    return _read_once(root, host)
+
+
+def _read_once(root: Path, host: str) -> Record:
+    try:
+        with _opened(root, host, os.O_RDONLY) as (fd, info):
+            if info.st_size > record.MAX_BYTES:
+                raise Unreadable(Problem.TOO_LARGE, "the file is over 1 MiB")
+            data = os.read(fd, info.st_size)
+    except FileNotFoundError:
+        check_marker(root)
+        raise Unreadable(Problem.MISSING, "there is no record") from None
+    except OSError as error:
+        raise Unreadable(Problem.IO_ERROR, str(error.strerror)) from None
+    return record.decode(data, host)
+
+
+@contextlib.contextmanager
+def _opened(
+    root: Path, host: str, flags: int
+) -> Iterator[tuple[int, os.stat_result]]:
+    irregular = Unreadable(
+        Problem.NOT_A_FILE, "the record is a link, or not a regular file"
+    )
+    name = file_name(host)
+    try:
+        directory = os.open(
+            f"{root}/{HOSTS}", os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW
+        )
+        try:
+            # Merely opening a device can set it going, so look first.
+            with contextlib.suppress(FileNotFoundError):
+                if not stat.S_ISREG(os.lstat(name, dir_fd=directory).st_mode):
+                    raise irregular
+            fd = os.open(name, flags | _WARY, 0o644, dir_fd=directory)
+        finally:
+            os.close(directory)
+    except OSError as error:
+        if error.errno in (errno.ELOOP, errno.ENOTDIR):
+            raise irregular from None
+        raise
+    try:
+        info = os.fstat(fd)
+        if not stat.S_ISREG(info.st_mode):
+            raise irregular
+        yield fd, info
+    finally:
+        os.close(fd)

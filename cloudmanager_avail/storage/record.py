@@ -1,0 +1,122 @@
+"""The record that an agent writes: one line of JSON with a checksum."""
+
+import enum
+import json
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+FORMAT = 1
+MAX_BYTES = 2**20
+MAX_INTERVAL = 10
+# A record is not called stale before this many of its writer's intervals.
+STILL_INTERVALS = 3
+
+_CHECKSUM = b',"checksum":"%08x"}'
+_CHECKSUM_LENGTH = len(_CHECKSUM % 0)
+_TYPES: dict[str, tuple[type, ...]] = {
+    "host": (str,),
+    "run": (str,),
+    "sequence": (int,),
+    "interval": (int, float),
+    "time": (str,),
+    "hypervisor_ok": (bool,),
+    "domains": (dict,),
+}
+
+
+class DomainState(enum.StrEnum):
+    RUNNING = "running"
+    STOPPED = "stopped"
+    PAUSED = "paused"
+    CRASHED = "crashed"
+    IO_ERROR = "io_error"
+    OFF = "off"
+
+
+ON_PURPOSE = frozenset({DomainState.STOPPED, DomainState.PAUSED})
+
+
+class Problem(enum.StrEnum):
+    """Why a read gave no record."""
+
+    MISSING = "missing"
+    UNMOUNTED = "unmounted"
+    HUNG = "hung"
+    IO_ERROR = "io_error"
+    NOT_A_FILE = "not_a_file"
+    TOO_LARGE = "too_large"
+    TORN = "torn"
+    MALFORMED = "malformed"
+    FOREIGN = "foreign"
+    NEWER_FORMAT = "newer_format"
+
+
+class Unreadable(Exception):
+    def __init__(self, problem: Problem, detail: str) -> None:
+        super().__init__(detail)
+        self.problem = problem
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    host: str
+    run: str
+    sequence: int
+    interval: float
+    time: str
+    hypervisor_ok: bool
+    domains: Mapping[str, str]
+
+
+def encode(record: Record) -> bytes:
+    fields = {name: getattr(record, name) for name in _TYPES}
+    text = json.dumps({"format": FORMAT, **fields}, separators=(",", ":"))
+    body = text.encode()[:-1]
+    return body + _CHECKSUM % zlib.crc32(body) + b"\n"
+
+
+def decode(data: bytes, host: str) -> Record:
+    """Return `host`'s record, or raise Unreadable."""
+    # After the first line may come the tail of an older, longer record.
+    line = data.partition(b"\n")[0]
+    try:
+        fields = json.loads(line)
+    except (ValueError, RecursionError):
+        detail = "is not whole JSON" if data else "is empty"
+        raise Unreadable(Problem.TORN, f"the record {detail}") from None
+    version = fields.get("format") if isinstance(fields, dict) else None
+    if type(version) is not int or version < FORMAT:
+        raise Unreadable(Problem.MALFORMED, "the file is not a record")
+    # A later format may be checked in another way, so this comes first.
+    if version > FORMAT:
+        raise Unreadable(
+            Problem.NEWER_FORMAT,
+            f"the record's format is newer than {FORMAT}",
+        )
+    if not line.endswith(_CHECKSUM % zlib.crc32(line[:-_CHECKSUM_LENGTH])):
+        raise Unreadable(Problem.TORN, "the record's checksum is wrong")
+    if wrong := _wrong_field(fields):
+        raise Unreadable(Problem.MALFORMED, f"the record's {wrong} is wrong")
+    if fields["host"].lower() != host.lower():
+        raise Unreadable(
+            Problem.FOREIGN, f"the record names {fields['host'][:255]!r}"
+        )
+    return Record(*(fields[name] for name in _TYPES))
+
+
+def _wrong_field(fields: dict[str, Any]) -> str | None:
+    for name, allowed in _TYPES.items():
+        if type(fields.get(name)) not in allowed:
+            return name
+    for name in ("run", "time"):
+        if len(fields[name]) > 64 or not fields[name].isprintable():
+            return name
+    if not 0 <= fields["sequence"] < 2**63:
+        return "sequence"
+    if not 0 < fields["interval"] <= MAX_INTERVAL:
+        return "interval"
+    if set(map(type, fields["domains"].values())) - {str}:
+        return "domains"
+    return None
