@@ -1,0 +1,107 @@
+"""The interface of a check driver, and its verdicts."""
+
+import abc
+import enum
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass
+
+from oslo_config import cfg
+
+
+class Kind(enum.StrEnum):
+    ALIVE = "alive"
+    LOST = "lost"
+    UNKNOWN = "unknown"
+    PENDING = "pending"
+
+
+class Reason(enum.StrEnum):
+    RUNNING = "running"
+    BELOW_RATE = "below_rate"
+    STALE = "stale"
+    UNREADABLE = "unreadable"
+    NO_STORAGE = "no_storage"
+    UNCHECKED = "unchecked"
+    HYPERVISOR_SILENT = "hypervisor_silent"
+    STORAGE_BLIND = "storage_blind"
+    NEWER_FORMAT = "newer_format"
+    DRIVER_ERROR = "driver_error"
+
+
+@dataclass(frozen=True, slots=True)
+class Suspect:
+    host: str
+    #: When it went down, on the caller's monotonic clock. A new value starts
+    #: a new check.
+    since: float
+    #: The servers that Nova holds as active on it; None if that is not known.
+    expected: frozenset[str] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """What one read of one storage gave."""
+
+    #: Seconds since the host went down.
+    after: float
+    storage: str
+    result: str
+    detail: str
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    kind: Kind
+    #: A Reason, or another driver's own word. Empty while pending.
+    reason: str = ""
+    #: The same, as a phrase for people.
+    detail: str = ""
+    running: int | None = None
+    expected: int | None = None
+    storage: str | None = None
+    #: Rounds of reading after the first.
+    attempts: int = 0
+    evidence: tuple[Evidence, ...] = ()
+    #: Whether the silence was seen over a path that is known to work.
+    testified: bool = False
+    #: The latest moment at which the host may still have given signs of life.
+    #: None if it was never heard, and then the guard trusts `lost` less.
+    heard_until: float | None = None
+
+
+PENDING = Verdict(Kind.PENDING)
+
+
+class CheckDriver(abc.ABC):
+    """Loaded from the entry point namespace cloudmanager.availability_check.
+
+    No method may block: each is called many times a second, on one thread.
+    """
+
+    def __init__(self, conf: cfg.ConfigOpts) -> None:
+        """Read options from `conf`; raise ConfigError for a bad one."""
+        self.conf = conf
+
+    @abc.abstractmethod
+    def check(
+        self, suspects: Sequence[Suspect], up: Set[str], now: float
+    ) -> Mapping[str, Verdict]:
+        """Return a verdict by host. A suspect that is left out is pending.
+
+        `suspects` are all the down hosts: forget one that is no longer
+        there. `up` are the hosts that Nova shows up.
+        """
+
+    def has_looked(self, host: str, since: float) -> bool:
+        """Return whether the verdict rests on a look taken after `since`.
+
+        Polled before a power-off. If it does not, look now.
+        """
+        return True
+
+    def writes_after(self, host: str, since: float) -> bool | None:
+        """Return whether the host gave a sign of life after `since`.
+
+        Polled after a power-off, for as long as the answer is None.
+        """
+        return False
