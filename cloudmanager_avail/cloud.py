@@ -1,0 +1,63 @@
+"""What Nova says, as typed values."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True, slots=True)
+class Service:
+    """A host's nova-compute service."""
+
+    id: str
+    host: str
+    up: bool
+    enabled: bool = True
+    disabled_reason: str = ""
+    forced_down: bool = False
+    updated_at: str | None = None
+
+    @property
+    def disabled_by_hand(self) -> bool:
+        """Nova marks a service that it disabled itself with `AUTO: `."""
+        return not (self.enabled or self.disabled_reason.startswith("AUTO: "))
+
+
+@dataclass(frozen=True, slots=True)
+class Server:
+    id: str
+    name: str
+    host: str | None
+    vm_state: str = "active"
+    task_state: str | None = None
+    shut_down: bool = False
+    boots_from_volume: bool = False
+    metadata: Mapping[str, str] = field(default_factory=dict)
+    fault: str = ""
+    vcpus: int = 0
+    ram: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Migration:
+    """Nova's record of one evacuation."""
+
+    id: int
+    status: str
+    destination: str | None = None
+
+    @property
+    def in_flight(self) -> bool:
+        return self.status not in ("done", "completed", "error", "failed")
+
+    @property
+    def unplaced(self) -> bool:
+        """No destination has yet counted the server against its capacity."""
+        return self.status == "accepted"
+
+
+def expected_to_run(servers: Iterable[Server]) -> frozenset[str]:
+    return frozenset(
+        server.id
+        for server in servers
+        if server.vm_state == "active" and server.task_state is None
+    )

@@ -1,0 +1,232 @@
+"""The journal as an operator uses it: looking things up, and giving orders."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import sqlalchemy as sa
+
+from cloudmanager_avail.db import rows, schema
+from cloudmanager_avail.db.database import Database
+from cloudmanager_avail.errors import Error
+from cloudmanager_avail.incident import (
+    ENDED,
+    Entry,
+    Event,
+    Incident,
+    Lease,
+    MarkKind,
+    Marks,
+    Move,
+    Outcome,
+    State,
+)
+
+T = TypeVar("T")
+_INCIDENTS = schema.incidents
+_UNFINISHED = (Outcome.FAILED, Outcome.LEFT, Outcome.SKIPPED)
+
+
+def _of_host(host: str) -> sa.ColumnElement[bool]:
+    return sa.func.lower(_INCIDENTS.c.host) == host.lower()
+
+
+def _find(db: sa.Connection, name: str) -> Incident:
+    """Return the incident of that number, or the host's latest."""
+    numbered = name.isascii() and name.isdigit() and len(name) < 10
+    where = _INCIDENTS.c.id == int(name) if numbered else _of_host(name)
+    for incident in rows.incidents(db, where, limit=1):
+        return incident
+    raise Error(
+        f"there is no incident {'' if numbered else 'of host '}{name}; see "
+        "`incident list`"
+    )
+
+
+def _require(incident: Incident, order: str, *states: State) -> None:
+    if incident.state not in states:
+        raise Error(
+            f"incident {incident.id} of {incident.host} is {incident.state}; "
+            f"{order} is for one that is {' or '.join(states)}"
+        )
+
+
+class Desk:
+    """Every call blocks. An order for several incidents is all or nothing."""
+
+    def __init__(self, database: Database, actor: str) -> None:
+        self._database = database
+        self._actor = actor
+
+    def lease(self) -> Lease:
+        return self._database.run(rows.lease)
+
+    def marks(self) -> Marks:
+        return self._database.run(rows.marks)
+
+    def incidents(
+        self,
+        closed_too: bool = False,
+        host: str | None = None,
+        limit: int | None = None,
+    ) -> list[Incident]:
+        where = [_of_host(host)] if host else []
+        where += [] if closed_too else [rows.IS_OPEN]
+        return self._database.run(
+            lambda db: rows.incidents(db, *where, limit=limit)
+        )
+
+    def story(self, name: str) -> tuple[Incident, list[Event], list[Move]]:
+        def work(
+            db: sa.Connection,
+        ) -> tuple[Incident, list[Event], list[Move]]:
+            incident = _find(db, name)
+            its = schema.moves.c.incident_id == incident.id
+            return incident, rows.events(db, incident.id), rows.moves(db, its)
+
+        return self._database.run(work)
+
+    def approve(self, names: Sequence[str]) -> list[Incident]:
+        def order(db: sa.Connection, incident: Incident) -> Incident:
+            _require(incident, "approve", State.HELD, State.WAITING)
+            text = "approved its recovery"
+            return self._note(db, incident, text, approved_by=self._actor)
+
+        return self._for_each(names, order)
+
+    def confirm_off(self, names: Sequence[str]) -> list[Incident]:
+        def order(db: sa.Connection, incident: Incident) -> Incident:
+            states = (State.HELD, State.FENCING, State.WAITING)
+            _require(incident, "confirm-off", *states)
+            text = "vouched that it is powered off"
+            return self._note(db, incident, text, confirmed_off_by=self._actor)
+
+        return self._for_each(names, order)
+
+    def retry(self, names: Sequence[str]) -> list[Incident]:
+        def order(db: sa.Connection, incident: Incident) -> Incident:
+            _require(incident, "retry", State.WAITING, State.HALTED, *ENDED)
+            its = schema.moves.c.incident_id == incident.id
+            for move in rows.moves(db, its):
+                if move.outcome in _UNFINISHED:
+                    again = dataclasses.replace(
+                        move, outcome=Outcome.QUEUED, tries=0, detail=""
+                    )
+                    rows.save_move(db, incident.id, again)
+            return self._note(
+                db,
+                incident,
+                "asked for another try",
+                state=State.WAITING,
+                cause="retry",
+                detail="waiting for the controller to try again",
+            )
+
+        return self._for_each(names, order)
+
+    def close(self, names: Sequence[str]) -> list[Incident]:
+        def order(db: sa.Connection, incident: Incident) -> Incident:
+            # Or the same down would open a new incident at once.
+            kind = MarkKind.DOWN_EXPLAINED
+            rows.set_mark(db, kind, incident.host, self._actor)
+            return self._close(db, incident, "closed it")
+
+        return self._for_each(names, order)
+
+    def set_mark(self, kind: MarkKind, host: str, wanted: bool) -> bool:
+        """Set or remove a mark; return whether that changed anything."""
+
+        def work(db: sa.Connection) -> bool:
+            if bool(rows.marks(db).by(kind, host)) == wanted:
+                return False
+            rows.set_mark(db, kind, host, self._actor if wanted else None)
+            text = f"{'set' if wanted else 'ended'} {kind} {host}".strip()
+            self._note_on_host(db, host, text)
+            return True
+
+        return self._order(work)
+
+    def announce_power(self, host: str, on: bool) -> None:
+        """Journal a power operation, unless it would endanger a recovery."""
+
+        def work(db: sa.Connection) -> None:
+            found = rows.incidents(db, _of_host(host), rows.IS_OPEN)
+            if on and found:
+                refuse_during_recovery(found[0])
+            # An open incident's down came first, so this does not explain it.
+            if not found and not rows.marks(db).explain_down(host):
+                rows.set_mark(db, MarkKind.DOWN_EXPECTED, host, self._actor)
+            text = f"powered {host} {'on' if on else 'off'}"
+            self._note_on_host(db, host, text)
+
+        self._order(work)
+
+    def note_restoring(self, host: str) -> None:
+        text = f"began to return {host} to service"
+        self._order(lambda db: self._note_on_host(db, host, text))
+
+    def note_restored(self, host: str) -> None:
+        def work(db: sa.Connection) -> None:
+            for incident in rows.incidents(db, _of_host(host), rows.IS_OPEN):
+                self._close(db, incident, "returned it to service")
+            undone = {"forced_down": False, "disabled": False}
+            db.execute(_INCIDENTS.update().where(_of_host(host)), undone)
+
+        self._order(work)
+
+    def _close(
+        self, db: sa.Connection, incident: Incident, text: str
+    ) -> Incident:
+        return self._note(
+            db,
+            incident,
+            text,
+            state=State.CLOSED,
+            cause="operator",
+            detail=f"{self._actor} {text}",
+        )
+
+    def _note(
+        self,
+        db: sa.Connection,
+        incident: Incident,
+        text: str,
+        **changes: object,
+    ) -> Incident:
+        entry = Entry(incident.host, "order", f"{self._actor} {text}", changes)
+        return rows.apply(db, incident, entry, self._actor)
+
+    def _note_on_host(self, db: sa.Connection, host: str, text: str) -> None:
+        found = rows.incidents(db, _of_host(host), rows.IS_OPEN)
+        entry = Entry(host, "order", f"{self._actor} {text}")
+        rows.add_event(db, found[0].id if found else None, entry, self._actor)
+
+    def _for_each(
+        self,
+        names: Sequence[str],
+        order: Callable[[sa.Connection, Incident], Incident],
+    ) -> list[Incident]:
+        def work(db: sa.Connection) -> list[Incident]:
+            found = {each.id: each for each in (_find(db, n) for n in names)}
+            return [order(db, incident) for incident in found.values()]
+
+        return self._order(work)
+
+    def _order(self, work: Callable[[sa.Connection], T]) -> T:
+        # Tells the leader to read again, and waits for a write of its own.
+        lease = schema.lease
+        bump = lease.update().values(revision=lease.c.revision + 1)
+
+        def announced(db: sa.Connection) -> T:
+            db.execute(bump)
+            return work(db)
+
+        return self._database.run(announced)
+
+
+def refuse_during_recovery(incident: Incident) -> None:
+    if incident.moving or incident.state is State.FENCING:
+        raise Error(
+            f"{incident.host} must stay off until the moves of incident "
+            f"{incident.id} have ended; `incident close` gives them up"
+        )

@@ -1,0 +1,135 @@
+"""Values to rows and back, inside someone's transaction."""
+
+import dataclasses
+import json
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+
+from cloudmanager_avail.db import schema
+from cloudmanager_avail.errors import IncidentClosed
+from cloudmanager_avail.incident import (
+    Entry,
+    Event,
+    Incident,
+    Lease,
+    MarkKind,
+    Marks,
+    Move,
+    Outcome,
+    State,
+)
+
+IS_OPEN = schema.incidents.c.closed_at.is_(None)
+
+
+def utc_now() -> datetime:
+    return datetime.now(UTC).replace(tzinfo=None)
+
+
+def lease(db: sa.Connection) -> Lease:
+    row = db.execute(schema.lease.select()).one()
+    return Lease(row.holder, row.epoch, row.beat, row.duration, row.revision)
+
+
+def incidents(
+    db: sa.Connection,
+    *where: sa.ColumnElement[bool],
+    limit: int | None = None,
+) -> list[Incident]:
+    """Return the newest first."""
+    table = schema.incidents
+    query = table.select().where(*where).order_by(table.c.id.desc())
+    return [
+        dataclasses.replace(Incident(**row._asdict()), state=State(row.state))
+        for row in db.execute(query.limit(limit))
+    ]
+
+
+def moves(db: sa.Connection, *where: sa.ColumnElement[bool]) -> list[Move]:
+    table = schema.moves
+    query = sa.select(*(table.c[f.name] for f in dataclasses.fields(Move)))
+    query = query.where(*where).order_by(table.c.priority.desc(), table.c.name)
+    return [
+        dataclasses.replace(
+            Move(**row._asdict()), outcome=Outcome(row.outcome)
+        )
+        for row in db.execute(query)
+    ]
+
+
+def events(db: sa.Connection, incident_id: int) -> list[Event]:
+    table = schema.events
+    query = table.select().where(table.c.incident_id == incident_id)
+    return [
+        Event(r.at, r.kind, r.text, r.actor, r.data and json.loads(r.data))
+        for r in db.execute(query.order_by(table.c.id))
+    ]
+
+
+def marks(db: sa.Connection) -> Marks:
+    found = db.execute(schema.marks.select())
+    return Marks({(row.kind, row.host): row.actor for row in found})
+
+
+def set_mark(
+    db: sa.Connection, kind: MarkKind, host: str, actor: str | None
+) -> None:
+    """Set the mark, or with no actor remove it."""
+    table, name = schema.marks, host.lower()
+    db.execute(
+        table.delete().where(table.c.kind == kind, table.c.host == name)
+    )
+    if actor:
+        db.execute(table.insert().values(kind=kind, host=name, actor=actor))
+
+
+def add_event(
+    db: sa.Connection, incident_id: int | None, entry: Entry, actor: str
+) -> None:
+    row = {
+        "incident_id": incident_id,
+        "at": utc_now(),
+        "kind": entry.kind,
+        "text": entry.text,
+        "actor": actor,
+        "data": json.dumps(entry.data) if entry.data else None,
+    }
+    db.execute(schema.events.insert(), row)
+
+
+def open_incident(db: sa.Connection, host: str) -> Incident:
+    row = dataclasses.asdict(Incident(0, host, opened_at=utc_now()))
+    del row["id"]
+    key = db.execute(schema.incidents.insert(), row).inserted_primary_key
+    assert key is not None
+    return Incident(key[0], **row)
+
+
+def apply(
+    db: sa.Connection, incident: Incident, entry: Entry, actor: str
+) -> Incident:
+    """Journal the entry, and return the incident as it then is."""
+    changes = {"host": incident.host, **entry.changes}
+    state = entry.changes.get("state", incident.state)
+    if not incident.can_become(state):
+        raise ValueError(f"{incident.state} cannot become {state}")
+    if state is State.CLOSED:
+        changes["closed_at"] = utc_now()
+    table = schema.incidents
+    update = table.update().where(table.c.id == incident.id, IS_OPEN)
+    if not db.execute(update, changes).rowcount:
+        raise IncidentClosed(f"incident {incident.id} is closed")
+    if entry.move:
+        save_move(db, incident.id, entry.move)
+    add_event(db, incident.id, entry, actor)
+    return dataclasses.replace(incident, **changes)
+
+
+def save_move(db: sa.Connection, incident_id: int, move: Move) -> None:
+    table, row = schema.moves, dataclasses.asdict(move)
+    update = table.update().where(
+        table.c.incident_id == incident_id, table.c.server_id == move.server_id
+    )
+    if not db.execute(update.values(row)).rowcount:
+        db.execute(table.insert(), row | {"incident_id": incident_id})

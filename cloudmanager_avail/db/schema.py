@@ -1,0 +1,85 @@
+"""The journal's tables. Each change here needs a migration."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import mysql
+
+METADATA = sa.MetaData()
+_TIME = sa.DateTime().with_variant(mysql.DATETIME(fsp=6), "mysql", "mariadb")
+_NAME = sa.String(255)
+_WORD = sa.String(64)
+
+
+def _required(name: str, kind: Any, **more: Any) -> sa.Column[Any]:
+    return sa.Column(name, kind, nullable=False, **more)
+
+
+def _incident_id(**more: Any) -> sa.Column[int]:
+    key = sa.ForeignKey("incidents.id")
+    return sa.Column("incident_id", sa.Integer, key, **more)
+
+
+lease = sa.Table(
+    "lease",
+    METADATA,
+    sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("holder", _NAME),
+    _required("epoch", sa.BigInteger),
+    _required("beat", sa.BigInteger),
+    _required("duration", sa.Float),
+    _required("revision", sa.BigInteger),
+)
+incidents = sa.Table(
+    "incidents",
+    METADATA,
+    sa.Column("id", sa.Integer, primary_key=True),
+    _required("host", _NAME, index=True),
+    _required("state", _WORD),
+    _required("cause", _WORD),
+    _required("detail", sa.Text),
+    _required("verdict", _WORD),
+    _required("reason", _WORD),
+    _required("fenced", sa.Boolean),
+    _required("forced_down", sa.Boolean),
+    _required("disabled", sa.Boolean),
+    _required("counted", sa.Boolean),
+    sa.Column("approved_by", _NAME),
+    sa.Column("confirmed_off_by", _NAME),
+    _required("opened_at", _TIME),
+    sa.Column("closed_at", _TIME, index=True),
+    sqlite_autoincrement=True,
+)
+events = sa.Table(
+    "events",
+    METADATA,
+    sa.Column("id", sa.Integer, primary_key=True),
+    _incident_id(index=True),
+    _required("at", _TIME),
+    _required("kind", _WORD),
+    _required("text", sa.Text),
+    _required("actor", _NAME),
+    sa.Column("data", sa.Text),
+)
+moves = sa.Table(
+    "moves",
+    METADATA,
+    _incident_id(primary_key=True),
+    sa.Column("server_id", _WORD, primary_key=True),
+    _required("name", _NAME),
+    _required("priority", sa.Integer),
+    sa.Column("server_group", _WORD),
+    _required("outcome", _WORD),
+    _required("detail", sa.Text),
+    sa.Column("wanted_state", _WORD),
+    _required("tries", sa.Integer),
+    _required("after_migration", sa.Integer),
+    sa.Column("destination", _NAME),
+)
+marks = sa.Table(
+    "marks",
+    METADATA,
+    sa.Column("kind", _WORD, primary_key=True),
+    sa.Column("host", _NAME, primary_key=True),
+    _required("actor", _NAME),
+)

@@ -1,0 +1,238 @@
+"""Whether to act on a verdict unasked."""
+
+import enum
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from cloudmanager_avail.check.base import Kind, Reason, Verdict
+from cloudmanager_avail.conf.policy import Policy
+from cloudmanager_avail.incident import ENDED, Incident, MarkKind, Marks, State
+from cloudmanager_avail.pipeline.tracker import Tracked
+from cloudmanager_avail.recovery.eligibility import Roster
+from cloudmanager_avail.text import counted
+
+COUNTS_AFTER_RECOVERY = 3600
+
+
+class Action(enum.Enum):
+    #: Leave the incident as it is.
+    NONE = enum.auto()
+    SPARE = enum.auto()
+    HOLD = enum.auto()
+    #: Lost, but others are still undecided.
+    WAIT = enum.auto()
+    RECOVER = enum.auto()
+    #: Carry on with a host that is already off.
+    RESUME = enum.auto()
+    STOP_COUNTING = enum.auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    action: Action
+    cause: str = ""
+    text: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """All that is known of one down host."""
+
+    tracked: Tracked
+    verdict: Verdict
+    roster: Roster | None
+    incident: Incident
+
+
+@dataclass(frozen=True, slots=True)
+class Count:
+    lost: int
+    pending: int
+    #: Down in Nova, the alive ones included.
+    down: int
+
+
+_NOTHING = Decision(Action.NONE)
+_SPARED = {
+    kind: Decision(Action.SPARE, kind, text)
+    for kind, text in (
+        (Kind.ALIVE, "left alone, and kept under watch"),
+        (Kind.UNKNOWN, "left alone, since the check cannot tell: look at it"),
+    )
+}
+
+
+class Guard:
+    def __init__(self) -> None:
+        self.count = Count(0, 0, 0)
+        self._since: dict[tuple[int, State], float] = {}
+
+    def review(
+        self, cases: Sequence[Case], policy: Policy, marks: Marks, now: float
+    ) -> dict[str, Decision]:
+        review = _Review(cases, policy, marks, now, self._since)
+        decisions = {case.incident.host: review.decide(case) for case in cases}
+        self.count, self._since = review.count, review.since
+        return decisions
+
+
+class _Review:
+    """One look at all the cases together."""
+
+    def __init__(
+        self,
+        cases: Sequence[Case],
+        policy: Policy,
+        marks: Marks,
+        now: float,
+        since: dict[tuple[int, State], float],
+    ) -> None:
+        self._policy = policy
+        self._marks = marks
+        self._now = now
+        self._limit = policy.tracker.max_down_hosts
+        # A timer that this review does not ask for starts again.
+        self._since_before = since
+        self.since: dict[tuple[int, State], float] = {}
+        kinds = [self._kind(case) for case in cases if self._counts(case)]
+        self.count = Count(
+            kinds.count(Kind.LOST), kinds.count(Kind.PENDING), len(kinds)
+        )
+
+    def decide(self, case: Case) -> Decision:
+        incident, kind = case.incident, self._kind(case)
+        if incident.state in ENDED:
+            if (
+                incident.counted
+                and self._waited(case) >= COUNTS_AFTER_RECOVERY
+            ):
+                text = "no longer counts toward max_down_hosts"
+                return Decision(Action.STOP_COUNTING, text=text)
+            return _NOTHING
+        if incident.fenced and self._policy.tasks.allow_evacuate_host:
+            return Decision(Action.RESUME)
+        if incident.fenced or incident.state is State.HALTED:
+            return _NOTHING
+        if kind is Kind.LOST:
+            return self._decide_lost(case)
+        return _SPARED.get(kind, _NOTHING)
+
+    def _decide_lost(self, case: Case) -> Decision:
+        incident, roster = case.incident, case.roster
+        assert roster is not None
+        if not roster.movable:
+            cause = "unmovable" if roster.total else "empty"
+            return Decision(Action.SPARE, cause, f"not powered off: {roster}")
+        plan = f"power it off and evacuate {counted(roster.movable, 'server')}"
+        if not incident.approved_by and (
+            objection := self._hold(case) or self._wait(case)
+        ):
+            return objection
+        if not self._policy.tasks.allow_evacuate_host:
+            text = f"would {plan}, but allow_evacuate_host is False"
+            return Decision(Action.HOLD, "observe", text)
+        why = (
+            f"{incident.approved_by} approved"
+            if incident.approved_by
+            else self._tally()
+        )
+        return Decision(Action.RECOVER, text=f"{why}: {plan}")
+
+    def _hold(self, case: Case) -> Decision | None:
+        cause, why = self._cause_to_hold(case)
+        settle_time = self._policy.tracker.settle_time
+        incident = case.incident
+        held = incident.state is State.HELD and incident.cause != "observe"
+        if not cause and held and self._waited(case) < settle_time:
+            cause = "settling"
+            why = f"the cause has gone; waiting {settle_time:g} s to be sure"
+        if not cause:
+            return None
+        remedy = f"`incident approve {incident.id}` recovers it"
+        return Decision(Action.HOLD, cause, f"held: {why}. {remedy}")
+
+    def _cause_to_hold(self, case: Case) -> tuple[str, str]:
+        host, count = case.incident.host, self.count
+        if actor := self._marks.by(MarkKind.MAINTENANCE, host):
+            return "maintenance", f"{actor} put it in maintenance"
+        if host in self._policy.tasks.deny_evacuate:
+            return "denied", "it is in deny_evacuate"
+        if self._disabled_by_operator(case):
+            return "disabled", "an operator disabled it in Nova"
+        if actor := self._marks.by(MarkKind.PAUSE):
+            return "paused", f"{actor} paused all recovery"
+        if not self._limit:
+            return "report_only", (
+                "it would be fenced and evacuated, but max_down_hosts is 0"
+            )
+        if count.lost > self._limit:
+            return "too_many", self._tally()
+        if count.down > self._limit and not self._stopped_with_reports(case):
+            return "agent_doubt", (
+                f"{count.down} hosts are down in Nova, and its record was not "
+                "seen to advance up to its last report: perhaps only its "
+                "agent is dead"
+            )
+        return "", ""
+
+    def _wait(self, case: Case) -> Decision | None:
+        if self.count.lost + self.count.pending > self._limit:
+            return Decision(Action.WAIT, "others", f"waiting: {self._tally()}")
+        return None
+
+    def _tally(self) -> str:
+        pending = self.count.pending
+        return (
+            f"{counted(self.count.lost, 'host')} lost"
+            + (f" and {pending} undecided" if pending else "")
+            + f", max_down_hosts is {self._limit}"
+        )
+
+    def _kind(self, case: Case) -> Kind:
+        if case.incident.fenced:
+            return Kind.LOST
+        if case.tracked.polls_down < self._policy.tracker.mutex:
+            return Kind.PENDING
+        if case.verdict.kind is Kind.LOST and (
+            case.roster is None
+            or (case.tracked.service.up and not self._surely_dead(case))
+        ):
+            return Kind.PENDING
+        return case.verdict.kind
+
+    def _surely_dead(self, case: Case) -> bool:
+        """Before Nova agrees, two paths must have gone silent at once."""
+        return (
+            case.verdict.reason == Reason.STALE
+            and case.verdict.testified
+            and self._stopped_with_reports(case)
+        )
+
+    def _stopped_with_reports(self, case: Case) -> bool:
+        heard = case.verdict.heard_until
+        # A report is seen up to a poll late, and the poll itself takes time.
+        slack = 2 * self._policy.tracker.loop_time
+        return heard is not None and heard + slack >= case.tracked.reported_at
+
+    def _counts(self, case: Case) -> bool:
+        host = case.incident.host
+        idle_reserve = (
+            host in self._policy.tasks.reserve_hosts
+            and not self._marks.by(MarkKind.ENLISTED, host)
+            and not (case.roster and case.roster.total)
+        )
+        return not (
+            idle_reserve
+            or self._marks.by(MarkKind.MAINTENANCE, host)
+            or self._disabled_by_operator(case)
+            or (case.incident.state in ENDED and not case.incident.counted)
+        )
+
+    def _disabled_by_operator(self, case: Case) -> bool:
+        service = case.tracked.service
+        return service.disabled_by_hand and not case.incident.disabled
+
+    def _waited(self, case: Case) -> float:
+        key = case.incident.id, case.incident.state
+        self.since[key] = self._since_before.get(key, self._now)
+        return self._now - self.since[key]

@@ -1,0 +1,181 @@
+"""The controller's side of the journal: its lease, and what is open."""
+
+import asyncio
+import contextlib
+import logging
+import math
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+
+from cloudmanager_avail.background import call, now
+from cloudmanager_avail.conf.journal import JournalSettings
+from cloudmanager_avail.db.journal import Journal
+from cloudmanager_avail.errors import IncidentClosed, JournalError, NotLeader
+from cloudmanager_avail.incident import (
+    Entry,
+    Incident,
+    Lease,
+    MarkKind,
+    Marks,
+    Move,
+    State,
+)
+from cloudmanager_avail.log import Fault
+
+LOG = logging.getLogger(__name__)
+_PURGE_EVERY = 3600
+
+
+class Ledger:
+    def __init__(self, journal: Journal, settings: JournalSettings) -> None:
+        #: The open incidents by host, and the marks. Empty unless we lead.
+        self.incidents: dict[str, Incident] = {}
+        self.marks = Marks()
+        self.epoch: int | None = None
+        #: Changes whenever an operator has changed something.
+        self.revision: int | None = None
+        #: The moves that were in flight when we took the lead.
+        self.inherited: Sequence[Move] = ()
+        self._journal = journal
+        self._settings = settings
+        self._lock = asyncio.Lock()
+        self._clock: Callable[[], float] = time.monotonic
+        self._fault = Fault(LOG, "The journal")
+        self._valid_until = -math.inf
+        self._outdated = True
+        self._watched: Lease | None = None
+        self._watched_since = 0.0
+        self._purge_at = -math.inf
+
+    @property
+    def leading(self) -> bool:
+        return self.epoch is not None and self._clock() < self._valid_until
+
+    def require_lead(self) -> None:
+        """Called from any thread, just before a command is sent."""
+        if not self.leading:
+            raise NotLeader("this controller's lease has run out")
+
+    async def run(self) -> None:
+        self._clock = asyncio.get_running_loop().time
+        while True:
+            with contextlib.suppress(JournalError):
+                if self.epoch is None:
+                    await self._stand_by()
+                if self.epoch is not None:
+                    await self.refresh()
+                    await self._purge()
+            await asyncio.sleep(min(self._settings.lease_time / 10, 1))
+
+    async def refresh(self) -> None:
+        """Renew the lease, and take in what operators have changed."""
+        async with self._session() as epoch:
+            started = now()
+            lease = await call(self._journal.renew, epoch)
+            if self._outdated or lease.revision != self.revision:
+                incidents, self.marks = await call(self._journal.load)
+                self.incidents = {each.host: each for each in incidents}
+                self.revision, self._outdated = lease.revision, False
+            # The successor waits the whole time, so half is left as a margin.
+            self._valid_until = started + self._settings.lease_time / 2
+
+    async def write(
+        self, *entries: Entry, incident_id: int | None = None
+    ) -> None:
+        """Journal and log the entries; for that incident, if one is given."""
+        if self._outdated:
+            await self.refresh()
+        async with self._session() as epoch:
+            if incident_id is not None:
+                self.incident(entries[0].host, incident_id)
+            touched = await call(
+                self._journal.append, epoch, self.incidents, entries
+            )
+            for host, incident in touched.items():
+                self.incidents[host] = incident
+                if incident.state is State.CLOSED:
+                    del self.incidents[host]
+        for entry in entries:
+            number = touched[entry.host].id
+            LOG.log(
+                entry.level,
+                "%s, incident %d: %s",
+                entry.host,
+                number,
+                entry.text,
+            )
+
+    def incident(self, host: str, incident_id: int) -> Incident:
+        found = self.incidents.get(host)
+        if found is None or found.id != incident_id:
+            raise IncidentClosed(f"incident {incident_id} is closed")
+        return found
+
+    async def moves(self, incident_id: int) -> list[Move]:
+        async with self._session():
+            return await call(self._journal.moves, incident_id)
+
+    async def change_mark(
+        self, host: str, old: MarkKind | None, new: MarkKind | None
+    ) -> None:
+        async with self._session() as epoch:
+            self.marks = await call(
+                self._journal.change_mark, epoch, host, old, new
+            )
+
+    async def resign(self) -> None:
+        """Let a successor, or our own next run, lead without waiting."""
+        epoch, self.epoch = self.epoch, None
+        if epoch is not None:
+            with contextlib.suppress(JournalError, TimeoutError):
+                await asyncio.wait_for(call(self._journal.release, epoch), 3)
+
+    async def _stand_by(self) -> None:
+        try:
+            lease = await call(self._journal.lease)
+            self._fault.end()
+            before = self._watched
+            if not before or (before.epoch, before.beat) != (
+                lease.epoch,
+                lease.beat,
+            ):
+                self._watched, self._watched_since = lease, now()
+            if lease.holder and (not before or before.epoch != lease.epoch):
+                LOG.info("Standing by: %s holds the lease", lease.holder)
+            if lease.holder and now() - self._watched_since < lease.duration:
+                return
+            duration = self._settings.lease_time
+            if epoch := await call(self._journal.take, lease, duration):
+                self.inherited = await call(self._journal.moves_in_flight)
+                self.epoch, self._outdated = epoch, True
+                self._valid_until = -math.inf
+                LOG.info("Leading, in epoch %d", epoch)
+        except JournalError as error:
+            self._fault.start(error)
+
+    async def _purge(self) -> None:
+        if self._settings.keep_days and now() >= self._purge_at:
+            async with self._session() as epoch:
+                days = self._settings.keep_days
+                if not await call(self._journal.purge, epoch, days):
+                    self._purge_at = now() + _PURGE_EVERY
+
+    @contextlib.asynccontextmanager
+    async def _session(self) -> AsyncIterator[int]:
+        """One call at a time, so that the copy follows the database."""
+        async with self._lock:
+            if self.epoch is None:
+                raise NotLeader("another controller leads")
+            try:
+                yield self.epoch
+            except NotLeader as error:
+                LOG.warning("No longer leading: %s", error)
+                self.epoch, self.incidents, self.marks = None, {}, Marks()
+                raise
+            except BaseException as error:
+                # The write may have been committed all the same.
+                self._outdated = True
+                if isinstance(error, JournalError):
+                    self._fault.start(error)
+                raise
+            self._fault.end()

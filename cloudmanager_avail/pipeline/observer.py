@@ -1,0 +1,135 @@
+"""Keeping our picture of the cloud current. It changes nothing."""
+
+import asyncio
+import heapq
+import logging
+import math
+from collections.abc import Callable, Collection, Iterator
+
+from cloudmanager_avail.background import call, now
+from cloudmanager_avail.check.base import Suspect, Verdict
+from cloudmanager_avail.check.runner import Checker
+from cloudmanager_avail.conf.policy import Policy
+from cloudmanager_avail.errors import NovaError
+from cloudmanager_avail.log import Fault
+from cloudmanager_avail.nova import Nova
+from cloudmanager_avail.pipeline.tracker import Tracker
+from cloudmanager_avail.recovery.eligibility import Roster
+
+LOG = logging.getLogger(__name__)
+TICK = 0.1
+LISTINGS_AT_ONCE = 3
+# A down host's servers are listed again after this many polls.
+_ROSTER_POLLS = 6
+
+
+class Observer:
+    def __init__(self, policy: Policy, nova: Nova, checker: Checker) -> None:
+        self.policy = policy
+        self.checker = checker
+        self.tracker = Tracker()
+        self.suspects: dict[str, Suspect] = {}
+        self.rosters: dict[str, Roster] = {}
+        self.verdicts: dict[str, Verdict] = {}
+        #: Whether the last poll succeeded.
+        self.sees_nova = False
+        self._nova = nova
+        self._polling = asyncio.Lock()
+        self._polled_at = -math.inf
+        self._poll_fault = Fault(LOG, "Polling Nova")
+        self._listing_fault = Fault(LOG, "Listing servers")
+        self._list_due: dict[str, float] = {}
+
+    async def poll_forever(self) -> None:
+        while self.policy.tracker.enabled:
+            started = now()
+            await self.poll(regular=True)
+            # However slow a poll was, Nova gets some rest before the next.
+            loop_time = self.policy.tracker.loop_time
+            await asyncio.sleep(
+                max(started + loop_time - now(), loop_time / 2)
+            )
+        LOG.warning("[node_tracker] enabled is False: no host is watched")
+
+    async def poll(self, regular: bool = False) -> bool:
+        """Return whether Nova answered a poll that began after this call."""
+        asked = now()
+        async with self._polling:
+            if regular or self._polled_at <= asked:
+                self._polled_at = now()
+                try:
+                    services = await call(self._nova.services)
+                except NovaError as error:
+                    self._poll_fault.start(error)
+                    self.tracker.miss()
+                    self.sees_nova = False
+                else:
+                    self._poll_fault.end()
+                    down_after = self.policy.tracker.down_after
+                    self.tracker.observe(services, now(), down_after, regular)
+                    self.sees_nova = True
+        return self.sees_nova
+
+    async def list_forever(self) -> None:
+        """Keep the down hosts' lists of servers fresh, a few at a time."""
+        while True:
+            await asyncio.sleep(TICK)
+            due = heapq.nsmallest(
+                10 * LISTINGS_AT_ONCE,
+                (
+                    (at, host)
+                    for host, at in self._list_due.items()
+                    if at <= now()
+                ),
+            )
+            if due and self.sees_nova:
+                hosts = (host for _, host in due)
+                await asyncio.gather(
+                    *(self._list_each(hosts) for _ in range(LISTINGS_AT_ONCE))
+                )
+
+    async def list_servers(self, host: str) -> None:
+        asked = now()
+        servers = await call(self._nova.servers, host)
+        suspect = self.suspects.get(host)
+        if suspect and suspect.since <= asked:
+            roster = Roster.of(servers, self.policy.tasks.shared_disk_hosts)
+            self.rosters[host] = roster
+            self.suspects[host] = Suspect(host, suspect.since, roster.expected)
+            self._list_again(host, _ROSTER_POLLS)
+
+    def check(
+        self, explained: Callable[[str], bool], kept: Collection[str]
+    ) -> None:
+        """Ask the driver once. `kept` stay suspects even if they come up."""
+        down = self.tracker.down
+        for host, suspect in list(self.suspects.items()):
+            same = host in down and down[host].down_since == suspect.since
+            if host not in kept and (not same or explained(host)):
+                del self.suspects[host]
+                self.rosters.pop(host, None)
+                self._list_due.pop(host, None)
+        for host in down.keys() - self.suspects.keys():
+            since = down[host].down_since
+            if since is not None and not explained(host):
+                self.suspects[host] = Suspect(host, since)
+                self._list_due[host] = -math.inf
+        self.verdicts = self.checker.check(
+            list(self.suspects.values()), self.tracker.up, now()
+        )
+
+    async def _list_each(self, hosts: Iterator[str]) -> None:
+        for host in hosts:
+            try:
+                await self.list_servers(host)
+            except NovaError as error:
+                self._listing_fault.start(error)
+                self._list_again(host, 1)
+            else:
+                self._listing_fault.end()
+
+    def _list_again(self, host: str, polls: int) -> None:
+        if host in self.suspects:
+            self._list_due[host] = (
+                now() + polls * self.policy.tracker.loop_time
+            )

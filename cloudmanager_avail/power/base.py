@@ -1,0 +1,58 @@
+"""The interface of a power driver."""
+
+import abc
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from oslo_config import cfg
+
+from cloudmanager_avail.errors import PowerError
+
+__all__ = ["PowerDriver", "PowerError", "Target"]
+
+
+@dataclass(frozen=True)
+class Target:
+    """One host's outlet on one device, from a [power:NAME] section."""
+
+    host: str
+    address: str | None = None
+    plug: str | None = None
+    username: str | None = None
+    password: str | None = field(default=None, repr=False)
+    #: The values of the driver's own OPTS.
+    options: Mapping[str, Any] = field(default_factory=dict, repr=False)
+
+
+class PowerDriver(abc.ABC):
+    """Loaded from the entry point namespace cloudmanager.power.
+
+    An object serves one operation. Its methods may block, for `timeout`
+    seconds at most, and raise PowerError when they fail.
+    """
+
+    #: Options beyond the common ones of a [power:NAME] section.
+    OPTS: ClassVar[Sequence[cfg.Opt]] = ()
+
+    def __init__(self, target: Target) -> None:
+        """Do no I/O here."""
+        self.target = target
+
+    @classmethod
+    def validate(cls, values: Mapping[str, Any]) -> None:
+        """Raise ValueError("option: what is wrong") for a bad section."""
+        if not (values["address"] or values["address_file"]):
+            raise ValueError("address: must be set, or address_file")
+
+    def outlet(self) -> Hashable:
+        """Return what two hosts would share if one switch served both."""
+        return (self.target.address or "").lower(), self.target.plug
+
+    @abc.abstractmethod
+    def is_off(self, timeout: float) -> bool:
+        """Return True only if the device says that the power is gone."""
+
+    @abc.abstractmethod
+    def switch(self, on: bool, timeout: float) -> None:
+        """Ask for power on, or for a hard power-off; never for a cycle."""

@@ -1,0 +1,140 @@
+"""The [power:NAME] sections, and which of them reach a host."""
+
+import contextlib
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from oslo_config import cfg
+
+from cloudmanager_avail import drivers
+from cloudmanager_avail.conf import group, power
+from cloudmanager_avail.errors import ConfigError, PowerError
+from cloudmanager_avail.power.base import PowerDriver, Target
+from cloudmanager_avail.power.names import expand
+from cloudmanager_avail.text import read_lines
+
+Table = dict[str, tuple[str, str | None]]
+
+
+class Device:
+    """One section: a device, or a family of them."""
+
+    def __init__(
+        self, conf: cfg.ConfigOpts, name: str, driver: type[PowerDriver] | None
+    ) -> None:
+        self.name = name
+        section = f"{power.FAMILY}:{name}"
+        self._driver: type[PowerDriver] = driver or drivers.load(
+            drivers.POWER,
+            group.value(conf, section, power.DRIVER),
+            f"[{section}] driver",
+        )
+        values = group.read(conf, section, [*power.OPTS, *self._driver.OPTS])
+        self._values = values
+        self._options = {o.dest: values[o.dest] for o in self._driver.OPTS}
+        self.timeout: float = values["timeout"]
+        try:
+            self._refuse_contradictions()
+            self._driver.validate(values)
+            path = values["address_file"]
+            self._table = _read_table(path) if path else None
+            path = values["password_file"]
+            self._password = (
+                _read_password(path) if path else values["password"]
+            )
+        except ValueError as error:
+            raise ConfigError(f"[{section}] {error}") from None
+
+    def reaches(self, host: str) -> bool:
+        listed = self._table is None or host.lower() in self._table
+        return listed and host in self._values["hosts"]
+
+    def driver(self, host: str) -> PowerDriver:
+        address, plug = self._values["address"], self._values["plug"]
+        if self._table is not None:
+            address, listed_plug = self._table[host.lower()]
+            plug = listed_plug or plug
+        target = Target(
+            host,
+            address and expand(address, host),
+            plug and expand(plug, host),
+            self._values["username"],
+            self._password,
+            self._options,
+        )
+        return self._driver(target)
+
+    def _refuse_contradictions(self) -> None:
+        values = self._values
+        if not values["hosts"]:
+            raise ValueError("hosts: must not be empty")
+        for name in ("address", "password"):
+            if values[name] and values[f"{name}_file"]:
+                raise ValueError(f"{name}: set it or {name}_file, not both")
+        for name in ("address", "plug"):
+            if re.search(r"[{}]", expand(values[name] or "", "name")):
+                raise ValueError(
+                    f"{name}: only {{host}} and {{short_host}} are filled in"
+                )
+
+
+class Devices:
+    def __init__(
+        self, conf: cfg.ConfigOpts, driver: type[PowerDriver] | None = None
+    ) -> None:
+        """`driver` replaces every section's own, for the sandbox."""
+        names = group.sections(conf, power.FAMILY)
+        self._devices = [Device(conf, name, driver) for name in names]
+
+    def of(self, host: str) -> list[Device]:
+        """Return the host's devices, in the order in which to try them."""
+        return [device for device in self._devices if device.reaches(host)]
+
+    def sharing(self, hosts: Iterable[str]) -> dict[tuple[str, str], str]:
+        """Return, by device and host, another host on the same outlet."""
+        outlets: dict[object, dict[str, list[str]]] = {}
+        for host in hosts:
+            for device in self.of(host):
+                with contextlib.suppress(PowerError):
+                    users = outlets.setdefault(
+                        device.driver(host).outlet(), {}
+                    )
+                    users.setdefault(host, []).append(device.name)
+        return {
+            (name, host): next(other for other in users if other != host)
+            for users in outlets.values()
+            if len(users) > 1
+            for host, names in users.items()
+            for name in names
+        }
+
+
+def _lines(option: str, path: Path) -> list[str]:
+    try:
+        return [line.strip() for line in read_lines(path)]
+    except OSError as error:
+        raise ValueError(f"{option}: {path}: {error.strerror}") from None
+    except ConfigError as error:
+        raise ValueError(f"{option}: {error}") from None
+
+
+def _read_password(path: Path) -> str:
+    lines = list(filter(None, _lines("password_file", path)))
+    if len(lines) != 1:
+        raise ValueError(f"password_file: {path} must hold exactly one line")
+    return lines[0]
+
+
+def _read_table(path: Path) -> Table:
+    table: Table = {}
+    for number, line in enumerate(_lines("address_file", path), 1):
+        words = re.sub(r"(^|\s)#.*", "", line).split()
+        place = f"address_file: {path}, line {number}"
+        if len(words) in (2, 3):
+            entry = words[1], words[2] if len(words) == 3 else None
+            if table.setdefault(words[0].lower(), entry) != entry:
+                raise ValueError(f"{place}: {words[0]} has two addresses")
+        elif words:
+            raise ValueError(f"{place}: expected HOST ADDRESS [PLUG]")
+    return table

@@ -1,0 +1,86 @@
+"""The recoveries that are running, and when a stopped one may run again."""
+
+import asyncio
+import logging
+
+from cloudmanager_avail.background import now
+from cloudmanager_avail.errors import Error, NovaError
+from cloudmanager_avail.incident import Incident
+from cloudmanager_avail.log import Fault
+from cloudmanager_avail.recovery import scenario
+from cloudmanager_avail.recovery.job import Job, Tools
+from cloudmanager_avail.recovery.reserves import Reserves
+from cloudmanager_avail.recovery.traffic import Traffic
+
+LOG = logging.getLogger(__name__)
+_LONGEST_PAUSE = 120
+
+
+class _Attempts:
+    def __init__(self, host: str) -> None:
+        self.fault = Fault(LOG, f"Recovering {host}")
+        self.pause = 0.0
+        self.not_before = now()
+
+
+class Crew:
+    """Whatever stops a recovery, it is started again from the journal."""
+
+    def __init__(self, tools: Tools) -> None:
+        self.busy: dict[str, asyncio.Task[None]] = {}
+        self._tools = tools
+        self._ids: dict[str, int] = {}
+        self._attempts: dict[int, _Attempts] = {}
+        self._traffic = Traffic()
+        self._reserves = Reserves()
+        self._epoch: int | None = None
+        self._revision: int | None = None
+
+    def start(self, incident: Incident) -> None:
+        host = incident.host
+        if incident.id not in self._attempts:
+            self._attempts[incident.id] = _Attempts(host)
+        attempts = self._attempts[incident.id]
+        if host not in self.busy and now() >= attempts.not_before:
+            job = Job(self._tools, incident)
+            task = asyncio.create_task(self._recover(job, attempts))
+            self.busy[host], self._ids[host] = task, incident.id
+            task.add_done_callback(lambda _task: self.busy.pop(host))
+
+    async def follow_lead(self) -> None:
+        """Drop what is no longer ours, and heed the operators' orders."""
+        ledger = self._tools.ledger
+        if ledger.epoch != self._epoch:
+            await self.dismiss()
+            self._epoch, self._traffic = ledger.epoch, Traffic()
+            timeout = self._tools.observer.policy.tasks.evacuation_timeout
+            for move in ledger.inherited:
+                self._traffic.note(move, timeout)
+        if ledger.revision != self._revision:
+            self._revision, self._attempts = ledger.revision, {}
+            for host, task in self.busy.items():
+                incident = ledger.incidents.get(host)
+                if not incident or incident.id != self._ids[host]:
+                    task.cancel()
+
+    async def dismiss(self) -> None:
+        tasks = list(self.busy.values())
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _recover(self, job: Job, attempts: _Attempts) -> None:
+        try:
+            await scenario.recover(job, self._traffic, self._reserves)
+        except NovaError as error:
+            attempts.fault.start(error)
+        except Error as error:
+            LOG.debug("The recovery of %s stopped: %s", job.host, error)
+        except Exception as error:
+            attempts.fault.start(error, traceback=True)
+        else:
+            attempts.fault.end()
+            attempts.pause = 0
+        loop_time = self._tools.observer.policy.tracker.loop_time
+        attempts.pause = min(2 * attempts.pause or loop_time, _LONGEST_PAUSE)
+        attempts.not_before = now() + attempts.pause

@@ -1,0 +1,61 @@
+"""Returning a repaired host to service."""
+
+import time
+
+from cloudmanager_avail.cloud import Server, Service
+from cloudmanager_avail.db.desk import Desk, refuse_during_recovery
+from cloudmanager_avail.errors import Error, NovaRefused
+from cloudmanager_avail.nova import Nova
+
+
+def restore(desk: Desk, nova: Nova, host: str, wait: float) -> list[Server]:
+    """Undo what we did in Nova; return the servers that are not running."""
+    incidents = desk.incidents(closed_too=True, host=host)
+    if incidents:
+        refuse_during_recovery(incidents[0])
+    ours = [each for each in incidents if each.forced_down or each.disabled]
+    if not ours:
+        raise Error(f"nothing to restore: no recovery has changed {host}")
+    service = _await_report(nova, host, wait)
+    desk.note_restoring(host)
+    if service.forced_down and any(each.forced_down for each in ours):
+        try:
+            nova.force_down(service, False)
+        except NovaRefused as error:
+            raise Error(
+                f"{error}. Restart nova-compute on {host}, so that it cleans "
+                "up after the evacuations"
+            ) from None
+    # Another reason means that an operator has disabled it since.
+    if service.disabled_reason in (each.disable_reason for each in ours):
+        nova.enable(service)
+    desk.note_restored(host)
+    servers = {server.id: server for server in nova.servers(host)}
+    for move in desk.story(str(ours[0].id))[2]:
+        if move.server_id not in servers and (
+            found := nova.server(move.server_id)
+        ):
+            servers[found.id] = found
+    return [
+        s for s in servers.values() if s.vm_state != "active" or s.shut_down
+    ]
+
+
+def _await_report(nova: Nova, host: str, wait: float) -> Service:
+    """A forced-down service shows down even while it reports."""
+
+    def service() -> Service:
+        for each in nova.services():
+            if each.host == host:
+                return each
+        raise Error(f"Nova no longer lists {host}")
+
+    first, deadline = service(), time.monotonic() + wait
+    while (latest := service()).updated_at == first.updated_at:
+        if time.monotonic() > deadline:
+            raise Error(
+                f"nova-compute on {host} has not reported for {wait:g} s: "
+                "power the host on, and wait until it has started"
+            )
+        time.sleep(0.5)
+    return latest
