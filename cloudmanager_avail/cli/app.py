@@ -1,0 +1,72 @@
+"""The operator's command line.
+
+Every command's module is imported to print the help, so each imports what it
+needs only when it runs.
+"""
+
+import argparse
+import functools
+import logging
+from typing import TYPE_CHECKING, Any
+
+from cliff import app, commandmanager
+
+from cloudmanager_avail.version import version
+
+if TYPE_CHECKING:
+    from cloudmanager_avail.cli.site import Site
+
+
+class App(app.App):
+    NAME = "cloudmanager-avail"
+
+    def __init__(self) -> None:
+        super().__init__(
+            "Host recovery for Nova, with a second opinion through shared "
+            "storage.",
+            version(),
+            commandmanager.CommandManager("cloudmanager_avail.cli"),
+            deferred_help=True,
+        )
+
+    def build_option_parser(
+        self, description: Any, version: Any, argparse_kwargs: Any = None
+    ) -> argparse.ArgumentParser:
+        parser = super().build_option_parser(
+            description, version, {"allow_abbrev": False}
+        )
+        for name, what in (("file", "a file"), ("dir", "all *.conf files")):
+            flag = f"--config-{name}"
+            parser.add_argument(
+                flag,
+                metavar="PATH",
+                dest="config",
+                action="append",
+                default=[],
+                type=f"{flag}={{}}".format,
+                help=f"Read {what} in place of /etc/cloudmanager-avail/. "
+                "Can be repeated; the later wins.",
+            )
+        return parser
+
+    def configure_logging(self) -> None:
+        super().configure_logging()
+        if self.options.verbose_level < 2:
+            # What the libraries say, our own messages repeat in one line.
+            logging.getLogger().setLevel(logging.CRITICAL)
+            for name in (self.NAME, "cliff", "cloudmanager_avail"):
+                logging.getLogger(name).setLevel(logging.INFO)
+            self.LOG.setLevel(logging.INFO)
+        logging.getLogger("sushy").setLevel(logging.CRITICAL)
+
+    def interact(self) -> None:
+        self.parser.error("name a command; --help lists them")
+
+    @functools.cached_property
+    def site(self) -> "Site":
+        from cloudmanager_avail import log
+        from cloudmanager_avail.cli.site import Site
+
+        for handler in logging.getLogger().handlers:
+            handler.addFilter(log.escape)
+        return Site(self.options.config)

@@ -1,0 +1,87 @@
+"""What all commands share."""
+
+import argparse
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from cliff import columns, command, lister, show
+
+from cloudmanager_avail.text import printable
+
+if TYPE_CHECKING:
+    from cloudmanager_avail.cli.site import Site
+
+Table = tuple[Sequence[str], Iterable[Sequence[Any]]]
+Fields = tuple[Sequence[str], Sequence[Any]]
+
+
+class Command(command.Command):
+    #: The exit status, for a command whose output alone does not tell.
+    status = 0
+
+    @property
+    def site(self) -> "Site":
+        site: Site = self.app.site  # type: ignore[attr-defined]
+        return site
+
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        """Add the command's own arguments."""
+
+    def get_parser(self, prog_name: str) -> Any:
+        parser = super().get_parser(prog_name)
+        self.add_arguments(parser)
+        return parser
+
+    def run(self, parsed_args: argparse.Namespace) -> int:
+        return super().run(parsed_args) or self.status
+
+    def say(self, text: str) -> None:
+        print(printable(text), file=self.app.stdout, flush=True)
+
+
+class Lister(Command, lister.Lister):
+    def produce_output(
+        self, parsed_args: argparse.Namespace, column_names: Any, data: Any
+    ) -> int:
+        if parsed_args.formatter == "table":
+            data = [[_for_people(cell) for cell in row] for row in data]
+        return super().produce_output(parsed_args, column_names, data)
+
+
+class ShowOne(Command, show.ShowOne):
+    def produce_output(
+        self, parsed_args: argparse.Namespace, column_names: Any, data: Any
+    ) -> int:
+        if parsed_args.formatter == "table":
+            data = [_for_people(cell) for cell in data]
+        return super().produce_output(parsed_args, column_names, data)
+
+
+def _for_people(cell: object) -> object:
+    if isinstance(cell, str):
+        return printable(cell)
+    return "" if cell is None else cell
+
+
+class Lines(columns.FormattableColumn):  # type: ignore[type-arg]
+    """A list: records for programs, and a line each for people."""
+
+    def __init__(
+        self, records: Iterable[Mapping[str, Any]], line: str
+    ) -> None:
+        super().__init__(list(records))
+        self._line = line
+
+    def human_readable(self) -> str:
+        return "\n".join(
+            printable(self._line.format(**r)) for r in self._value
+        )
+
+
+def fields(**values: Any) -> Fields:
+    return list(values), list(values.values())
+
+
+def timestamp(moment: datetime | None) -> str | None:
+    return moment.isoformat(timespec="seconds") + "Z" if moment else None

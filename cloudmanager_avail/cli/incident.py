@@ -1,0 +1,78 @@
+"""Looking at incidents."""
+
+import argparse
+
+from cloudmanager_avail.cli.base import (
+    Fields,
+    Lister,
+    ShowOne,
+    Table,
+    fields,
+    timestamp,
+)
+
+
+class List(Lister):
+    """List the open incidents, the newest first."""
+
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        parser.add_argument(
+            "--all", action="store_true", help="the closed ones too"
+        )
+        parser.add_argument("--host", help="only this host's")
+
+    def take_action(self, parsed_args: argparse.Namespace) -> Table:
+        found = self.site.desk.incidents(parsed_args.all, parsed_args.host)
+        return (
+            ["id", "host", "state", "opened_at", "detail"],
+            [
+                [i.id, i.host, str(i.state), timestamp(i.opened_at), i.detail]
+                for i in found
+            ],
+        )
+
+
+class Show(ShowOne):
+    """Show what happened in an incident, and why."""
+
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        parser.add_argument(
+            "name",
+            metavar="INCIDENT",
+            help="its number, or a host's name for that host's latest",
+        )
+
+    def take_action(self, parsed_args: argparse.Namespace) -> Fields:
+        from cloudmanager_avail.cli import story
+
+        incident, events, moves = self.site.desk.story(parsed_args.name)
+        self._text = story.as_text(incident, events, moves)
+        return fields(
+            id=incident.id,
+            host=incident.host,
+            state=str(incident.state),
+            cause=incident.cause,
+            detail=incident.detail,
+            verdict=incident.verdict,
+            reason=incident.reason,
+            fenced=incident.fenced,
+            approved_by=incident.approved_by,
+            confirmed_off_by=incident.confirmed_off_by,
+            opened_at=timestamp(incident.opened_at),
+            closed_at=timestamp(incident.closed_at),
+            timeline=story.timeline(events),
+            servers=story.servers(events, moves),
+        )
+
+    def produce_output(
+        self,
+        parsed_args: argparse.Namespace,
+        column_names: object,
+        data: object,
+    ) -> int:
+        # A timeline squeezed into a table's cell cannot be read.
+        if parsed_args.formatter != "table" or parsed_args.columns:
+            return super().produce_output(parsed_args, column_names, data)
+        for line in self._text:
+            self.say(line)
+        return 0

@@ -1,0 +1,63 @@
+"""An operator's orders on incidents. The leading controller acts on them."""
+
+import argparse
+from collections.abc import Iterable
+
+from cloudmanager_avail.cli.base import Command
+from cloudmanager_avail.errors import Error
+from cloudmanager_avail.incident import Incident, State
+
+
+class _Order(Command):
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        parser.add_argument(
+            "names",
+            metavar="INCIDENT",
+            nargs="+",
+            help="its number, or a host's name for that host's latest",
+        )
+
+    def report(self, incidents: Iterable[Incident], done: str) -> None:
+        for each in incidents:
+            self.say(f"Incident {each.id} of {each.host}: {done}.")
+
+
+class Approve(_Order):
+    """Let held incidents be recovered, if their hosts are still lost."""
+
+    def take_action(self, parsed_args: argparse.Namespace) -> None:
+        from cloudmanager_avail.conf import host_tasks
+
+        if not host_tasks.read(self.site.conf).allow_evacuate_host:
+            raise Error(
+                "[host_tasks] allow_evacuate_host is False, so the controller "
+                "acts on no approval"
+            )
+        self.report(self.site.desk.approve(parsed_args.names), "approved")
+
+
+class ConfirmOff(_Order):
+    """Vouch that hosts are powered off, when no device can say so.
+
+    If one still runs, its servers will run twice and destroy their disks.
+    """
+
+    def take_action(self, parsed_args: argparse.Namespace) -> None:
+        for each in self.site.desk.confirm_off(parsed_args.names):
+            held = each.state is State.HELD and not each.approved_by
+            more = "; it is held until you also approve it" if held else ""
+            self.report([each], f"taken as powered off{more}")
+
+
+class Retry(_Order):
+    """Try again: the power-off, or the servers that were not moved."""
+
+    def take_action(self, parsed_args: argparse.Namespace) -> None:
+        self.report(self.site.desk.retry(parsed_args.names), "to be retried")
+
+
+class Close(_Order):
+    """Give incidents up. Each host is left alone until it has been up."""
+
+    def take_action(self, parsed_args: argparse.Namespace) -> None:
+        self.report(self.site.desk.close(parsed_args.names), "closed")

@@ -1,0 +1,73 @@
+import argparse
+import os
+
+from cloudmanager_avail.cli.base import Command, Lister, Table
+from cloudmanager_avail.errors import Error
+from cloudmanager_avail.text import suggestion
+
+
+class Init(Command):
+    """Make a storage's directory ready for the agents.
+
+    Mount it first: agents write wherever they find the marker.
+    """
+
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        parser.add_argument("name", metavar="NAME", help="of [storage:NAME]")
+
+    def take_action(self, parsed_args: argparse.Namespace) -> None:
+        from cloudmanager_avail.conf import check, storage
+        from cloudmanager_avail.storage import deadline, files
+        from cloudmanager_avail.storage.record import Unreadable
+
+        name, conf = parsed_args.name.lower(), self.site.conf
+        paths = {each.name: each.path for each in storage.for_controller(conf)}
+        if name not in paths:
+            raise Error(
+                f"there is no section [storage:{name}]{suggestion(name, paths)}"
+            )
+        try:
+            created = deadline.within(
+                check.read(conf).read_timeout,
+                lambda root: files.initialise(root, name),
+                paths[name],
+            )
+        except Unreadable as error:
+            raise Error(f"cannot create storage {name}: {error}") from None
+        if created:
+            self.say(f"Created storage {name} in {paths[name]}.")
+            self.say(f"Let the agents write to {paths[name] / files.HOSTS}.")
+        else:
+            self.say(f"Storage {name} already exists in {paths[name]}.")
+
+
+class List(Lister):
+    """List the storages, and whether each is mounted here."""
+
+    def take_action(self, parsed_args: argparse.Namespace) -> Table:
+        from pathlib import Path
+
+        from cloudmanager_avail.background import EXECUTOR
+        from cloudmanager_avail.conf import check, storage
+        from cloudmanager_avail.storage import deadline, files
+        from cloudmanager_avail.storage.record import Unreadable
+
+        timeout = check.read(self.site.conf).read_timeout
+
+        def count_records(root: Path) -> int:
+            files.check_marker(root)
+            names = os.listdir(root / files.HOSTS)
+            return sum(name.endswith(".json") for name in names)
+
+        def row(each: storage.Storage) -> list[object]:
+            known = [each.name, str(each.path), str(each.hosts)]
+            try:
+                records = deadline.within(timeout, count_records, each.path)
+            except Unreadable as error:
+                return [*known, str(error.problem), None, str(error)]
+            return [*known, "ok", records, ""]
+
+        return (
+            ["name", "path", "hosts", "status", "records", "detail"],
+            list(EXECUTOR.map(row, storage.for_controller(self.site.conf))),
+        )
