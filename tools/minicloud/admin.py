@@ -1,0 +1,100 @@
+"""An administrator's client, with no dependencies."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import urllib.error
+import urllib.request
+from collections.abc import Iterator
+from typing import Any
+
+from tools.minicloud.cloud import Cloud
+from tools.minicloud.places import REGION
+from tools.minicloud.report import Failure
+
+COMPUTE_API = "2.74"  # The first that can boot on a named host.
+
+
+class Admin:
+    """A JSON client that holds an admin token."""
+
+    def __init__(self, cloud: Cloud) -> None:
+        self.cloud = cloud
+        self.headers = {"Content-Type": "application/json"}
+        domain = {"id": "default"}
+        user = {"name": "admin", "domain": domain, "password": cloud.password}
+        auth = {
+            "identity": {"methods": ["password"], "password": {"user": user}},
+            "scope": {"project": {"name": "admin", "domain": domain}},
+        }
+        url = cloud.url("keystone", "/v3/auth/tokens")
+        with self.open("keystone", "POST", url, {"auth": auth}) as reply:
+            self.headers["X-Auth-Token"] = reply.headers["X-Subject-Token"]
+        self.headers["X-OpenStack-Nova-API-Version"] = COMPUTE_API
+
+    @contextlib.contextmanager
+    def open(
+        self, log: str, method: str, url: str, body: object
+    ) -> Iterator[Any]:
+        data = None if body is None else json.dumps(body).encode()
+        headers = {"Accept": "application/json", **self.headers}
+        request = urllib.request.Request(url, data, headers, method=method)
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        try:
+            with opener.open(request, timeout=60) as reply:
+                yield reply
+        except urllib.error.HTTPError as error:
+            detail = error.read().decode(errors="replace")
+            raise Failure(f"{method} {url}: {error}: {detail}", log) from None
+        except OSError as error:
+            raise Failure(f"{method} {url}: {error}", log) from None
+
+    def call(
+        self, log: str, method: str, url: str, body: object = None
+    ) -> Any:
+        with self.open(log, method, url, body) as reply:
+            return json.loads(reply.read() or "null")
+
+    def keystone(self, method: str, path: str, body: object = None) -> Any:
+        url = self.cloud.url("keystone", f"/v3{path}")
+        return self.call("keystone", method, url, body)
+
+    def nova(self, method: str, path: str, body: object = None) -> Any:
+        url = self.cloud.url("nova-api", f"/v2.1{path}")
+        return self.call("nova-api", method, url, body)
+
+    def placement(self, path: str) -> Any:
+        return self.call("placement", "GET", self.cloud.url("placement", path))
+
+    def create(self, kind: str, **fields: object) -> str:
+        """Create a Keystone resource and return its id."""
+        reply = self.keystone("POST", f"/{kind}s", {kind: fields})
+        return str(reply[kind]["id"])
+
+    def register(self, kind: str, name: str, url: str) -> None:
+        """Add a service to the catalog."""
+        service = self.create("service", type=kind, name=name)
+        for interface in ("public", "internal", "admin"):
+            self.create(
+                "endpoint",
+                service_id=service,
+                interface=interface,
+                region_id=REGION,
+                url=url,
+            )
+
+    def services(self) -> dict[str, Any]:
+        """Return the nova-compute service records, by host."""
+        reply = self.nova("GET", "/os-services?binary=nova-compute")
+        return {service["host"]: service for service in reply["services"]}
+
+    def servers(self) -> list[Any]:
+        path = "/servers/detail?all_tenants=1"
+        found: list[Any] = []
+        while True:
+            marker = f"&marker={found[-1]['id']}" if found else ""
+            reply = self.nova("GET", path + marker)
+            found += reply["servers"]
+            if not reply.get("servers_links"):
+                return found

@@ -1,0 +1,44 @@
+"""Installing the cloud's software."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+from tools.minicloud.cloud import claim_state_dir
+from tools.minicloud.places import APT_PACKAGES, HERE, VENV
+from tools.minicloud.processes import Command, run
+from tools.minicloud.report import say
+
+PIP_PACKAGES = (
+    "nova",
+    "keystone",
+    "openstack-placement",
+    "PyMySQL",
+    "python-memcached",  # Unused, but Keystone logs errors without it.
+    "python-novaclient",
+)
+
+
+def install_venv(venv: Path, constraints: str, *packages: str) -> None:
+    if not (venv / "bin/pip").exists():
+        run("install", [sys.executable, "-m", "venv", venv], os.environ)
+    pip: Command = [venv / "bin/python", "-m", "pip", "install"]
+    pins = HERE / constraints
+    run("install", [*pip, "-c", pins, *packages], os.environ)
+
+
+def do_install(args: argparse.Namespace) -> None:
+    claim_state_dir()
+    missing = [n for n, path in APT_PACKAGES.items() if not path.exists()]
+    if missing:
+        say(f"installing {' '.join(missing)}")
+        sudo = ["sudo"] if os.getuid() else []
+        apt = [*sudo, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get"]
+        install = ["install", "-y", "--no-install-recommends", *missing]
+        run("install", [*apt, "update"], os.environ)
+        run("install", [*apt, *install], os.environ)
+    say(f"installing OpenStack in {VENV}")
+    install_venv(VENV, "constraints.txt", *PIP_PACKAGES)
