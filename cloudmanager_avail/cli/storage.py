@@ -24,7 +24,7 @@ class Init(Command):
         paths = {each.name: each.path for each in storage.for_controller(conf)}
         if name not in paths:
             raise Error(
-                f"there is no section [storage:{name}]{suggestion(name, paths)}"
+                f"there is no [storage:{name}]{suggestion(name, paths)}"
             )
         try:
             created = deadline.within(

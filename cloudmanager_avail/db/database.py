@@ -67,11 +67,8 @@ class Database:
         options = journal.read_database(conf)
         self._seconds = math.ceil(journal.read(conf).lease_time)
         url = _url(options["connection"], max(self._seconds, 10))
-        self.file = (
-            Path(url.database or "")
-            if url.get_backend_name() == "sqlite"
-            else None
-        )
+        sqlite = url.get_backend_name() == "sqlite"
+        self.file = Path(url.database) if sqlite and url.database else None
         self.engine: sa.Engine = engines.create_engine(
             url.render_as_string(hide_password=False),
             max_retries=0,

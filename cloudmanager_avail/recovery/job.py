@@ -111,7 +111,10 @@ class Job:
         **changes: object,
     ) -> None:
         """Change state; the same news again is logged only at debug level."""
-        if (state, text) == (self.incident.state, self.incident.detail):
+        if cause and (state, cause) == (
+            self.incident.state,
+            self.incident.cause,
+        ):
             level = logging.DEBUG
         await self.note(
             state,

@@ -18,9 +18,10 @@ from cloudmanager_avail.recovery.steps import Do, Rules, Step, next_step
 from cloudmanager_avail.recovery.traffic import Traffic
 
 LOG = logging.getLogger(__name__)
-# A destination that is dead, but still up in Nova, never claims its server.
-_PLACEMENT_WAIT = 5
-_PLACEMENT_POLL = 0.15
+# A destination that is dead, but still up in Nova, never claims its server,
+# and would get the next ones too. Nova's service_down_time is 60 s.
+_PLACEMENT_WAIT = 75
+_PLACEMENT_POLL = 0.1
 _LONGEST_RETRY_DELAY = 600
 _BAD = (Outcome.LEFT, Outcome.FAILED)
 
@@ -133,12 +134,17 @@ class Mover:
             return Step(Do.RETRY, str(error))
         finally:
             self._since = now()
-        while self._waited() < _PLACEMENT_WAIT:
-            await asyncio.sleep(_PLACEMENT_POLL)
-            self._migration = await self._last_evacuation()
-            if not (self._migration and self._migration.unplaced):
-                break
+        await self._await_placement()
         return Step(Do.FOLLOW)
+
+    async def _await_placement(self) -> None:
+        tracker = self._job.tools.observer.tracker
+        up, patience = tracker.up, min(_PLACEMENT_WAIT, self._rules.timeout)
+        while self._waited() < patience and up <= tracker.up:
+            await asyncio.sleep(min(_PLACEMENT_POLL + self._waited() / 10, 2))
+            migration = await self._last_evacuation()
+            if not (migration and migration.unplaced):
+                return
 
     async def _carry_out(self, step: Step) -> None:
         if step.do is Do.FOLLOW:

@@ -142,7 +142,7 @@ def wait_reporting(admin: Admin, stale: Mapping[str, str | None]) -> None:
 
 
 def boot_servers(
-    admin: Admin, host: str, count: int, **fields: object
+    admin: Admin, host: str, count: int, group: str = "", **fields: object
 ) -> list[str]:
     """Boot servers on a host, wait until ACTIVE, and return their ids."""
     numbers = [
@@ -161,7 +161,8 @@ def boot_servers(
             "host": host,
             **fields,
         }
-        reply = admin.nova("POST", "/servers", {"server": server})
+        hints = {"os:scheduler_hints": {"group": group}} if group else {}
+        reply = admin.nova("POST", "/servers", {"server": server, **hints})
         ids.append(reply["server"]["id"])
     daemons = ("nova-scheduler", "nova-conductor", host)
 

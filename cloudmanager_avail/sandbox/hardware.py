@@ -1,0 +1,108 @@
+"""Modelled compute hosts and storages, in virtual time."""
+
+import enum
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from cloudmanager_avail.hosts import HostSet
+from cloudmanager_avail.storage.reader import MARKER, Read
+from cloudmanager_avail.storage.record import Problem, Record
+
+
+class DeviceState(enum.StrEnum):
+    OK = "ok"
+    DEAD = "dead"
+    HUNG = "hung"
+    #: Accepts the command, and leaves the power on.
+    STUCK = "stuck"
+    #: Says off, whatever the machine does.
+    LYING = "lying"
+
+
+class StorageState(enum.StrEnum):
+    OK = "ok"
+    HUNG = "hung"
+    FULL = "full"
+    READ_ONLY = "read_only"
+    UNMOUNTED = "unmounted"
+    #: Takes writes, but shows the controller what it held before.
+    OLD_DATA = "old_data"
+
+
+@dataclass
+class Machine:
+    name: str
+    powered: bool = True
+    #: Whether its kernel runs: not when it has crashed, is frozen or boots.
+    running: bool = True
+    compute: bool = True
+    agent: bool = True
+    libvirt: bool = True
+    reaches_storage: bool = True
+    device: DeviceState = DeviceState.OK
+    #: The state of each domain that does not simply follow Nova.
+    domains: dict[str, str] = field(default_factory=dict)
+    boots: int = 0
+    run: int = 1
+    sequence: int = 0
+    next_write: float = 0
+    clock_offset: float = 0
+
+
+@dataclass
+class Volume:
+    """One shared storage."""
+
+    hosts: HostSet
+    state: StorageState = StorageState.OK
+    records: dict[str, Record] = field(default_factory=dict)
+    #: Until when each host's file hangs its readers.
+    hung_until: dict[str, float] = field(default_factory=dict)
+
+    def read(self, host: str, now: float) -> Read | None:
+        """Return None while the read hangs."""
+        if self.state is StorageState.HUNG:
+            return None
+        if now < self.hung_until.get(host, -math.inf):
+            return None
+        if self.state is StorageState.UNMOUNTED:
+            return Read(host, now, now, None, Problem.UNMOUNTED, "no marker")
+        if host == MARKER or host in self.records:
+            return Read(host, now, now, self.records.get(host))
+        return Read(host, now, now, None, Problem.MISSING, "no record")
+
+
+class VolumeReader:
+    """Keeps to the deadlines of the real Reader."""
+
+    def __init__(
+        self, volume: Volume, timeout: float, catch_up: Callable[[], None]
+    ) -> None:
+        self._volume = volume
+        self._timeout = timeout
+        self._catch_up = catch_up
+        self._running: dict[str, float] = {}
+        self._abandoned: set[str] = set()
+
+    def exchange(self, wanted: Iterable[str], now: float) -> list[Read]:
+        for host in wanted:
+            self._running.setdefault(host, now)
+        if self._running:
+            self._catch_up()
+        ended = []
+        for host, started in list(self._running.items()):
+            if read := self._volume.read(host, now):
+                self._abandoned.discard(host)
+            elif host in self._abandoned or now - started >= self._timeout:
+                self._abandoned.add(host)
+                read = Read(host, now, now, None, Problem.HUNG, "no answer")
+            else:
+                continue
+            del self._running[host]
+            ended.append(
+                Read(
+                    host, started, now, read.record, read.problem, read.detail
+                )
+            )
+        return ended

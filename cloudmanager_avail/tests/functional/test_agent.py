@@ -1,0 +1,148 @@
+"""The agent as a process, with a hypervisor driver from another package."""
+
+import contextlib
+import json
+import signal
+
+import pytest
+
+from cloudmanager_avail.storage import files
+from cloudmanager_avail.storage.record import Unreadable
+from cloudmanager_avail.tests.helpers import (
+    CHECK,
+    Daemon,
+    cli_json,
+    command,
+    install_plugin,
+    wait_until,
+)
+
+PLUGIN = """
+import json, os, pathlib, time
+from cloudmanager_avail.agent import hypervisor
+
+class FromFile(hypervisor.Hypervisor):
+    def domains(self):
+        path = pathlib.Path(os.environ["DOMAINS"])
+        while (found := json.loads(path.read_text())) == "hang":
+            time.sleep(0.05)
+        if found == "fail":
+            raise hypervisor.HypervisorError("no socket")
+        return {k: hypervisor.DomainState(v) for k, v in found.items()}
+"""
+ENTRY = "[cloudmanager.hypervisor]\nfile = plugin:FromFile\n"
+
+
+@pytest.fixture
+def domains(tmp_path):
+    def set_domains(value):
+        (tmp_path / "next").write_text(json.dumps(value))
+        (tmp_path / "next").replace(tmp_path / "domains")
+
+    set_domains({"a": "running", "b": "stopped"})
+    return set_domains
+
+
+@pytest.fixture
+def start(tmp_path, config, domains, stack):
+    env = install_plugin(tmp_path / "site", ENTRY, PLUGIN)
+    env["DOMAINS"] = str(tmp_path / "domains")
+
+    def start_agent(*layers):
+        path = config({"agent": {"hypervisor": "file"}}, *layers)
+        argv = [*command("agent"), f"--config-file={path}"]
+        return stack.enter_context(Daemon(argv, tmp_path / "agent.log", env))
+
+    return start_agent
+
+
+def written(root, condition=lambda record: True):
+    def look():
+        with contextlib.suppress(Unreadable):
+            record = files.read_record(root, "c1")
+            return condition(record) and record
+
+    return wait_until(look)
+
+
+def advances(root, by=5):
+    first = written(root).sequence
+    return written(root, lambda record: record.sequence >= first + by)
+
+
+def test_check_sees_it_alive_then_below_rate_then_stale(
+    start, root, config, domains
+):
+    agent = start()
+    written(root)
+    path = config({CHECK: {"enabled": False}})
+    found = cli_json(path, "check", "C1")
+    assert (found["verdict"], found["reason"]) == ("alive", "running")
+    assert (found["running"], found["expected"], found["storage"]) == (
+        1,
+        1,
+        "nfs1",
+    )
+    domains({"a": "running", "b": "crashed"})
+    assert cli_json(path, "check", "c1", status=3)["reason"] == "below_rate"
+    agent.kill()
+    assert cli_json(path, "check", "c1", status=3)["reason"] == "stale"
+
+
+@pytest.mark.parametrize("fault", ["hang", "fail"])
+def test_it_writes_on_while_the_hypervisor_is_silent(
+    start, root, config, domains, fault
+):
+    agent = start()
+    written(root, lambda record: record.hypervisor_ok)
+    domains(fault)
+    written(root, lambda record: not record.hypervisor_ok)
+    found = cli_json(config(), "check", "c1", status=4)
+    assert found["reason"] == "hypervisor_silent"
+    assert agent.log.count("Reading the hypervisor fails") == 1
+    domains({"a": "running", "b": "off"})
+    back = written(root, lambda record: record.hypervisor_ok)
+    assert back.domains == {"a": "running", "b": "stopped"}
+    agent.wait_for_log("Reading the hypervisor works again")
+
+
+def test_a_storage_comes_and_goes_beside_a_good_one(start, root, tmp_path):
+    late = tmp_path / "late"
+    late.mkdir()
+    agent = start({"storage:late": {"compute_path": late}})
+    advances(root)
+    assert list(late.iterdir()) == []
+    assert agent.log.count("storage late fails") == 1
+    files.initialise(late, "late")
+    advances(late)
+    assert agent.log.count("storage late works again") == 1
+
+
+def test_it_survives_sighup_and_stops_cleanly_though_hung(
+    start, root, domains
+):
+    agent = start()
+    advances(root, 15)
+    agent.process.send_signal(signal.SIGHUP)
+    advances(root, 10)
+    domains("hang")
+    agent.wait_for_log("no answer within")
+    agent.process.terminate()
+    assert agent.process.wait(30) == 0
+    assert "Traceback" not in agent.log
+
+
+@pytest.mark.parametrize(
+    ("layer", "said"),
+    [
+        ({"agent": {"interval": "nan"}}, "[agent] interval"),
+        ({"agent": {"hypervisor": "xen"}}, "[agent] hypervisor"),
+        ({"storage:nfs1": {"hosts": "c2"}}, "has c1 in its hosts"),
+        ({"storage:new": {"hosts": "*"}}, "[storage:new] compute_path"),
+    ],
+)
+def test_a_bad_value_stops_it_with_one_line(start, layer, said):
+    agent = start(layer)
+    assert agent.process.wait(60) == 1
+    [line] = agent.log.splitlines()
+    assert said in line

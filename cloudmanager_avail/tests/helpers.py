@@ -1,0 +1,124 @@
+"""Small tools that tests of every kind share."""
+
+import configparser
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from cloudmanager_avail.conf.load import load
+from cloudmanager_avail.storage.record import Record
+
+CHECK = "extra_availability_check"
+
+
+def write_config(path, *layers):
+    """Write sections, given as dicts; a later layer wins."""
+    parser = configparser.RawConfigParser(default_section="")
+    for layer in layers:
+        parser.read_dict(layer)
+    with open(path, "w") as file:
+        parser.write(file)
+    return path
+
+
+def load_config(directory, *layers):
+    path = write_config(directory / "test.conf", *layers)
+    return load([f"--config-file={path}"])
+
+
+def record(host="c1", sequence=1, **fields):
+    usual = {
+        "run": "run-1",
+        "interval": 2,
+        "time": "2030-01-01T00:00:00+00:00",
+        "hypervisor_ok": True,
+        "domains": {},
+    }
+    return Record(host=host, sequence=sequence, **usual | fields)
+
+
+def wait_until(condition, timeout=60, describe=str):
+    deadline = time.monotonic() + timeout
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"timed out\n{describe()}"
+        time.sleep(0.05)
+    return result
+
+
+def command(name):
+    """Return how to run a program, whether or not its script is installed."""
+    code = f"from cloudmanager_avail.cmd.{name} import main; exit(main())"
+    return [sys.executable, "-c", code]
+
+
+def cli(config, *arguments, status=0, env=None):
+    options = [f"--config-file={config}"] if config else []
+    done = subprocess.run(
+        [*command("cli"), *options, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        timeout=300,
+        env=os.environ | (env or {}),
+    )
+    assert "Traceback" not in done.stderr, done.stderr
+    assert done.returncode == status, done.stdout + done.stderr
+    return done
+
+
+def cli_json(config, *arguments, **options):
+    return json.loads(cli(config, *arguments, "-f", "json", **options).stdout)
+
+
+class Daemon:
+    """A process whose output goes to a file. Leaving `with` kills it."""
+
+    def __init__(self, argv, log, env=None):
+        self._log = Path(log)
+        with open(log, "ab") as output:
+            self.process = subprocess.Popen(
+                list(map(str, argv)),
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                env=os.environ | {"PYTHONUNBUFFERED": "1"} | (env or {}),
+                start_new_session=True,
+            )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_error):
+        self.kill()
+
+    @property
+    def log(self):
+        return self._log.read_text(errors="replace")
+
+    def wait_for_log(self, text, timeout=60, times=1):
+        def there():
+            ended = self.process.poll() is not None
+            found = self.log.count(text) >= times
+            assert found or not ended, f"it exited\n{self.log}"
+            return found
+
+        wait_until(there, timeout, lambda: f"no {text!r} in:\n{self.log}")
+
+    def kill(self):
+        with contextlib.suppress(ProcessLookupError):
+            self.process.kill()
+        self.process.wait()
+
+
+def install_plugin(directory, entry_points, source):
+    """Lay out a package as pip would; return the environment that finds it."""
+    info = directory / "plugin-1.0.dist-info"
+    info.mkdir(parents=True)
+    (info / "METADATA").write_text("Name: plugin\nVersion: 1.0\n")
+    (info / "entry_points.txt").write_text(entry_points)
+    (directory / "plugin.py").write_text(source)
+    paths = [str(directory), *filter(None, [os.environ.get("PYTHONPATH")])]
+    return {"PYTHONPATH": os.pathsep.join(paths)}

@@ -1,0 +1,206 @@
+"""The real cloud, with real agents and controllers around it."""
+
+import contextlib
+import secrets
+from collections import Counter
+
+import pymysql
+
+from cloudmanager_avail.storage import files
+from cloudmanager_avail.tests.helpers import (
+    CHECK,
+    Daemon,
+    cli,
+    cli_json,
+    command,
+    wait_until,
+    write_config,
+)
+from tools.minicloud import compute, processes
+from tools.minicloud.admin import Admin
+from tools.minicloud.cloud import Cloud
+
+HOST = "OS-EXT-SRV-ATTR:host"
+_DOMAIN = """<domain type='test'
+  xmlns:test='http://libvirt.org/schemas/domain/test/1.0'>
+  <name>{0}</name><uuid>{0}</uuid><memory>65536</memory>
+  <os><type>hvm</type></os><test:runstate>{1}</test:runstate></domain>"""
+RUNNING, CRASHED = 1, 6
+
+
+class Rig:
+    def __init__(self, directory, stack):
+        self.directory, self.stack = directory, stack
+        self.cloud = Cloud.load()
+        self.admin = Admin(self.cloud)
+        self.agents = {}
+        self.root = directory / "nfs1"
+        files.initialise(self.root, "nfs1")
+        for host in self.cloud.hosts:
+            self.outlet(host).write_text("on")
+        self.layers = [
+            {
+                "DEFAULT": {"state_path": directory / "state"},
+                CHECK: {
+                    "enabled": True,
+                    "delay": 1,
+                    "max_down_hosts": 1,
+                    "patrol_interval": 1,
+                },
+                "node_tracker": {"loop_time": 1},
+                "host_tasks": {
+                    "shared_disk_hosts": "*",
+                    "evacuation_retry_delay": 1,
+                },
+                "journal": {"lease_time": 3},
+                "agent": {"interval": 0.5},
+                "storage:nfs1": {
+                    "compute_path": self.root,
+                    "controller_path": self.root,
+                },
+                "power:bmc": {
+                    "agent": "fence_dummy",
+                    "parameters": f"status_file:{self.outlet('{host}')}",
+                },
+                "nova": self.cloud.credentials("admin", "admin")
+                | {"timeout": 10},
+            }
+        ]
+
+    @property
+    def config(self):
+        return write_config(self.directory / "controller.conf", *self.layers)
+
+    def outlet(self, host):
+        return self.directory / f"power-{host}"
+
+    def powered_off(self):
+        hosts = self.cloud.hosts
+        return [h for h in hosts if self.outlet(h).read_text() != "on"]
+
+    def boot(self, host, count, **fields):
+        return compute.boot_servers(self.admin, host, count, **fields)
+
+    def act(self, server_id, action, status, body=None):
+        self.admin.nova("POST", f"/servers/{server_id}/action", {action: body})
+        wait_until(lambda: self.placement()[server_id][1] == status)
+
+    def placement(self):
+        return {s["id"]: (s[HOST], s["status"]) for s in self.admin.servers()}
+
+    def evacuations(self, server_ids):
+        """Count each server's migration records by status."""
+        path = "/os-migrations?migration_type=evacuation&instance_uuid="
+        return [
+            Counter(
+                each["status"]
+                for each in self.admin.nova("GET", path + server_id)[
+                    "migrations"
+                ]
+            )
+            for server_id in server_ids
+        ]
+
+    def snapshot(self):
+        """Return all that a recovery would change."""
+        servers = self.placement()
+        services = {
+            host: (each["status"], each["forced_down"])
+            for host, each in self.admin.services().items()
+        }
+        return servers, services, self.evacuations(servers), self.powered_off()
+
+    def start_agent(self, host, *layers, state=RUNNING):
+        """Nova's fake driver has no guests, so libvirt's test driver does."""
+        ids = [i for i, (at, _) in self.placement().items() if at == host]
+        node = self.directory / f"{host}.xml"
+        domains = "".join(_DOMAIN.format(each, state) for each in ids)
+        node.write_text(f"<node>{domains}</node>")
+        own = {
+            "DEFAULT": {"host": host},
+            "agent": {"connection_uri": f"test://{node}"},
+        }
+        path = write_config(
+            self.directory / f"{host}.conf", *self.layers, own, *layers
+        )
+        self.agents[host] = self.daemon(host, command("agent"), path)
+
+    def start_agents(self):
+        for host in self.cloud.hosts:
+            self.start_agent(host)
+        for agent in self.agents.values():
+            agent.wait_for_log("Writing the record")
+
+    def start_controller(self, name="controller", argv=None, wait="Leading"):
+        controller = self.daemon(
+            name, argv or command("controller"), self.config
+        )
+        if wait:
+            controller.wait_for_log(wait)
+        return controller
+
+    def start_all(self):
+        self.start_agents()
+        return self.start_controller()
+
+    def daemon(self, name, argv, config):
+        argv = [*argv, f"--config-file={config}"]
+        return self.stack.enter_context(
+            Daemon(argv, self.directory / f"{name}.log")
+        )
+
+    def kill_compute(self, host):
+        processes.kill(host)
+
+    def kill_host(self, host):
+        self.kill_compute(host)
+        self.agents[host].kill()
+
+    def start_computes(self, *hosts):
+        services = self.admin.services()
+        for host in hosts:
+            compute.spawn_compute(host)
+        compute.wait_reporting(
+            self.admin, {h: services[h]["updated_at"] for h in hosts}
+        )
+
+    def set_service(self, host, **fields):
+        path = f"/os-services/{self.admin.services()[host]['id']}"
+        self.admin.nova("PUT", path, fields)
+
+    def cli(self, *arguments, **options):
+        return cli(self.config, *arguments, **options)
+
+    def json(self, *arguments, **options):
+        return cli_json(self.config, *arguments, **options)
+
+    def new_database(self):
+        name = f"journal_{secrets.token_hex(4)}"
+        with contextlib.closing(
+            pymysql.connect(
+                host="127.0.0.1",
+                port=self.cloud.port("mariadb"),
+                user="openstack",
+                password=self.cloud.password,
+            )
+        ) as connection:
+            connection.cursor().execute(f"CREATE DATABASE {name}")
+        return {"database": {"connection": self.cloud.database(name)}}
+
+    def reset(self):
+        """Leave the cloud empty, with every host up and enabled."""
+        hosts = self.cloud.hosts
+        self.start_computes(*(h for h in hosts if not processes.running(h)))
+        for host, service in self.admin.services().items():
+            if service["forced_down"]:
+                self.set_service(host, forced_down=False)
+            if service["status"] != "enabled":
+                self.set_service(host, status="enabled")
+        wait_until(
+            lambda: all(
+                s["state"] == "up" for s in self.admin.services().values()
+            )
+        )
+        for server_id in self.placement():
+            self.admin.nova("DELETE", f"/servers/{server_id}")
+        wait_until(lambda: not self.placement())

@@ -1,0 +1,99 @@
+"""The journal's tests. They run on SQLite and on MariaDB."""
+
+import datetime
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from cloudmanager_avail.db import rows, schema
+from cloudmanager_avail.db.database import SCHEMA_VERSION
+from cloudmanager_avail.db.desk import Desk
+from cloudmanager_avail.db.journal import Journal
+from cloudmanager_avail.errors import IncidentClosed, JournalError, NotLeader
+from cloudmanager_avail.incident import Entry, Move
+
+
+def lead(database, name="a"):
+    journal = Journal(database, name)
+    return journal, journal.take(journal.lease(), 15)
+
+
+class JournalSuite:
+    def test_the_migrations_build_the_schema_of_the_models(self, database):
+        database.sync()
+        assert database.version() == SCHEMA_VERSION
+        with database.engine.connect() as connection:
+            context = MigrationContext.configure(connection)
+            assert compare_metadata(context, schema.METADATA) == []
+
+    def test_a_later_releases_schema_is_left_alone(self, database):
+        with database.engine.begin() as db:
+            db.exec_driver_sql("UPDATE alembic_version SET version_num = '99'")
+        for use in (database.sync, Desk(database, "ann").marks):
+            with pytest.raises(JournalError, match="later release"):
+                use()
+
+    def test_of_many_who_race_for_the_lease_one_wins(self, database):
+        seen = Journal(database, "a").lease()
+        with ThreadPoolExecutor(6) as pool:
+            epochs = pool.map(
+                lambda n: Journal(database, n).take(seen, 15), "abcdef"
+            )
+        assert list(filter(None, epochs)) == [1]
+
+    def test_a_lease_that_was_renewed_since_cannot_be_taken(self, database):
+        journal, epoch = lead(database)
+        seen = journal.lease()
+        journal.renew(epoch)
+        assert Journal(database, "b").take(seen, 15) is None
+
+    def test_a_deposed_leader_can_write_nothing(self, database):
+        journal, epoch = lead(database)
+        lead(database, "b")
+        with pytest.raises(NotLeader):
+            journal.append(epoch, {}, [Entry("c1", "down", "down")])
+        assert journal.load()[0] == []
+
+    def test_a_closed_incident_takes_no_further_step(self, database):
+        journal, epoch = lead(database)
+        opened = journal.append(epoch, {}, [Entry("c1", "down", "down")])
+        Desk(database, "ann").close(["C1"])
+        with pytest.raises(IncidentClosed):
+            journal.append(epoch, opened, [Entry("c1", "move", "evacuating")])
+
+    def test_any_name_is_kept_as_it_is(self, database):
+        journal, epoch = lead(database)
+        name = "🚀'); DROP TABLE moves; --%s"
+        move = Move("id", name, 5)
+        entry = Entry(name, "move", name, data={"x": name}, move=move)
+        journal.append(epoch, {}, [entry, entry])
+        incident, events, moves = Desk(database, "ann").story(name)
+        assert (incident.host, events[0].data, moves) == (
+            name,
+            {"x": name},
+            [move],
+        )
+
+    def test_only_old_closed_and_restored_incidents_are_purged(
+        self, database, monkeypatch
+    ):
+        journal, epoch = lead(database)
+        desk = Desk(database, "ann")
+        with monkeypatch.context() as long_ago:
+            long_ago.setattr(
+                rows, "utc_now", lambda: datetime.datetime(2001, 1, 1)
+            )
+            entries = [
+                Entry("old", "move", "", move=Move("id", "vm", 5)),
+                Entry("open", "down", ""),
+                Entry("new", "down", ""),
+                Entry("disabled", "nova", "", {"disabled": True}),
+            ]
+            journal.append(epoch, {}, entries)
+            desk.close(["old", "disabled"])
+        desk.close(["new"])
+        assert journal.purge(epoch, 30) is False
+        left = {each.host for each in desk.incidents(closed_too=True)}
+        assert left == {"open", "new", "disabled"}

@@ -1,0 +1,166 @@
+from fractions import Fraction
+
+import pytest
+
+from cloudmanager_avail.check.runner import load_driver
+from cloudmanager_avail.conf import agent, nova, policy, storage
+from cloudmanager_avail.conf.load import load
+from cloudmanager_avail.db.database import Database
+from cloudmanager_avail.errors import ConfigError
+from cloudmanager_avail.power.devices import Devices
+from cloudmanager_avail.tests.helpers import CHECK
+
+CLEAN = f"""[{CHECK}]
+enabled = True
+delay = 1.5
+attempts = 4
+instance_rate = 80%
+max_down_hosts = 2
+[storage:nfs1]
+controller_path = /srv/nfs1
+hosts = compute-*, gpu-1
+"""
+REDFISH = "[power:p]\ndriver = redfish\naddress = bmc\n"
+NOVA = "[nova]\nauth_type = password\nauth_url = http://127.0.0.1:1\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read_all(content):
+        path = tmp_path / "test.conf"
+        data = content if isinstance(content, bytes) else content.encode()
+        path.write_bytes(data)
+        conf = load([f"--config-file={path}"])
+        found = policy.read(conf), storage.for_controller(conf)
+        agent.read(conf)
+        load_driver(conf)
+        Devices(conf)
+        Database(conf)
+        if nova.is_configured(conf):
+            nova.read(conf)
+        return found
+
+    return read_all
+
+
+def test_the_defaults_are_the_documented_ones(read):
+    found, storages = read("")
+    check, tracker = found.check, found.tracker
+    assert (check.enabled, check.delay, check.attempts) == (False, 5, 2)
+    assert (check.instance_rate, check.blind_grace) == (100, 0)
+    assert (tracker.loop_time, tracker.mutex) == (5, 3)
+    assert (tracker.max_down_hosts, tracker.settle_time) == (0, 600)
+    assert storages == []
+
+
+def test_values_are_read(read):
+    found, [nfs1] = read(CLEAN)
+    assert (found.check.delay, found.check.attempts) == (1.5, 4)
+    assert found.check.instance_rate == Fraction(80)
+    assert found.tracker.max_down_hosts == 2
+    assert [h in nfs1.hosts for h in ("Compute-7", "gpu-1", "gpu-10")] == [
+        True,
+        True,
+        False,
+    ]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda text: "\ufeff" + text,
+        lambda text: text.replace("\n", "\r\n"),
+        lambda text: text.replace("\n", "\r"),
+        lambda text: text.replace("\n", " \t\n\n    "),
+        lambda text: text.replace(" ", "\xa0"),
+        lambda text: text.upper().replace("/SRV/NFS1", "/srv/nfs1"),
+        lambda text: text.replace("[storage:", "[ storage: "),
+        lambda text: text.replace(", ", " ").rstrip(),
+    ],
+)
+def test_a_file_as_people_save_it_reads_like_a_clean_one(read, change):
+    assert read(change(CLEAN)) == read(CLEAN)
+
+
+def test_max_down_hosts_is_also_read_from_node_tracker(read):
+    found, _ = read("[node_tracker]\nMAX_DOWN_HOSTS = 3")
+    assert found.tracker.max_down_hosts == 3
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        *(
+            (f"delay = {v}", "delay: must be")
+            for v in ("-1", "nan", "inf", "", "0", "5s")
+        ),
+        ("delay = 5  # seconds", "delay: a comment must be on a line"),
+        ("delay = $delay", "delay: write $$"),
+        ("instance_rate = 150", "instance_rate: must be a percent"),
+        ("instance_rate = 0,8", "instance_rate: must be a percent"),
+        ("attempts = 0", "attempts: must be"),
+        ("attempts = 1.5", "attempts: must be"),
+        ("enabled = maybe", "enabled: must be True or False"),
+        ("enabled =", "enabled: must be True or False"),
+        (
+            "driver = nope",
+            "driver: there is no driver 'nope'; installed: storage",
+        ),
+        ("max_down_host = 1", "no such option; did you mean max_down_hosts?"),
+        ("max_down_hosts = 1\n[node_tracker]\nmax_down_hosts = 2", "only one"),
+        ("[node_tracker]\ndown_after = 20", "down_after: needs"),
+        ("[node-tracker]", "did you mean [node_tracker]?"),
+        ("[storage]", "did you mean [storage:NAME]?"),
+        ("[storage_nfs1]", "did you mean [storage:NAME]?"),
+        ("[storage:a]", "[storage:a] controller_path: must be set"),
+        ("[storage:a]\ncontroller_path = a", "must be an absolute path"),
+        ("[storage:a]\nhosts =", "hosts: must not be empty"),
+        ("[agent]\ninterval = 11", "interval: must be"),
+        ("[power:p]", "[power:p] agent: must be set"),
+        ("[power:p]\nagent = no-such-fence", "there is no program"),
+        ("[power:p]\nagent = sh\nparameters = action:reboot", "cannot be set"),
+        ("[power:p]\ndriver = redfish", "address: must be set"),
+        (REDFISH + "agent = sh", "agent: no such option"),
+        (REDFISH + "plug = {hostname}", "only {host}"),
+        (REDFISH + "password_file = /no/such", "password_file: /no/such"),
+        ("[nova]\nauth_url = x", "[nova] auth_type: must be set"),
+        ("[nova]\nauth_type = magic", "there is no plugin 'magic'"),
+        ("[nova]\nauth_type = password", "auth_url"),
+        (NOVA + "usrname = a", "did you mean username?"),
+        (NOVA + "timeout = 0", "[nova] timeout"),
+        ("[database]\nconnection = nonsense", "[database] connection"),
+    ],
+)
+def test_a_bad_value_is_one_line_that_names_it(read, line, said):
+    with pytest.raises(ConfigError) as caught:
+        read(f"[{CHECK}]\n{line}\n")
+    assert said in str(caught.value)
+    assert "\n" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        REDFISH + "password = a$hunter2",
+        REDFISH + "password hunter2",
+        NOVA + "password = a$hunter2",
+        "[database]\nconnection = mysql+pymysql://u:a@hunter2@db/x",
+        "[database]\nconnection = mysql+pymysql://u:hunter2/x",
+    ],
+)
+def test_an_error_does_not_show_the_password(read, text):
+    with pytest.raises(ConfigError) as caught:
+        read(text)
+    assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "latin-1"])
+def test_another_encoding_is_named_as_the_cause(read, encoding):
+    with pytest.raises(ConfigError, match="not saved as UTF-8"):
+        read(("# é\n" + CLEAN).encode(encoding))
+
+
+@pytest.mark.parametrize("name", ["missing.conf", ".", "/dev/zero"])
+def test_a_path_that_is_no_config_file_is_an_error(tmp_path, name):
+    with pytest.raises(ConfigError):
+        load([f"--config-file={tmp_path / name}"])
