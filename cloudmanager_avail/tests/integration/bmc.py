@@ -8,7 +8,7 @@ import bcrypt
 
 from cloudmanager_avail.tests.helpers import Daemon, wait_until
 
-PASSWORD = "s3cret pw"
+PASSWORD = "s3cret-pw"
 _CONTROL = """#!/bin/sh
 case "$2 $3" in
 "get power") echo "power:$(cat {0})" ;;

@@ -14,7 +14,8 @@ name = "ping"
 version = "1.0"
 entry-points."cloudmanager.availability_check".ping = "ping:Ping"
 """
-DRIVER = """from cloudmanager_avail.check.base import CheckDriver, Kind, Verdict
+DRIVER = """
+from cloudmanager_avail.check.base import CheckDriver, Kind, Verdict
 class Ping(CheckDriver):
     def check(self, suspects, up, now):
         return {s.host: Verdict(Kind.ALIVE, "pong") for s in suspects}

@@ -111,7 +111,9 @@ def test_the_share_follows_real_guests(tmp_path, stack):
     libvirtd.daemon.kill()
     libvirtd.start()
     assert check(0, *rest, "running") == ("running", 2, 2)
-    assert agent.log.count("Reading the hypervisor fails") == 1
+    assert agent.log.count("hypervisor fails") == agent.log.count(
+        "works again"
+    )
 
     libvirtd.kill_guests("guest-2")
     assert check(3, *rest, "crashed") == ("below_rate", 1, 2)

@@ -29,6 +29,6 @@ class TestOnMariadb(JournalSuite):
         assert lead(database, "b")[1] == 2
         with (
             contextlib.closing(frozen),
-            pytest.raises(Exception, match="Lost|gone away"),
+            pytest.raises(Exception, match=r"Lost|gone away"),
         ):
             frozen.execute(sa.text("SELECT 1"))

@@ -80,9 +80,7 @@ def test_a_killed_and_then_a_frozen_leader_are_taken_over(rig, capsys):
         began = time.monotonic()
         standby.wait_for_log("Leading")
         with capsys.disabled():
-            print(
-                f"\ntakeover after {how.name}: {time.monotonic() - began:.1f} s"
-            )
+            print(f"\ntakeover, {how.name}: {time.monotonic() - began:.1f} s")
 
     take_over(first, signal.SIGKILL, second)
     third = rig.daemon("third", second.process.args[:-1], rig.config)
