@@ -55,6 +55,14 @@ class Migration:
         return self.status == "accepted"
 
 
+@dataclass(frozen=True, slots=True)
+class Room:
+    """What a host has free."""
+
+    vcpus: int
+    ram: int
+
+
 def expected_to_run(servers: Iterable[Server]) -> frozenset[str]:
     return frozenset(
         server.id

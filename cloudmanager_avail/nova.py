@@ -4,11 +4,13 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
+from keystoneauth1 import adapter
 from keystoneauth1 import exceptions as keystone_errors
+from keystoneauth1.identity import BaseIdentityPlugin
 from novaclient import base, client
 from novaclient import exceptions as nova_errors
 
-from cloudmanager_avail.cloud import Migration, Server, Service
+from cloudmanager_avail.cloud import Migration, Room, Server, Service
 from cloudmanager_avail.conf.nova import NovaSettings
 from cloudmanager_avail.errors import NovaError, NovaRefused
 from cloudmanager_avail.text import one_line
@@ -23,6 +25,10 @@ def _asking(what: str) -> Iterator[None]:
     try:
         yield
     except nova_errors.ClientException as error:
+        if error.code == 406:
+            raise NovaRefused(
+                f"Nova is too old: it lacks microversion {MICROVERSION}"
+            ) from None
         refused = isinstance(error.code, int) and 400 <= error.code < 500
         raise (NovaRefused if refused else NovaError)(
             f"Nova could not {what}: {one_line(error)}"
@@ -84,11 +90,17 @@ def _server(fields: dict[str, Any]) -> Server:
     )
 
 
+def _room(resources: dict[str, dict[str, int]]) -> Room:
+    free = {name: r["capacity"] - r["used"] for name, r in resources.items()}
+    return Room(free.get("VCPU", 0) + free.get("PCPU", 0), free["MEMORY_MB"])
+
+
 class Nova:
     """Each method raises NovaError when it fails."""
 
     def __init__(self, settings: NovaSettings) -> None:
         self.timeout = settings.timeout
+        self._settings = settings
         self._nova = _client(settings)
         # A repeated evacuate answers 200 and damages the server.
         self._once = _client(
@@ -148,6 +160,42 @@ class Nova:
                     seen.add(group.id)
                     groups.update(dict.fromkeys(group.members, group.id))
         return groups
+
+    def roles(self) -> list[str] | None:
+        """Return our roles, or None if Keystone is not in use."""
+        session = self._settings.session
+        if not isinstance(session.auth, BaseIdentityPlugin):
+            return None
+        with _asking("get a token"):
+            return list(session.auth.get_access(session).role_names or ())
+
+    def room(self) -> dict[str, Room]:
+        """Ask Placement, which alone knows the overcommit ratios."""
+        options = self._settings.adapter
+        placement = adapter.Adapter(
+            self._settings.session,
+            service_type="placement",
+            interface=options["endpoint_type"],
+            region_name=options.get("region_name"),
+            # The first to sum up all of a provider's resources.
+            default_microversion="1.27",
+        )
+        hosts: dict[str, str] = {}
+        with _asking("learn the hosts' free capacity"):
+            while page := self._nova.hypervisors.list(
+                marker=next(reversed(hosts), None)
+            ):
+                hosts |= {each.id: each.service["host"] for each in page}
+            answer = placement.get(
+                "/allocation_candidates?resources=MEMORY_MB:1"
+            )
+            return {
+                hosts[provider]: _room(summary["resources"])
+                for provider, summary in answer.json()[
+                    "provider_summaries"
+                ].items()
+                if provider in hosts
+            }
 
     def force_down(self, service: Service, forced: bool = True) -> None:
         with _asking(f"set forced_down on {service.host}"):

@@ -1,7 +1,11 @@
 """Running a program as an oslo.service."""
 
+import contextlib
 import importlib.util
 import logging
+import os
+import re
+import socket
 import sys
 import threading
 import time
@@ -28,21 +32,57 @@ class Program(Protocol):
 
     def stop(self) -> None: ...
 
+    def reload(self, conf: cfg.ConfigOpts) -> None:
+        """Take what can change while running, or raise ConfigError."""
 
-def main(name: str, build: Callable[[cfg.ConfigOpts], Program]) -> int:
-    conf = cfg.ConfigOpts()
-    oslo_log.register_options(conf)
+    def healthy(self) -> bool: ...
+
+
+def main(
+    name: str, build: Callable[[cfg.ConfigOpts], Program], description: str
+) -> int:
+    def read() -> cfg.ConfigOpts:
+        conf = cfg.ConfigOpts()
+        oslo_log.register_options(conf)
+        argv = sys.argv[1:]
+        return load(
+            argv, name, conf, version=version(), description=description
+        )
+
+    def reload() -> None:
+        try:
+            program.reload(read())
+        except Error as error:
+            LOG.error("Keeping the old configuration: %s", error)
+
     try:
-        load(sys.argv[1:], name, conf, version())
+        conf = read()
         log.setup(conf)
         program = build(conf)
     except Error as error:
         print(f"{name}: {printable(str(error))}", file=sys.stderr)
         return 1
-    return _launch(program)
+    return _launch(program, reload)
 
 
-def _launch(program: Program) -> int:
+def _watchdog() -> Callable[[], None]:
+    """Return how to feed it; oslo.service only says READY, once."""
+    address = re.sub("^@", "\0", os.environ.get("NOTIFY_SOCKET", ""))
+
+    def feed() -> None:
+        if address:
+            with (
+                socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd,
+                contextlib.suppress(OSError),
+            ):
+                systemd.sendto(b"WATCHDOG=1", socket.MSG_DONTWAIT, address)
+
+    return feed
+
+
+def _launch(program: Program, reload: Callable[[], None]) -> int:
+    logging.getLogger("oslo_service").setLevel(logging.ERROR)
+    feed_watchdog = _watchdog()
     # oslo.service 4.1 has only eventlet. Nothing is monkey-patched for it: the
     # program runs on native threads, where a hung file stalls only its own.
     threads = any(
@@ -70,17 +110,18 @@ def _launch(program: Program) -> int:
 
         def wait(self) -> None:
             while worker.is_alive() and not stopping.is_set():
+                if program.healthy():
+                    feed_watchdog()
                 sleep(0.5)
             if not stopping.is_set():
                 sys.exit(1)
 
         def reset(self) -> None:
-            """SIGHUP changes nothing."""
+            reload()
 
     # The launcher's own configuration is empty, so it cannot fail to reload.
     launcher_conf = cfg.ConfigOpts()
     launcher_conf([], default_config_files=[], default_config_dirs=[])
-    logging.getLogger("oslo_service").setLevel(logging.ERROR)
     options: dict[str, Any] = {"no_fork": True} if threads else {}
     worker.start()
     launcher = service.launch(

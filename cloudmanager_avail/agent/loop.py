@@ -17,6 +17,7 @@ from cloudmanager_avail.errors import Error
 from cloudmanager_avail.log import Fault
 from cloudmanager_avail.storage import files
 from cloudmanager_avail.storage.record import (
+    MAX_INTERVAL,
     STILL_INTERVALS,
     Record,
     Unreadable,
@@ -68,6 +69,7 @@ class Agent:
         self._memory = Memory(settings.interval)
         self._run = uuid.uuid4().hex
         self._stopped = threading.Event()
+        self._supervised_at = time.monotonic()
 
     def run(self) -> None:
         """Write until `stop` is called."""
@@ -86,11 +88,20 @@ class Agent:
         for lane in writing:
             start_thread(lane.run, interval, self._stopped)
         while not self._stopped.wait(interval):
+            self._supervised_at = time.monotonic()
             for lane in (asking, *writing):
                 lane.report_if_hung(STILL_INTERVALS * interval)
 
     def stop(self) -> None:
         self._stopped.set()
+
+    def reload(self, conf: object) -> None:
+        LOG.info("The agent has no thresholds: restart it to reconfigure it")
+
+    def healthy(self) -> bool:
+        """A hung storage is no ill health: a restart would not mend it."""
+        silence = time.monotonic() - self._supervised_at
+        return silence < STILL_INTERVALS * MAX_INTERVAL
 
     def _ask(self) -> None:
         self._memory.learn(self._hypervisor.domains(), time.monotonic())

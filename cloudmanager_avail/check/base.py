@@ -3,7 +3,7 @@
 import abc
 import enum
 from collections.abc import Mapping, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from oslo_config import cfg
 
@@ -72,6 +72,27 @@ class Verdict:
 PENDING = Verdict(Kind.PENDING)
 
 
+@dataclass(frozen=True, slots=True)
+class StorageHealth:
+    name: str
+    mounted: bool
+    #: Of the hosts that are up: how many do not write to it, and the longest
+    #: time since one was seen to.
+    silent_hosts: int
+    oldest_record_age: float
+    #: How long the slowest of their latest reads took.
+    slowest_read: float
+
+
+@dataclass(frozen=True, slots=True)
+class Readiness:
+    """What would keep the driver from giving a second opinion now."""
+
+    #: Hosts that are up but cannot be heard, each with the reason.
+    unheard: Mapping[str, str] = field(default_factory=dict)
+    storages: Sequence[StorageHealth] = ()
+
+
 class CheckDriver(abc.ABC):
     """Loaded from the entry point namespace cloudmanager.availability_check.
 
@@ -105,3 +126,11 @@ class CheckDriver(abc.ABC):
         Polled after a power-off, for as long as the answer is None.
         """
         return False
+
+    def readiness(self, now: float) -> Readiness:
+        """Asked every few seconds, for alerts and metrics."""
+        return Readiness()
+
+    def reconfigure(self, conf: cfg.ConfigOpts) -> None:
+        """Take new thresholds, on SIGHUP."""
+        self.conf = conf

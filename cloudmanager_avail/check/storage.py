@@ -5,7 +5,12 @@ from pathlib import Path
 
 from oslo_config import cfg
 
-from cloudmanager_avail.check.base import CheckDriver, Suspect, Verdict
+from cloudmanager_avail.check.base import (
+    CheckDriver,
+    Readiness,
+    Suspect,
+    Verdict,
+)
 from cloudmanager_avail.check.survey import Survey
 from cloudmanager_avail.check.watch import Watch
 from cloudmanager_avail.conf import check, storage
@@ -56,6 +61,31 @@ class StorageCheck(CheckDriver):
     def writes_after(self, host: str, since: float) -> bool | None:
         watch = self._watches.get(host)
         return None if watch is None else watch.writes_after(since)
+
+    def readiness(self, now: float) -> Readiness:
+        unheard = {}
+        for host in self._up:
+            silences = {
+                each.name: self.surveys[each.name].silence(host)
+                for each in self._storages
+                if host in each.hosts
+            }
+            if all(silences.values()):
+                reasons = (
+                    f"on {name} {why}" for name, why in silences.items()
+                )
+                unheard[host] = "; ".join(reasons) or "it has no storage"
+        health = [
+            each.health(name, now) for name, each in self.surveys.items()
+        ]
+        return Readiness(unheard, health)
+
+    def reconfigure(self, conf: cfg.ConfigOpts) -> None:
+        self._settings = check.read(conf)
+        for survey in self.surveys.values():
+            survey.settings = self._settings
+        for watch in self._watches.values():
+            watch.reconfigure(self._settings)
 
     def _watch(self, suspect: Suspect) -> Watch:
         watch = self._watches.get(suspect.host)

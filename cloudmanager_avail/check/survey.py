@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Iterator, Set
 
+from cloudmanager_avail.check.base import StorageHealth
 from cloudmanager_avail.check.trail import NEVER, Trail
 from cloudmanager_avail.conf.check import CheckSettings
 from cloudmanager_avail.storage.reader import MARKER, Read
@@ -87,6 +88,25 @@ class Survey:
         if now - max(self._advance_seen_at, since) > patience:
             return False
         return True if self._written_after >= max(after, since) else None
+
+    def silence(self, host: str) -> str | None:
+        """Return why the patrol does not hear the host, if it does not."""
+        trail = self.trails.get(host) or Trail()
+        if trail.settled:
+            return f"its record is {trail.problem or 'not advancing'}"
+        return None if trail.hypervisor_ok else "its hypervisor is silent"
+
+    def health(self, name: str, now: float) -> StorageHealth:
+        trails = [self.trails[h] for h in self._running if h in self.trails]
+        return StorageHealth(
+            name,
+            mounted=not (self.marker and self.marker.problem),
+            silent_hosts=sum(trail.settled for trail in trails),
+            oldest_record_age=max(
+                (now - t.still_since for t in trails if t.run), default=0
+            ),
+            slowest_read=max((trail.took for trail in trails), default=0),
+        )
 
     @property
     def _witness_period(self) -> float:

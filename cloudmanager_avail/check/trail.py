@@ -17,10 +17,12 @@ class Trail:
     read_at: float = NEVER
     problem: Problem | None = None
     failures: int = 0
+    took: float = 0
     #: Of the newest valid record.
     run: str | None = None
     sequence: int = 0
     interval: float = 0
+    hypervisor_ok: bool = True
     #: When that record was first seen, and when a read last began to see it.
     still_since: float = NEVER
     seen_at: float = NEVER
@@ -32,6 +34,7 @@ class Trail:
     def add(self, read: Read) -> bool:
         """Return whether the read showed the record advance."""
         self.read_at, self.problem = read.started, read.problem
+        self.took = read.finished - read.started
         record = read.record
         if record is None:
             self.failures += 1
@@ -52,6 +55,7 @@ class Trail:
                 )
         if changed:
             self.run, self.sequence = record.run, record.sequence
+            self.hypervisor_ok = record.hypervisor_ok
             self.interval, self.still_since = record.interval, read.finished
         self.seen_at = read.started
         return advanced

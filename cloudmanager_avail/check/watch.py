@@ -62,6 +62,9 @@ class Watch:
     def storages(self) -> Iterator[str]:
         return iter(self._lines)
 
+    def reconfigure(self, settings: CheckSettings) -> None:
+        self.settings, self._judged_for = settings, None
+
     def wanted(self, now: float) -> Iterator[str]:
         """Yield the storages to read now."""
         for line in self._lines.values():

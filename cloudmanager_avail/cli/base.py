@@ -40,19 +40,36 @@ class Command(command.Command):
         print(printable(text), file=self.app.stdout, flush=True)
 
 
-class Lister(Command, lister.Lister):
+class _Display(Command):
+    #: Lines that people get in place of a table that they could not read.
+    prose: Iterable[str] | None = None
+
+    def _told(self, parsed_args: argparse.Namespace) -> bool:
+        plain = parsed_args.formatter == "table" and not parsed_args.columns
+        if self.prose is None or not plain:
+            return False
+        for line in self.prose:
+            self.say(line)
+        return True
+
+
+class Lister(_Display, lister.Lister):
     def produce_output(
         self, parsed_args: argparse.Namespace, column_names: Any, data: Any
     ) -> int:
+        if self._told(parsed_args):
+            return 0
         if parsed_args.formatter == "table":
             data = [[_for_people(cell) for cell in row] for row in data]
         return super().produce_output(parsed_args, column_names, data)
 
 
-class ShowOne(Command, show.ShowOne):
+class ShowOne(_Display, show.ShowOne):
     def produce_output(
         self, parsed_args: argparse.Namespace, column_names: Any, data: Any
     ) -> int:
+        if self._told(parsed_args):
+            return 0
         if parsed_args.formatter == "table":
             data = [_for_people(cell) for cell in data]
         return super().produce_output(parsed_args, column_names, data)

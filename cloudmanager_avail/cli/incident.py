@@ -23,6 +23,8 @@ class List(Lister):
 
     def take_action(self, parsed_args: argparse.Namespace) -> Table:
         found = self.site.desk.incidents(parsed_args.all, parsed_args.host)
+        if not found:
+            self.prose = [f"No {'' if parsed_args.all else 'open '}incidents."]
         return (
             ["id", "host", "state", "opened_at", "detail"],
             [
@@ -46,7 +48,7 @@ class Show(ShowOne):
         from cloudmanager_avail.cli import story
 
         incident, events, moves = self.site.desk.story(parsed_args.name)
-        self._text = story.as_text(incident, events, moves)
+        self.prose = story.as_text(incident, events, moves)
         return fields(
             id=incident.id,
             host=incident.host,
@@ -63,16 +65,3 @@ class Show(ShowOne):
             timeline=story.timeline(events),
             servers=story.servers(events, moves),
         )
-
-    def produce_output(
-        self,
-        parsed_args: argparse.Namespace,
-        column_names: object,
-        data: object,
-    ) -> int:
-        # A timeline squeezed into a table's cell cannot be read.
-        if parsed_args.formatter != "table" or parsed_args.columns:
-            return super().produce_output(parsed_args, column_names, data)
-        for line in self._text:
-            self.say(line)
-        return 0

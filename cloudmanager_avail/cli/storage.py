@@ -1,5 +1,4 @@
 import argparse
-import os
 
 from cloudmanager_avail.cli.base import Command, Lister, Table
 from cloudmanager_avail.errors import Error
@@ -45,7 +44,6 @@ class List(Lister):
     """List the storages, and whether each is mounted here."""
 
     def take_action(self, parsed_args: argparse.Namespace) -> Table:
-        from pathlib import Path
 
         from cloudmanager_avail.background import EXECUTOR
         from cloudmanager_avail.conf import check, storage
@@ -54,18 +52,15 @@ class List(Lister):
 
         timeout = check.read(self.site.conf).read_timeout
 
-        def count_records(root: Path) -> int:
-            files.check_marker(root)
-            names = os.listdir(root / files.HOSTS)
-            return sum(name.endswith(".json") for name in names)
-
         def row(each: storage.Storage) -> list[object]:
             known = [each.name, str(each.path), str(each.hosts)]
             try:
-                records = deadline.within(timeout, count_records, each.path)
+                hosts = deadline.within(
+                    timeout, files.recorded_hosts, each.path
+                )
             except Unreadable as error:
                 return [*known, str(error.problem), None, str(error)]
-            return [*known, "ok", records, ""]
+            return [*known, "ok", len(hosts), ""]
 
         return (
             ["name", "path", "hosts", "status", "records", "detail"],

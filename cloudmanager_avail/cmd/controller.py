@@ -5,4 +5,8 @@ from cloudmanager_avail.pipeline.program import ControllerProgram
 
 
 def main() -> int:
-    return service.main("cloudmanager-avail-controller", ControllerProgram)
+    return service.main(
+        "cloudmanager-avail-controller",
+        ControllerProgram,
+        "Watches Nova, checks down hosts, fences and evacuates.",
+    )

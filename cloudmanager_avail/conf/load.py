@@ -17,6 +17,7 @@ _SECTIONS = (
     "extra_availability_check",
     "host_tasks",
     "journal",
+    "metrics",
     "node_tracker",
     "nova",
 )
@@ -45,14 +46,14 @@ def load(
     argv: Sequence[str],
     prog: str = PROJECT,
     conf: cfg.ConfigOpts | None = None,
-    version: str | None = None,
+    **for_help: Any,
 ) -> cfg.ConfigOpts:
     """Parse `--config-file` and `--config-dir`, and read what they name."""
     conf = cfg.ConfigOpts() if conf is None else conf
     # oslo.config offers no other way to choose its parser.
     stock, cfg.ConfigParser = cfg.ConfigParser, _Parser  # type: ignore[misc]
     try:
-        conf(list(argv), project=PROJECT, prog=prog, version=version)
+        conf(list(argv), project=PROJECT, prog=prog, **for_help)
     except (cfg.Error, OSError) as error:
         raise ConfigError(one_line(error)) from None
     finally:

@@ -9,6 +9,7 @@ from cloudmanager_avail.conf import (
     default,
     host_tasks,
     journal,
+    metrics,
     nova,
     power,
     storage,
@@ -27,6 +28,7 @@ def list_opts() -> list[tuple[str, list[cfg.Opt]]]:
         (tracker.GROUP, tracker.OPTS),
         (host_tasks.GROUP, host_tasks.OPTS),
         (journal.GROUP, journal.OPTS),
+        (metrics.GROUP, metrics.OPTS),
         (f"{storage.FAMILY}:NAME", storage.OPTS),
         (
             f"{power.FAMILY}:NAME",

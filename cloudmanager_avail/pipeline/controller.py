@@ -43,16 +43,17 @@ class Controller:
         self.guard = Guard()
         self._upkeep = Upkeep()
         self._decisions: dict[str, Decision] = {}
-        self._crew = Crew(
-            Tools(
-                self.observer,
-                self.ledger,
-                nova,
-                devices,
-                self._decision,
-                self._check,
-            )
+        self.tools = Tools(
+            self.observer,
+            self.ledger,
+            nova,
+            devices,
+            self._decision,
+            self._check,
         )
+        self._crew = Crew(self.tools)
+        #: When each loop last ended a pass.
+        self.passes: dict[str, float] = {}
 
     async def run(self) -> None:
         """Run until cancelled."""
@@ -61,8 +62,8 @@ class Controller:
                 tasks.create_task(self.observer.poll_forever())
                 tasks.create_task(self.observer.list_forever())
                 tasks.create_task(self.ledger.run())
-                tasks.create_task(_repeat("Checking", self._check))
-                tasks.create_task(_repeat("Deciding", self._act))
+                tasks.create_task(self._repeat("Checking", self._check))
+                tasks.create_task(self._repeat("Deciding", self._act))
         finally:
             await self._crew.dismiss()
             await self.ledger.resign()
@@ -138,14 +139,17 @@ class Controller:
             elif not self._is_explained(host):
                 yield entries.opening(tracker.down[host])
 
-
-async def _repeat(subject: str, step: Callable[[], Awaitable[None]]) -> None:
-    fault = Fault(LOG, subject)
-    while True:
-        try:
-            await step()
-        except Exception as error:
-            fault.start(error, traceback=True)
-        else:
-            fault.end()
-        await asyncio.sleep(TICK)
+    async def _repeat(
+        self, subject: str, step: Callable[[], Awaitable[None]]
+    ) -> None:
+        fault = Fault(LOG, subject)
+        self.passes[subject] = now()
+        while True:
+            try:
+                await step()
+            except Exception as error:
+                fault.start(error, traceback=True)
+            else:
+                fault.end()
+                self.passes[subject] = now()
+            await asyncio.sleep(TICK)

@@ -62,6 +62,11 @@ _SPARED = {
 }
 
 
+def _plan(case: Case) -> str:
+    movable = case.roster.movable if case.roster else 0
+    return f"power it off and evacuate {counted(movable, 'server')}"
+
+
 class Guard:
     def __init__(self) -> None:
         self.count = Count(0, 0, 0)
@@ -123,7 +128,7 @@ class _Review:
         if not roster.movable:
             cause = "unmovable" if roster.total else "empty"
             return Decision(Action.SPARE, cause, f"not powered off: {roster}")
-        plan = f"power it off and evacuate {counted(roster.movable, 'server')}"
+        plan = _plan(case)
         if not incident.approved_by and (
             objection := self._hold(case) or self._wait(case)
         ):
@@ -162,8 +167,9 @@ class _Review:
         if actor := self._marks.by(MarkKind.PAUSE):
             return "paused", f"{actor} paused all recovery"
         if not self._limit:
-            return "report_only", (
-                "it would be fenced and evacuated, but max_down_hosts is 0"
+            return (
+                "report_only",
+                f"would {_plan(case)}, but max_down_hosts is 0",
             )
         if count.lost > self._limit:
             return "too_many", self._tally()

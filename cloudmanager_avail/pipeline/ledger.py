@@ -36,6 +36,8 @@ class Ledger:
         self.revision: int | None = None
         #: The moves that were in flight when we took the lead.
         self.inherited: Sequence[Move] = ()
+        #: Told of each entry once it is journalled.
+        self.listeners: list[Callable[[Entry], None]] = []
         self._journal = journal
         self._settings = settings
         self._lock = asyncio.Lock()
@@ -96,6 +98,8 @@ class Ledger:
                 if incident.state is State.CLOSED:
                     del self.incidents[host]
         for entry in entries:
+            for listener in self.listeners:
+                listener(entry)
             number = touched[entry.host].id
             LOG.log(
                 entry.level,

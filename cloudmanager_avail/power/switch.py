@@ -67,6 +67,14 @@ class _Operation:
             ) from error
 
 
+async def read_device(
+    device: Device, host: str, patience: float | None = None
+) -> bool:
+    """Return whether the device says off."""
+    timeout = min(device.timeout, patience or device.timeout)
+    return await _Operation(device, host, timeout).is_off()
+
+
 class Switch:
     """A host's devices, tried in order. If all fail, PowerError says why."""
 
@@ -97,9 +105,7 @@ class Switch:
         """Return the first device that answers, and whether it says off."""
 
         async def work(device: Device) -> tuple[str, bool]:
-            timeout = min(device.timeout, patience or device.timeout)
-            operation = _Operation(device, self._host, timeout)
-            return device.name, await operation.is_off()
+            return device.name, await read_device(device, self._host, patience)
 
         return await self._first(work)
 

@@ -73,6 +73,8 @@ class Job:
         # Another controller may have led, and acted, in between.
         if ledger.epoch != self._epoch:
             raise Interrupted("the lead has changed hands")
+        if not self.tools.observer.policy.tasks.allow_evacuate_host:
+            raise Interrupted("allow_evacuate_host has been switched off")
         ledger.incident(self.host, self._id)
 
     async def ask(self, question: Callable[..., T], *args: object) -> T:

@@ -34,6 +34,8 @@ max_down_hosts = 1
 patrol_interval = 0.5
 [node_tracker]
 loop_time = 0.3
+[metrics]
+enabled = False
 [agent]
 interval = 0.25
 [storage:nfs1]

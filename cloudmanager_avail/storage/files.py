@@ -55,6 +55,15 @@ def check_marker(root: Path) -> None:
         ) from None
 
 
+def recorded_hosts(root: Path) -> list[str]:
+    check_marker(root)
+    return [
+        urllib.parse.unquote(name.removesuffix(".json"))
+        for name in os.listdir(root / HOSTS)
+        if name.endswith(".json")
+    ]
+
+
 def write_record(root: Path, content: Record) -> None:
     """Overwrite in place: a rename would hide behind NFS's name cache."""
     check_marker(root)

@@ -46,7 +46,7 @@ class Reader:
 
     def __init__(self, root: Path, timeout: float) -> None:
         self._root = root
-        self.timeout = timeout
+        self._timeout = timeout
         self._lock = threading.Lock()
         self._queued: OrderedDict[str, float] = OrderedDict()
         self._running: dict[str, float] = {}
@@ -78,7 +78,7 @@ class Reader:
             self._queued.setdefault(host, now)
 
     def _expire(self, now: float) -> None:
-        limit = now - self.timeout
+        limit = now - self._timeout
         for host, started in self._running.items():
             if started <= limit and host not in self._abandoned:
                 self._abandoned.add(host)
@@ -92,7 +92,7 @@ class Reader:
             self._give_up(host, asked, now)
 
     def _give_up(self, host: str, started: float, now: float) -> None:
-        detail = f"no answer within {self.timeout:g} s"
+        detail = f"no answer within {self._timeout:g} s"
         self._ended.append(
             Read(host, started, now, None, Problem.HUNG, detail)
         )

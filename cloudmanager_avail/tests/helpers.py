@@ -2,8 +2,10 @@
 
 import configparser
 import contextlib
+import http.client
 import json
 import os
+import socket
 import subprocess
 import sys
 import time
@@ -12,6 +14,7 @@ from pathlib import Path
 from cloudmanager_avail.conf.load import load
 from cloudmanager_avail.storage.record import Record
 
+CHECKOUT = Path(__file__).parents[2]
 CHECK = "extra_availability_check"
 
 
@@ -49,16 +52,32 @@ def wait_until(condition, timeout=60, describe=str):
     return result
 
 
+def free_port(kind=socket.SOCK_STREAM):
+    with socket.socket(type=kind) as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def http_get(port, path):
+    """Return the status and the text, or (None, "") if nobody listens."""
+    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=30)
+    with contextlib.closing(connection), contextlib.suppress(ConnectionError):
+        connection.request("GET", path)
+        answer = connection.getresponse()
+        return answer.status, answer.read().decode()
+    return None, ""
+
+
 def command(name):
     """Return how to run a program, whether or not its script is installed."""
     code = f"from cloudmanager_avail.cmd.{name} import main; exit(main())"
     return [sys.executable, "-c", code]
 
 
-def cli(config, *arguments, status=0, env=None):
+def cli(config, *arguments, status=0, env=None, program="cli"):
     options = [f"--config-file={config}"] if config else []
     done = subprocess.run(
-        [*command("cli"), *options, *map(str, arguments)],
+        [*command(program), *options, *map(str, arguments)],
         capture_output=True,
         text=True,
         timeout=300,

@@ -1,5 +1,9 @@
+import time
+
 import pytest
 
+from cloudmanager_avail.sandbox.api import Api
+from cloudmanager_avail.sandbox.cloud import Cloud
 from cloudmanager_avail.storage import files
 from cloudmanager_avail.tests.helpers import CHECK, write_config
 
@@ -16,7 +20,20 @@ def config(tmp_path, root):
     usual = {
         "DEFAULT": {"host": "c1", "state_path": tmp_path / "state"},
         CHECK: {"enabled": True, "delay": 0.3, "attempts": 3},
+        "metrics": {"enabled": False},
         "agent": {"interval": 0.1},
         "storage:nfs1": {"compute_path": root, "controller_path": root},
     }
     return lambda *layers: write_config(tmp_path / "a.conf", usual, *layers)
+
+
+@pytest.fixture
+def api(stack):
+    """The model of Nova, with a server whose name is hostile."""
+    cloud = Cloud(time.monotonic, 0.3, 1.5, 0.3)
+    for host in ("c1.example.org", "c2.example.org"):
+        cloud.add_host(host)
+    cloud.add_server("c1.example.org", "vm\n\x1b[31m", boots_from_volume=True)
+    stack.callback((api := Api(cloud)).close)
+    api.section = {"nova": {"auth_type": "none", "endpoint": api.url}}
+    return api

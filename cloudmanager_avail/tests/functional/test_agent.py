@@ -146,3 +146,27 @@ def test_a_bad_value_stops_it_with_one_line(start, layer, said):
     assert agent.process.wait(60) == 1
     [line] = agent.log.splitlines()
     assert said in line
+
+
+def test_its_doctor_names_each_mistake(start, config, root, domains, tmp_path):
+    env = install_plugin(tmp_path / "doctor", ENTRY, PLUGIN)
+    env["DOMAINS"] = str(tmp_path / "domains")
+
+    def doctor(*layers, status=3):
+        path = config({"agent": {"hypervisor": "file"}}, *layers)
+        found = cli_json(
+            path, "doctor", program="agent", status=status, env=env
+        )
+        return [each["check"] for each in found if each["level"] != "ok"]
+
+    assert doctor() == ["record_stopped"]
+    assert list((root / "hosts").iterdir()) == []
+    start()
+    written(root)
+    assert doctor(status=0) == []
+    assert doctor({"agent": {"interval": 0}}) == ["config"]
+    assert doctor({"storage:new": {"compute_path": tmp_path}}) == [
+        "storage_unreadable"
+    ]
+    domains("fail")
+    assert doctor() == ["hypervisor_silent"]

@@ -1,12 +1,8 @@
 """The command line and the controller, as processes."""
 
-import time
-
 import pytest
 
 from cloudmanager_avail.sandbox import demo
-from cloudmanager_avail.sandbox.api import Api
-from cloudmanager_avail.sandbox.cloud import Cloud
 from cloudmanager_avail.sandbox.stage import Stage
 from cloudmanager_avail.tests.helpers import (
     CHECK,
@@ -103,27 +99,13 @@ def test_a_mistake_is_one_line_and_no_verdict(config, arguments, said):
     assert said in one_line(cli(config(), *arguments, status=1))
 
 
-@pytest.fixture
-def api(stack):
-    cloud = Cloud(time.monotonic, 0.3, 1.5, 0.3)
-    for host in ("c1.example.org", "c2.example.org"):
-        cloud.add_host(host)
-    cloud.add_server("c1.example.org", "vm\n\x1b[31m", boots_from_volume=True)
-    stack.callback((api := Api(cloud)).close)
-    return api
-
-
-def nova(api):
-    return {"nova": {"auth_type": "none", "endpoint": api.url}}
-
-
 def test_a_near_miss_of_novas_name_is_named(config, api):
-    said = one_line(cli(config(nova(api)), "check", "c1", status=1))
+    said = one_line(cli(config(api.section), "check", "c1", status=1))
     assert said == "Nova has no compute host c1; did you mean c1.example.org?"
 
 
 def test_maintenance_can_be_set_while_nova_is_away(config, api):
-    path = config(nova(api))
+    path = config(api.section)
     api.close()
     cli(path, "db", "sync")
     done = cli(path, "maintenance", "set", "c1")
@@ -132,7 +114,7 @@ def test_maintenance_can_be_set_while_nova_is_away(config, api):
 
 
 def test_an_operator_sees_an_incident_through(config, api, tmp_path, stack):
-    path = config(nova(api), {"node_tracker": {"loop_time": 0.3}})
+    path = config(api.section, {"node_tracker": {"loop_time": 0.3}})
     argv = [*command("controller"), f"--config-file={path}"]
     controller = stack.enter_context(Daemon(argv, tmp_path / "log"))
     host = "c1.example.org"

@@ -6,7 +6,7 @@ import sys
 
 import bcrypt
 
-from cloudmanager_avail.tests.helpers import Daemon, wait_until
+from cloudmanager_avail.tests.helpers import Daemon, free_port, wait_until
 
 PASSWORD = "s3cret-pw"
 _CONTROL = """#!/bin/sh
@@ -30,12 +30,6 @@ _BOARD = """mc_setbmc 0x20
 mc_add 0x20 0 no-device-sdrs 0x23 9 8 0x9f 0x1291 0xf02 persist_sdr
 mc_enable 0x20
 """
-
-
-def free_port(kind=socket.SOCK_STREAM):
-    with socket.socket(type=kind) as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def ipmi(directory, stack):

@@ -53,6 +53,7 @@ class Rig:
                     "evacuation_retry_delay": 1,
                 },
                 "journal": {"lease_time": 3},
+                "metrics": {"enabled": False},
                 "agent": {"interval": 0.5},
                 "storage:nfs1": {
                     "compute_path": self.root,
@@ -124,6 +125,7 @@ class Rig:
             self.directory / f"{host}.conf", *self.layers, own, *layers
         )
         self.agents[host] = self.daemon(host, command("agent"), path)
+        return self.agents[host]
 
     def start_agents(self):
         for host in self.cloud.hosts:
@@ -186,6 +188,17 @@ class Rig:
         ) as connection:
             connection.cursor().execute(f"CREATE DATABASE {name}")
         return {"database": {"connection": self.cloud.database(name)}}
+
+    def new_member(self):
+        """Return the credentials of a user who is no administrator."""
+        name, admin = f"member-{secrets.token_hex(4)}", self.admin
+        project = admin.create("project", name=name)
+        user = admin.create("user", name=name, password=self.cloud.password)
+        [role] = admin.keystone("GET", "/roles?name=member")["roles"]
+        admin.keystone(
+            "PUT", f"/projects/{project}/users/{user}/roles/{role['id']}"
+        )
+        return self.cloud.credentials(name, name)
 
     def reset(self):
         """Leave the cloud empty, with every host up and enabled."""

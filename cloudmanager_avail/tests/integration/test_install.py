@@ -4,11 +4,11 @@ import json
 import subprocess
 import sys
 import venv
-from pathlib import Path
 
 import pytest
 
-CHECKOUT = Path(__file__).parents[3]
+from cloudmanager_avail.tests.helpers import CHECKOUT
+
 PYPROJECT = """[project]
 name = "ping"
 version = "1.0"

@@ -1,0 +1,105 @@
+"""The agent's own doctor. It changes nothing."""
+
+import argparse
+import json
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from oslo_config import cfg
+
+from cloudmanager_avail.agent.build import build, load_hypervisor
+from cloudmanager_avail.background import EXECUTOR
+from cloudmanager_avail.conf import agent, check, storage
+from cloudmanager_avail.conf.load import load
+from cloudmanager_avail.doctor import finding
+from cloudmanager_avail.doctor.finding import Finding, Level, error
+from cloudmanager_avail.doctor.sampling import sample
+from cloudmanager_avail.errors import Error
+from cloudmanager_avail.storage import deadline, files
+from cloudmanager_avail.storage.record import Unreadable
+from cloudmanager_avail.text import counted
+
+_HYPERVISOR_WITHIN = 10
+
+
+def main(name: str, options: Sequence[str], arguments: Sequence[str]) -> int:
+    parser = argparse.ArgumentParser(
+        f"{name} doctor",
+        description="Check this host's side. Run it as the agent's user.",
+    )
+    parser.add_argument(
+        "-f", "--format", choices=["text", "json"], default="text"
+    )
+    as_json = parser.parse_args(arguments).format == "json"
+    try:
+        findings = finding.merged(_examine(load(options, name)))
+    except Error as problem:
+        findings = [
+            error("config", str(problem), "Correct the configuration.")
+        ]
+    if as_json:
+        print(json.dumps(finding.as_records(findings), indent=2))
+    else:
+        print(*finding.as_text(findings), sep="\n")
+    return finding.exit_status(findings)
+
+
+def _examine(conf: cfg.ConfigOpts) -> Iterator[Finding]:
+    build(conf)
+    host, timeout = agent.read(conf).host, check.read(conf).read_timeout
+    text = f"this host is {host}; Nova must call it the same"
+    yield Finding(Level.OK, "config", text)
+    domains = EXECUTOR.submit(load_hypervisor(conf).domains)
+    yield from EXECUTOR.map(
+        lambda each: _of_storage(each, host, timeout),
+        storage.for_agent(conf, host),
+    )
+    try:
+        count = counted(len(domains.result(_HYPERVISOR_WITHIN)), "domain")
+    except Exception as problem:
+        yield error(
+            "hypervisor_silent",
+            f"the hypervisor fails: {str(problem) or 'no answer'}",
+            "See that libvirt runs, that this user may read its socket, and "
+            "that [agent] connection_uri is right.",
+        )
+    else:
+        yield Finding(Level.OK, "hypervisor", f"the hypervisor has {count}")
+
+
+def _of_storage(each: storage.Storage, host: str, timeout: float) -> Finding:
+    def may_write(root: Path) -> bool:
+        files.check_marker(root)
+        record = root / files.HOSTS / files.file_name(host)
+        return os.access(record if record.exists() else record.parent, os.W_OK)
+
+    try:
+        writable = deadline.within(timeout, may_write, each.path)
+    except Unreadable as problem:
+        text = f"storage {each.name} cannot be read: {problem}"
+        return error("storage_unreadable", text, "Mount it at compute_path.")
+    found = sample(each, [host], timeout, thorough=True).hosts.get(host)
+    if found and found.has_two_writers:
+        return error(
+            "two_agents",
+            f"two agents write the record of {host} on {each.name}",
+            "Give each machine its own [DEFAULT] host, and run one agent on "
+            "it.",
+        )
+    if found and found.advances:
+        return Finding(
+            Level.OK, "records", f"the record on {each.name} advances"
+        )
+    if not writable:
+        return error(
+            "storage_unwritten",
+            f"this user cannot write the record on {each.name}",
+            "Mount it read-write, and let the agent write to "
+            f"{each.path}/hosts.",
+        )
+    return error(
+        "record_stopped",
+        f"the record on {each.name} does not advance",
+        "Start cloudmanager-avail-agent; if it runs, its log says why.",
+    )

@@ -1,0 +1,221 @@
+"""From the facts to findings. It does no I/O."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator
+
+from cloudmanager_avail.cloud import Room, Server
+from cloudmanager_avail.doctor import records, settings
+from cloudmanager_avail.doctor.facts import Facts
+from cloudmanager_avail.doctor.finding import (
+    Finding,
+    Level,
+    error,
+    merged,
+    or_ok,
+    warning,
+)
+from cloudmanager_avail.incident import Outcome, State
+from cloudmanager_avail.pipeline import protection
+from cloudmanager_avail.recovery.eligibility import obstacle
+from cloudmanager_avail.text import counted
+
+_NEEDS_OPERATOR = (State.HELD, State.WAITING, State.HALTED, State.INCOMPLETE)
+
+
+def diagnose(facts: Facts) -> list[Finding]:
+    found = [
+        *or_ok("config", "recovery is switched on", _of_switches(facts)),
+        *or_ok("journal", f"{facts.leader} leads", _of_journal(facts)),
+        *or_ok(
+            "nova",
+            f"Nova accepts us, and has {counted(len(facts.services), 'host')}",
+            _of_nova(facts),
+        ),
+    ]
+    intervals = (
+        sample.trail.interval
+        for s in facts.storages
+        for sample in s.hosts.values()
+    )
+    timers = settings.of_timers(
+        facts.policy, max(intervals, default=0), len(facts.services)
+    )
+    found += or_ok("timers", "the timers agree with each other", timers)
+    found += records.of_storages(facts)
+    if "nova" not in facts.failures and facts.services:
+        found += _of_hosts(facts)
+    return merged(found)
+
+
+def _of_switches(facts: Facts) -> Iterator[Finding]:
+    if reason := protection.standstill(facts.policy, facts.marks):
+        yield error(
+            "standstill", f"no recovery starts: {reason[0]}", reason[1]
+        )
+    if not facts.policy.check.enabled:
+        yield error(
+            "check_disabled",
+            "the check is disabled, so live hosts are powered off too",
+            "Set [extra_availability_check] enabled = True.",
+        )
+
+
+def _of_journal(facts: Facts) -> Iterator[Finding]:
+    if problem := facts.failures.get("journal"):
+        yield error("journal", problem, "Nothing is recovered without it.")
+    elif not facts.leader:
+        yield error(
+            "no_leader",
+            "no controller leads",
+            "Start cloudmanager-avail-controller, with this same [database].",
+        )
+
+
+def _of_nova(facts: Facts) -> Iterator[Finding]:
+    rights = "Give the user in [nova] the admin role."
+    if problem := facts.failures.get("nova"):
+        remedy = (
+            rights if "403" in problem else "Correct [nova], or start Nova."
+        )
+        yield error("nova", problem, remedy)
+    elif problem := facts.failures.get("rights"):
+        yield error("nova_rights", problem, rights)
+    elif not facts.services:
+        yield error(
+            "nova", "Nova has no compute host", "Check [nova] region_name."
+        )
+    elif facts.roles is not None and "admin" not in map(
+        str.lower, facts.roles
+    ):
+        text = (
+            "without the admin role, Nova's default policy lets us move "
+            "nothing"
+        )
+        yield warning("nova_rights", text, rights)
+
+
+def _of_hosts(facts: Facts) -> Iterator[Finding]:
+    watched = []
+    for host in facts.power:
+        service, incident = facts.services[host], facts.incidents.get(host)
+        if incident and incident.state in _NEEDS_OPERATOR:
+            text = f"incident {incident.id} is {incident.state}"
+            yield warning(
+                "incident", text, f"See `incident show {incident.id}`.", host
+            )
+        if why := protection.exemption(service, facts.policy, facts.marks):
+            yield Finding(
+                Level.OK, "exempt", f"left alone: {why}", "", (host,)
+            )
+            if host in facts.policy.tasks.reserve_hosts:
+                # A reserve that cannot be switched on is no reserve.
+                for each in _of_power(facts, host):
+                    yield dataclasses.replace(each, level=Level.WARNING)
+        else:
+            watched.append(host)
+    if facts.policy.check.driver == "storage":
+        yield from or_ok(
+            "records",
+            "each host's record advances, and agrees with Nova",
+            (
+                each
+                for host in watched
+                for each in records.of_host(facts, host)
+            ),
+        )
+    yield from or_ok(
+        "power",
+        "each host has a power device of its own",
+        (each for host in watched for each in _of_power(facts, host)),
+    )
+    yield from or_ok(
+        "servers",
+        "no server would be left behind",
+        (each for host in watched for each in _of_servers(facts, host)),
+    )
+    if problem := facts.failures.get("room"):
+        yield warning(
+            "room", problem, "Check the other hosts' capacity yourself."
+        )
+    elif facts.room is not None and watched:
+        text = "the other hosts have room for the largest one's servers"
+        yield from or_ok("room", text, _of_room(facts, facts.room, watched))
+
+
+def _of_power(facts: Facts, host: str) -> Iterator[Finding]:
+    states, up = facts.power[host], facts.services[host].up
+    if not states:
+        remedy = "Add it to a [power:NAME] section."
+        yield error("no_power", "it has no power device", remedy, host)
+    usable = any(state in ("on", "off") for state in states.values())
+    for name, state in states.items():
+        remedy = f"Correct [power:{name}]."
+        if other := facts.shared_outlets.get((name, host)):
+            text = f"power device {name} has the same address for {other}"
+            yield error("power_shared", text, remedy, host)
+        elif state == "off" and up:
+            text = (
+                f"power device {name} says off while Nova hears the host: it "
+                "is another machine's"
+            )
+            yield error("power_wrong", text, remedy, host)
+        elif state not in ("on", "off", None):
+            text = f"power device {name} fails: {state}"
+            yield (warning if usable else error)(
+                "power_fails", text, remedy, host
+            )
+
+
+def _movable(facts: Facts, host: str) -> list[Server]:
+    shared = facts.policy.tasks.shared_disk_hosts
+    return [s for s in facts.servers[host] if not obstacle(s, shared)]
+
+
+def _of_servers(facts: Facts, host: str) -> Iterator[Finding]:
+    left: dict[str, list[str]] = {}
+    for server in facts.servers[host]:
+        found = obstacle(server, facts.policy.tasks.shared_disk_hosts)
+        if found and found[0] is Outcome.LEFT:
+            left.setdefault(found[1], []).append(server.name)
+    for why, names in left.items():
+        yield (warning if _movable(facts, host) else error)(
+            "left_behind",
+            f"{counted(len(names), 'server')} would be left behind: "
+            + ", ".join(names[:10])
+            + (" and others; see `host show`" if names[10:] else ""),
+            f"For each, {why}.",
+            host,
+        )
+
+
+def _of_room(
+    facts: Facts, room: dict[str, Room], watched: Iterable[str]
+) -> Iterator[Finding]:
+    largest = max(
+        watched, key=lambda h: sum(s.ram for s in _movable(facts, h))
+    )
+    free = [
+        room[host]
+        for host, service in facts.services.items()
+        if host in room and host != largest
+        if (service.up and service.enabled)
+        or host in facts.policy.tasks.reserve_hosts
+    ]
+    homeless = 0
+    for server in sorted(_movable(facts, largest), key=lambda s: -s.ram):
+        for place, left in enumerate(free):
+            if left.ram >= server.ram and left.vcpus >= server.vcpus:
+                free[place] = Room(
+                    left.vcpus - server.vcpus, left.ram - server.ram
+                )
+                break
+        else:
+            homeless += 1
+    if homeless:
+        yield error(
+            "room",
+            f"the other hosts lack the memory or CPUs for {homeless} of its "
+            "servers",
+            "Enable or add hosts, or name reserve_hosts.",
+            largest,
+        )

@@ -1,0 +1,153 @@
+"""Trying everything that a recovery needs, in parallel and read-only."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from oslo_config import cfg
+
+from cloudmanager_avail.background import call, now
+from cloudmanager_avail.check.runner import load_driver
+from cloudmanager_avail.cloud import Room, Server, Service
+from cloudmanager_avail.conf import metrics, nova, policy, storage
+from cloudmanager_avail.conf.policy import Policy
+from cloudmanager_avail.db.database import Database
+from cloudmanager_avail.db.desk import Desk
+from cloudmanager_avail.doctor.sampling import StorageSample, sample
+from cloudmanager_avail.errors import Error, PowerError
+from cloudmanager_avail.incident import Incident, Marks
+from cloudmanager_avail.nova import Nova
+from cloudmanager_avail.power.devices import Device, Devices
+from cloudmanager_avail.power.switch import read_device
+
+T = TypeVar("T")
+_NOVA_AT_ONCE = 8
+_DEVICES_AT_ONCE = 32
+# A leader renews its lease at least once a second.
+_LEADER_SHOWS_WITHIN = 3
+_NO_SUCH_SERVER = "00000000-0000-4000-8000-000000000000"
+
+
+@dataclass
+class Facts:
+    policy: Policy
+    #: What could not be learnt, and why: "nova", "journal", "rights", "room".
+    failures: dict[str, str] = field(default_factory=dict)
+    services: dict[str, Service] = field(default_factory=dict)
+    servers: dict[str, list[Server]] = field(default_factory=dict)
+    roles: list[str] | None = None
+    room: dict[str, Room] | None = None
+    storages: list[StorageSample] = field(default_factory=list)
+    #: By host and device: "on", "off", what went wrong, or None if not asked.
+    power: dict[str, dict[str, str | None]] = field(default_factory=dict)
+    shared_outlets: dict[tuple[str, str], str] = field(default_factory=dict)
+    leader: str | None = None
+    marks: Marks = field(default_factory=Marks)
+    incidents: dict[str, Incident] = field(default_factory=dict)
+
+
+class Examination:
+    """Raises ConfigError when it is made; after that, failures are facts."""
+
+    def __init__(
+        self, conf: cfg.ConfigOpts, progress: Callable[[int, int], None]
+    ) -> None:
+        self._facts = Facts(policy.read(conf))
+        load_driver(conf)
+        metrics.read(conf)
+        self._storages = storage.for_controller(conf)
+        self._devices = Devices(conf)
+        self._nova = Nova(nova.read(conf))
+        self._desk = Desk(Database(conf), "doctor")
+        self._progress = progress
+        self._begun = self._ended = 0
+
+    def run(self, thorough: bool = True, only: str | None = None) -> Facts:
+        """A quick one asks no power device, and does not wait for twins."""
+        asyncio.run(self._run(thorough, only))
+        return self._facts
+
+    async def _run(self, thorough: bool, only: str | None) -> None:
+        facts = self._facts
+        journal = asyncio.create_task(
+            self._try("journal", self._read_journal())
+        )
+        services = await self._try("nova", call(self._nova.services))
+        facts.services = {each.host: each for each in services or ()}
+        hosts = [only] if only else list(facts.services)
+        facts.shared_outlets = self._devices.sharing(facts.services)
+        requests = asyncio.Semaphore(_NOVA_AT_ONCE)
+        devices = asyncio.Semaphore(_DEVICES_AT_ONCE)
+        work = [
+            self._try("nova", self._list(host, requests)) for host in hosts
+        ]
+        work.append(self._try("storage", self._sample(hosts, thorough)))
+        for host in hosts:
+            own = self._devices.of(host)
+            facts.power[host] = {device.name: None for device in own}
+            work += [
+                self._try("power", self._read_power(host, device, devices))
+                for device in own
+                if thorough
+            ]
+        if thorough and services and not only:
+            work.append(self._try("rights", call(self._try_rights)))
+            work.append(self._try("room", self._read_room()))
+        await asyncio.gather(journal, *work)
+
+    async def _try(self, subject: str, work: Awaitable[T]) -> T | None:
+        self._begun += 1
+        try:
+            return await work
+        except Error as error:
+            self._facts.failures.setdefault(subject, str(error))
+            return None
+        finally:
+            self._ended += 1
+            self._progress(self._ended, self._begun)
+
+    async def _read_journal(self) -> None:
+        facts, desk = self._facts, self._desk
+        first = await call(desk.lease)
+        facts.marks = await call(desk.marks)
+        facts.incidents = {i.host: i for i in await call(desk.incidents)}
+        deadline = now() + _LEADER_SHOWS_WITHIN
+        while now() < deadline and not facts.leader:
+            await asyncio.sleep(0.2)
+            lease = await call(desk.lease)
+            facts.leader = lease.holder if lease.beat != first.beat else None
+
+    async def _list(self, host: str, requests: asyncio.Semaphore) -> None:
+        async with requests:
+            if "nova" not in self._facts.failures:
+                self._facts.servers[host] = await call(
+                    self._nova.servers, host
+                )
+
+    async def _sample(self, hosts: list[str], thorough: bool) -> None:
+        timeout = self._facts.policy.check.read_timeout
+        self._facts.storages = await asyncio.gather(
+            *(
+                call(sample, s, hosts, timeout, thorough)
+                for s in self._storages
+            )
+        )
+
+    async def _read_power(
+        self, host: str, device: Device, devices: asyncio.Semaphore
+    ) -> None:
+        async with devices:
+            try:
+                state = "off" if await read_device(device, host) else "on"
+            except PowerError as error:
+                state = str(error)
+        self._facts.power[host][device.name] = state
+
+    def _try_rights(self) -> None:
+        self._facts.roles = self._nova.roles()
+        self._nova.last_evacuation(_NO_SUCH_SERVER, "no such host")
+        self._nova.server_groups()
+
+    async def _read_room(self) -> None:
+        self._facts.room = await call(self._nova.room)

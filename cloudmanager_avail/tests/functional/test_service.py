@@ -1,0 +1,124 @@
+"""The controller as systemd and Prometheus see it."""
+
+import signal
+import socket
+
+import pytest
+
+from cloudmanager_avail.tests.helpers import (
+    CHECK,
+    Daemon,
+    command,
+    free_port,
+    http_get,
+    install_plugin,
+    wait_until,
+)
+
+STICKING = """
+import os, time
+from cloudmanager_avail.check.base import CheckDriver
+
+class Sticking(CheckDriver):
+    def check(self, suspects, up, now):
+        while os.path.exists(os.environ["STICK"]):
+            time.sleep(0.05)
+        return {}
+"""
+ENTRY = "[cloudmanager.availability_check]\nsticking = plugin:Sticking\n"
+
+
+@pytest.fixture
+def start(config, api, tmp_path, stack):
+    def start_controller(*layers, env=None):
+        path = config(
+            api.section, {"node_tracker": {"loop_time": 0.3}}, *layers
+        )
+        argv = [*command("controller"), f"--config-file={path}"]
+        return stack.enter_context(Daemon(argv, tmp_path / "log", env))
+
+    return start_controller
+
+
+def test_a_stuck_loop_fails_health_and_starves_the_watchdog(
+    start, tmp_path, stack
+):
+    systemd = stack.enter_context(
+        socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+    )
+    name, port, stick = (
+        f"avail-test-{free_port()}",
+        free_port(),
+        tmp_path / "stick",
+    )
+    systemd.bind("\0" + name)
+    env = install_plugin(tmp_path / "site", ENTRY, STICKING)
+    env |= {"NOTIFY_SOCKET": "@" + name, "STICK": str(stick)}
+    metrics = {"enabled": True, "port": port, "stuck_after": 2}
+    start({CHECK: {"driver": "sticking"}, "metrics": metrics}, env=env)
+    systemd.settimeout(60)
+    assert [systemd.recv(99), systemd.recv(99)] == [b"READY=1", b"WATCHDOG=1"]
+    wait_until(lambda: http_get(port, "/health")[0] == 200)
+    stick.touch()
+    wait_until(lambda: http_get(port, "/health")[0] == 503)
+    systemd.settimeout(2)
+    with pytest.raises(TimeoutError):
+        [systemd.recv(99) for _ in range(30)]
+    stick.unlink()
+    systemd.settimeout(60)
+    assert systemd.recv(99) == b"WATCHDOG=1"
+
+
+def test_sighup_takes_good_thresholds_and_keeps_the_old_on_bad(
+    start, config, api
+):
+    tracker = {"node_tracker": {"loop_time": 0.3, "settle_time": 0}}
+    controller = start(tracker)
+    with api.lock:
+        api.cloud.set_reporting("c1.example.org", False)
+    controller.wait_for_log("max_down_hosts is 0. `incident approve")
+
+    def reload(expected, **values):
+        config(api.section, tracker, {CHECK: {"max_down_hosts": 1, **values}})
+        controller.process.send_signal(signal.SIGHUP)
+        controller.wait_for_log(expected)
+
+    reload("Keeping the old configuration: [extra_avail", delay=-1)
+    reload("a change of enabled needs a restart", enabled=False)
+    assert "power it off" not in controller.log
+    reload("max_down_hosts is 1: power it off")
+
+
+def test_a_host_with_no_agent_is_an_alert_while_it_is_still_up(start):
+    port = free_port()
+    layer = {
+        "metrics": {"enabled": True, "port": port},
+        CHECK: {"patrol_interval": 0.3},
+    }
+    controller = start(layer)
+    controller.wait_for_log("c2.example.org is unprotected")
+    wait_until(
+        lambda: (
+            'silent_hosts{storage="nfs1"} 2.0' in http_get(port, "/metrics")[1]
+        )
+    )
+    assert "_unprotected_hosts 2.0" in http_get(port, "/metrics")[1]
+    assert controller.log.count("c2.example.org is unprotected") == 1
+    with open("/proc/net/tcp") as sockets:
+        assert f"0100007F:{port:04X} 00000000:0000" in sockets.read()
+
+
+def test_a_taken_metrics_port_does_not_stop_recovery(start, stack):
+    taken = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+    controller = start(
+        {"metrics": {"enabled": True, "port": taken.getsockname()[1]}}
+    )
+    controller.wait_for_log("Leading")
+    assert "[metrics] address and port cannot be used" in controller.log
+
+
+def test_a_bad_value_stops_it_with_one_line(start):
+    controller = start({CHECK: {"DELAY": -1}})
+    assert controller.process.wait(60) == 1
+    [line] = controller.log.splitlines()
+    assert "[extra_availability_check] delay" in line

@@ -1,0 +1,63 @@
+# The runbook in the manual has a section for each of these.
+groups:
+  - name: cloudmanager-avail
+    rules:
+      - alert: AvailNoLeader
+        expr: absent(cloudmanager_avail_leader == 1)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No controller leads, so no host would be recovered.
+      - alert: AvailLoopStuck
+        expr: cloudmanager_avail_loop_age_seconds > 60
+        labels: {severity: critical}
+        annotations:
+          summary: The controller's loop is stuck.
+      - alert: AvailNovaUnreachable
+        expr: cloudmanager_avail_nova_up == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The controller cannot poll Nova, and decides nothing.
+      - alert: AvailIncidentNeedsOperator
+        expr: cloudmanager_avail_incidents{state=~"held|waiting|halted|incomplete"} > 0
+        labels: {severity: critical}
+        annotations:
+          summary: An incident is {{ $labels.state }}; see `incident list`.
+      - alert: AvailRecoverySlow
+        expr: cloudmanager_avail_incidents{state=~"fencing|evacuating"} > 0
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: A recovery is still {{ $labels.state }}; see `incident list`.
+      - alert: AvailVerdictUnknown
+        expr: cloudmanager_avail_hosts{state="unknown"} > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: A host is down, and the check cannot tell if it is alive.
+      - alert: AvailHostStaysDown
+        expr: cloudmanager_avail_incidents{state="watching"} > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A host stays down in Nova, and is not being recovered.
+      - alert: AvailHostUnprotected
+        # A standby does not know which hosts are in maintenance.
+        expr: cloudmanager_avail_host_unprotected and on (instance) cloudmanager_avail_leader == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.host }} is unprotected; run `doctor`."
+      - alert: AvailStorageFailing
+        expr: cloudmanager_avail_storage_up == 0 or cloudmanager_avail_storage_silent_hosts > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Storage {{ $labels.storage }} is unreadable, or not written to.
+      - alert: AvailRecoveryOff
+        expr: cloudmanager_avail_recovery_enabled == 0
+        for: 12h
+        labels: {severity: warning}
+        annotations:
+          summary: Recovery is paused, or in observe mode.
