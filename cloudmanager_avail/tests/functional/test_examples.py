@@ -1,0 +1,68 @@
+"""Each example in the manual and in etc/ is loaded by the real code."""
+
+import re
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+from cloudmanager_avail.conf import agent, nova, opts, policy, storage
+from cloudmanager_avail.conf.journal import read_database
+from cloudmanager_avail.conf.load import load
+from cloudmanager_avail.doctor.settings import of_timers
+from cloudmanager_avail.power import program
+from cloudmanager_avail.power.devices import Devices
+from cloudmanager_avail.tests.helpers import CHECKOUT
+
+ETC = CHECKOUT / "etc/cloudmanager-avail"
+WHOLE = ETC / "cloudmanager-avail.conf.example"
+
+
+def examples():
+    for path in ETC.glob("*.example"):
+        yield pytest.param(path.read_text(), id=path.name)
+    for path in sorted((CHECKOUT / "doc/source").rglob("*.rst")):
+        pattern = r"code-block:: ini\n((?:\n|   .*\n)+)"
+        for block in re.findall(pattern, path.read_text()):
+            yield pytest.param(textwrap.dedent(block), id=path.name)
+
+
+@pytest.mark.parametrize("text", sorted(examples(), key=lambda each: each.id))
+def test_an_example_loads(tmp_path, monkeypatch, text):
+    monkeypatch.setattr(program, "find", lambda name: name)
+    for name in ("bmc.secret", "bmc-ca.pem", "pdu.table"):
+        (tmp_path / name).write_text("compute-1 pdu 4\n")
+    path = tmp_path / "example.conf"
+    path.write_text(text.replace("/etc/cloudmanager-avail", str(tmp_path)))
+    conf = load([f"--config-file={WHOLE}", f"--config-file={path}"])
+    assert storage.for_agent(conf, "compute-1")
+    assert storage.for_controller(conf)
+    assert Devices(conf).of("compute-1")
+    assert nova.read(conf).session.auth
+    assert read_database(conf)["connection"]
+    timers = of_timers(policy.read(conf), agent.read(conf).interval, 10)
+    assert list(timers) == []
+
+
+def test_the_generator_lists_every_option(tmp_path):
+    code = "from oslo_config.generator import main; main()"
+    options = [
+        f"--config-file={ETC}/config-generator.conf",
+        "--output-file=sample",
+    ]
+    subprocess.run(
+        [sys.executable, "-c", code, *options], cwd=tmp_path, check=True
+    )
+    sample = (tmp_path / "sample").read_text()
+    for group, group_opts in opts.list_opts():
+        section = sample.partition(f"[{group}]\n")[2].partition("\n[")[0]
+        for opt in group_opts:
+            assert f"\n#{opt.dest} =" in section
+
+
+def test_the_runbook_explains_every_alert():
+    rules = (CHECKOUT / "etc/prometheus/alerts.yml").read_text()
+    runbook = (CHECKOUT / "doc/source/admin/runbook.rst").read_text()
+    pattern = r"Avail[A-Z]\w+"
+    assert set(re.findall(pattern, rules)) == set(re.findall(pattern, runbook))

@@ -1,0 +1,125 @@
+"""Devices from their sections, and the protocol of fence agents."""
+
+import asyncio
+import os
+import sys
+
+import pytest
+
+from cloudmanager_avail.errors import ConfigError, PowerError
+from cloudmanager_avail.power.devices import Devices
+from cloudmanager_avail.power.switch import Switch
+from cloudmanager_avail.tests.helpers import load_config, wait_until
+
+AGENT = """#!{python}
+import pathlib, subprocess, sys, time
+here = pathlib.Path(__file__).parent
+said = dict(line.rstrip("\\n").split("=", 1) for line in sys.stdin)
+(here / "said").write_text(repr((sys.argv[1:], said)))
+action, sent = said["action"], (here / "sent").exists()
+if action == "off":
+    (here / "sent").touch()
+{behaviour}
+"""
+
+
+@pytest.fixture
+def turn_off(tmp_path):
+    def turn(behaviour, host="c1", **section):
+        agent = tmp_path / "agent"
+        agent.write_text(
+            AGENT.format(python=sys.executable, behaviour=behaviour)
+        )
+        agent.chmod(0o755)
+        section |= {
+            "agent": agent,
+            "address": "{host}-bmc",
+            "password": "hunter2",
+        }
+        devices = Devices(load_config(tmp_path, {"power:bmc": section}))
+        return asyncio.run(Switch(devices, host, []).turn(False, lambda: None))
+
+    return turn
+
+
+def test_everything_goes_on_standard_input(turn_off, tmp_path):
+    turn_off("exit(2)", parameters="lanplus:1")
+    said = {
+        "action": "status",
+        "ip": "c1-bmc",
+        "password": "hunter2",
+        "lanplus": "1",
+    }
+    assert (tmp_path / "said").read_text() == repr(([], said))
+
+
+def test_off_is_off_whatever_the_command_answered(turn_off):
+    assert (
+        turn_off("exit(1 if action == 'off' else 2 if sent else 0)") == "bmc"
+    )
+
+
+def test_success_is_not_off_until_it_reads_so(turn_off):
+    with pytest.raises(PowerError, match="still on after 3 s"):
+        turn_off("exit(0)", timeout=3)
+
+
+def test_a_complaint_is_not_off_and_hides_the_password(turn_off):
+    with pytest.raises(PowerError, match=r"exit status 2: bad \*\*\*"):
+        turn_off("print('bad', said['password'], file=sys.stderr); exit(2)")
+
+
+def test_a_hung_agent_is_killed_with_its_children(turn_off, tmp_path):
+    child = "subprocess.Popen(['sleep', '600'])"
+    with pytest.raises(PowerError, match="no answer"):
+        turn_off(
+            f"(here / 'pid').write_text(str({child}.pid)); time.sleep(600)",
+            timeout=3,
+        )
+    pid = (tmp_path / "pid").read_text()
+    # A zombie has no program either.
+    wait_until(lambda: not os.path.exists(f"/proc/{pid}/exe"))
+
+
+@pytest.mark.parametrize(
+    "host", ["a\naction=reboot", "evil.example/", "-H", "a@b"]
+)
+def test_an_odd_host_name_reaches_no_device(turn_off, tmp_path, host):
+    with pytest.raises(PowerError, match="not a plain host name"):
+        turn_off("exit(2)", host)
+    assert not (tmp_path / "said").exists()
+
+
+def from_files(tmp_path, table, password="pw"):
+    (tmp_path / "table").write_text(table)
+    (tmp_path / "secret").write_text(password)
+    section = {
+        "driver": "redfish",
+        "address_file": tmp_path / "table",
+        "password_file": tmp_path / "secret",
+    }
+    return Devices(load_config(tmp_path, {"power:bmc": section}))
+
+
+def test_a_table_matches_whole_names_however_it_was_saved(tmp_path):
+    table = "\ufeff# rack 1\r\n\r\n  C1\t10.0.0.1  # old\r\nc10 10.0.0.10 7"
+    devices = from_files(tmp_path, table, "\ufeffp$w #1 \r\n\r\n")
+    targets = [
+        d.driver(h).target for h in ("c1", "c10", "c") for d in devices.of(h)
+    ]
+    assert [(t.address, t.plug, t.password) for t in targets] == [
+        ("10.0.0.1", None, "p$w #1"),
+        ("10.0.0.10", "7", "p$w #1"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("table", "said"),
+    [
+        ("c1 a\nC1 b", "line 2: C1 has two addresses"),
+        ("c1,a", "line 1: expected"),
+    ],
+)
+def test_an_ambiguous_table_is_refused(tmp_path, table, said):
+    with pytest.raises(ConfigError, match=said):
+        from_files(tmp_path, table)
