@@ -1,5 +1,6 @@
 """What Nova says, as typed values."""
 
+import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
@@ -64,8 +65,11 @@ class Room:
 
 
 def expected_to_run(servers: Iterable[Server]) -> frozenset[str]:
+    # Interned, and sized by way of a set: a bus outage holds a million.
     return frozenset(
-        server.id
-        for server in servers
-        if server.vm_state == "active" and server.task_state is None
+        {
+            sys.intern(server.id)
+            for server in servers
+            if server.vm_state == "active" and server.task_state is None
+        }
     )

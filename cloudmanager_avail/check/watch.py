@@ -1,7 +1,9 @@
 """The check of one down host: when to read, and what the reads mean."""
 
+import dataclasses
 from collections import deque
 from collections.abc import Iterator, Mapping
+from sys import intern
 from typing import Any
 
 from cloudmanager_avail.check.base import (
@@ -20,6 +22,14 @@ from cloudmanager_avail.storage.reader import Read
 from cloudmanager_avail.storage.record import Problem, Record
 
 _EVIDENCE_PER_STORAGE = 12
+
+
+def _compact(record: Record | None) -> Record | None:
+    """Share its strings with Nova's list: a bus outage keeps every record."""
+    if record is None:
+        return None
+    domains = {intern(uuid): intern(s) for uuid, s in record.domains.items()}
+    return dataclasses.replace(record, domains=domains)
 
 
 class _Line:
@@ -87,7 +97,7 @@ class Watch:
             result = "fresh" if advanced else "same" if known else "baseline"
             detail = f"write {read.record.sequence} of {read.record.time}"
         if advanced or not line.trail.writing:
-            line.fresh = read.record if advanced else None
+            line.fresh = _compact(read.record) if advanced else None
         after = round(read.started - self.suspect.since, 2)
         self._evidence.append(Evidence(after, storage, result, detail))
         self._judged_for = None

@@ -36,16 +36,20 @@ def refuse_unknown(
         for opt in opts
         for name in (opt.dest, *(old.name for old in opt.deprecated_opts))
     }
-    for name in sorted(written(conf, group) - known):
+    for name in sorted(written(conf, group).keys() - known):
         raise ConfigError(
             f"[{group}] {name}: no such option{suggestion(name, known)}"
         )
 
 
-def written(conf: cfg.ConfigOpts, group: str) -> set[str]:
-    """Return the names that the files set; oslo.config has no call for it."""
+def written(conf: cfg.ConfigOpts, group: str) -> dict[str, str]:
+    """Return what the files set; oslo.config has no call for it."""
     files = conf._namespace._normalized  # type: ignore[union-attr]
-    return {name for sections in files for name in sections.get(group, ())}
+    return {
+        name: values[-1]
+        for sections in files
+        for name, values in sections.get(group, {}).items()
+    }
 
 
 def sections(conf: cfg.ConfigOpts, family: str) -> list[str]:

@@ -29,9 +29,9 @@ def list_opts() -> list[tuple[str, list[cfg.Opt]]]:
         (host_tasks.GROUP, host_tasks.OPTS),
         (journal.GROUP, journal.OPTS),
         (metrics.GROUP, metrics.OPTS),
-        (f"{storage.FAMILY}:NAME", storage.OPTS),
+        (f"{storage.FAMILY}:name", storage.OPTS),
         (
-            f"{power.FAMILY}:NAME",
+            f"{power.FAMILY}:name",
             [*power.OPTS, *(opt for each in drivers for opt in each.OPTS)],
         ),
         (nova.GROUP, [*nova.common_opts(), *password]),

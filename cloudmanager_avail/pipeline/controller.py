@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import itertools
 import logging
+import time
 from collections.abc import Awaitable, Callable, Iterator
 
 from cloudmanager_avail.background import now
@@ -145,6 +146,7 @@ class Controller:
         fault = Fault(LOG, subject)
         self.passes[subject] = now()
         while True:
+            cpu = time.thread_time()
             try:
                 await step()
             except Exception as error:
@@ -152,4 +154,6 @@ class Controller:
             else:
                 fault.end()
                 self.passes[subject] = now()
-            await asyncio.sleep(TICK)
+            # With thousands of hosts down, leave the readers their share.
+            spent = time.thread_time() - cpu
+            await asyncio.sleep(TICK if spent < TICK else min(2 * spent, 1))

@@ -109,7 +109,7 @@ class Observer:
                 del self.suspects[host]
                 self.rosters.pop(host, None)
                 self._list_due.pop(host, None)
-        for host in down.keys() - self.suspects.keys():
+        for host in sorted(down.keys() - self.suspects.keys()):
             since = down[host].down_since
             if since is not None and not explained(host):
                 self.suspects[host] = Suspect(host, since)

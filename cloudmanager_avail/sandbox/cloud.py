@@ -4,6 +4,7 @@ The integration tests hold it to the real one.
 """
 
 import dataclasses
+import functools
 import heapq
 import itertools
 import uuid
@@ -33,6 +34,12 @@ class Host:
     enabled: bool = True
     disabled_reason: str = ""
     forced_down: bool = False
+    #: Requests that wait on the bus for its nova-compute to return.
+    queued: list["Evacuation"] = dataclasses.field(default_factory=list)
+
+    @functools.cached_property
+    def service_id(self) -> str:
+        return str(uuid.uuid5(uuid.NAMESPACE_DNS, self.name))
 
 
 @dataclass
@@ -100,6 +107,8 @@ class Cloud:
                 if each.source == name and each.status == "done":
                     each.status = "completed"
         host.reporting = reporting
+        while reporting and host.queued:
+            self._claim(host.queued.pop(0), host)
 
     def catch_up(self) -> None:
         now = self._clock()
@@ -195,7 +204,7 @@ class Cloud:
         self._report(host)
         silent = self._now - host.reported_at > self.down_time
         return Service(
-            str(uuid.uuid5(uuid.NAMESPACE_DNS, host.name)),
+            host.service_id,
             host.name,
             not (silent or host.forced_down),
             host.enabled,
@@ -235,7 +244,9 @@ class Cloud:
             )
 
     def _claim(self, evacuation: Evacuation, host: Host) -> None:
-        if host.reporting:
+        if not host.reporting:
+            host.queued.append(evacuation)
+        else:
             evacuation.status, evacuation.destination = (
                 "pre-migrating",
                 host.name,

@@ -3,7 +3,7 @@ import contextlib
 import hypothesis
 import pytest
 
-from cloudmanager_avail.sandbox.world import World
+from cloudmanager_avail.simulator.world import World
 from cloudmanager_avail.tests.helpers import CHECK, load_config
 
 hypothesis.settings.register_profile(

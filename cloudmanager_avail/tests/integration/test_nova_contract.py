@@ -166,7 +166,7 @@ def test_no_room_is_an_error_with_no_destination_and_a_retry_works(side):
     assert side.settled(server_id).vm_state == "active"
 
 
-def test_a_dead_destination_leaves_the_evacuation_unplaced(side):
+def test_a_dead_destination_takes_its_server_when_it_returns(side):
     [server_id] = side.boot(1)
     for host in ("compute-3", "compute-4"):
         side.nova.disable(side.service(host), "full")
@@ -176,6 +176,9 @@ def test_a_dead_destination_leaves_the_evacuation_unplaced(side):
     wait_until(lambda: not side.service("compute-2").up)
     assert side.nova.last_evacuation(server_id, SOURCE).unplaced
     assert side.nova.server(server_id).task_state == "rebuilding"
+    # This is why a hung evacuation is never sent again.
+    side.start("compute-2")
+    assert side.settled(server_id).host == "compute-2"
 
 
 def test_wrong_credentials_are_named_as_the_cause(rig):

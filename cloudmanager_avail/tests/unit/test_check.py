@@ -9,7 +9,7 @@ from cloudmanager_avail.check.base import CheckDriver, Suspect
 from cloudmanager_avail.check.runner import Checker
 from cloudmanager_avail.check.storage import StorageCheck
 from cloudmanager_avail.cloud import expected_to_run
-from cloudmanager_avail.sandbox.hardware import StorageState
+from cloudmanager_avail.simulator.hardware import StorageState
 from cloudmanager_avail.tests.helpers import CHECK, record
 
 SECOND = {"storage:nfs2": {"controller_path": "/nfs2"}}

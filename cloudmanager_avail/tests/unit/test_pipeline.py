@@ -3,8 +3,8 @@
 import pytest
 
 from cloudmanager_avail.incident import MarkKind
-from cloudmanager_avail.sandbox.hardware import StorageState
-from cloudmanager_avail.sandbox.world import NovaState
+from cloudmanager_avail.simulator.hardware import StorageState
+from cloudmanager_avail.simulator.world import NovaState
 from cloudmanager_avail.tests.helpers import CHECK
 from cloudmanager_avail.tests.unit.stories import (
     incident,

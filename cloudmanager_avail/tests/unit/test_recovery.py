@@ -7,8 +7,8 @@ import pytest
 from cloudmanager_avail.errors import Error
 from cloudmanager_avail.incident import TRANSITIONS, MarkKind, State
 from cloudmanager_avail.recovery.eligibility import ALLOW_REBUILD, PRIORITY
-from cloudmanager_avail.sandbox.hardware import DeviceState
-from cloudmanager_avail.sandbox.world import NovaState
+from cloudmanager_avail.simulator.hardware import DeviceState
+from cloudmanager_avail.simulator.world import NovaState
 from cloudmanager_avail.tests.helpers import CHECK
 from cloudmanager_avail.tests.unit.stories import (
     evacuated,

@@ -6,7 +6,7 @@ from cloudmanager_avail.conf.policy import Policy
 from cloudmanager_avail.db.desk import Desk
 from cloudmanager_avail.incident import Incident, MarkKind, Outcome, State
 from cloudmanager_avail.recovery.eligibility import obstacle
-from cloudmanager_avail.sandbox.estate import Estate
+from cloudmanager_avail.simulator.estate import Estate
 
 # The last look and the command that follows it cannot be one moment.
 _LAST_LOOK = 1.5

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from cloudmanager_avail.hosts import HostSet
-from cloudmanager_avail.sandbox.clock import VirtualLoop
 from cloudmanager_avail.sandbox.cloud import Cloud
-from cloudmanager_avail.sandbox.hardware import (
+from cloudmanager_avail.simulator.clock import VirtualLoop
+from cloudmanager_avail.simulator.hardware import (
     DeviceState,
     Machine,
     StorageState,
@@ -89,7 +89,7 @@ class Estate:
         own = self.machines[host].domains
         return {
             server.id: own.get(server.id)
-            or _DOMAIN_STATES.get(server.vm_state, DomainState.STOPPED)
+            or _DOMAIN_STATES.get(server.vm_state, DomainState.STOPPED).value
             for server in self.cloud.servers(host)
         }
 

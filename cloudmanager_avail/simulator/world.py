@@ -17,14 +17,17 @@ from cloudmanager_avail.db.database import Database
 from cloudmanager_avail.db.desk import Desk
 from cloudmanager_avail.db.journal import Journal
 from cloudmanager_avail.errors import JournalError, NovaError, PowerError
+from cloudmanager_avail.incident import Lease
 from cloudmanager_avail.pipeline.controller import Controller
 from cloudmanager_avail.power.base import PowerDriver
 from cloudmanager_avail.power.devices import Devices
-from cloudmanager_avail.sandbox.clock import VirtualLoop
-from cloudmanager_avail.sandbox.estate import Estate
-from cloudmanager_avail.sandbox.hardware import DeviceState, VolumeReader
-from cloudmanager_avail.sandbox.rules import Referee
+from cloudmanager_avail.simulator.clock import VirtualLoop
+from cloudmanager_avail.simulator.estate import Estate
+from cloudmanager_avail.simulator.hardware import DeviceState, VolumeReader
+from cloudmanager_avail.simulator.rules import Referee
 
+_RENEW = """UPDATE lease SET beat = beat + 1 WHERE epoch = ?
+RETURNING holder, epoch, beat, duration, revision"""
 _LOGGER = logging.getLogger("cloudmanager_avail")
 
 
@@ -56,6 +59,7 @@ class Process:
 
     def __init__(self, world: "World", name: str) -> None:
         self.reaches_journal = True
+        self._sqlite = world.sqlite
         conf = world.conf
         nova: Any = _Intercepted(world.cloud, world.call_nova)
         store: Any = _Intercepted(
@@ -75,9 +79,13 @@ class Process:
         self.reaches_journal = False
         self.task.cancel()
 
-    def _call_journal(self, _name: str, call: Any, *args: object) -> Any:
+    def _call_journal(self, name: str, call: Any, *args: object) -> Any:
         if not self.reaches_journal:
             raise JournalError("the database does not answer")
+        if name == "renew":
+            # Each second's renewal would be most of a simulation's cost.
+            for row in self._sqlite.execute(_RENEW, args).fetchall():
+                return Lease(*row)
         return call(*args)
 
 
@@ -101,6 +109,8 @@ class World(logging.Handler):
         journal.read_database(conf)
         conf.set_override("connection", "sqlite://", "database")
         self.database = Database(conf)
+        with self.database.engine.connect() as connection:
+            self.sqlite: Any = connection.connection.driver_connection
         self.database.sync()
         self.desk = Desk(self.database, "operator")
         self.devices = Devices(conf, self._power_driver())

@@ -1,0 +1,61 @@
+import argparse
+import re
+import shutil
+import textwrap
+
+from cloudmanager_avail.cli.base import Command
+from cloudmanager_avail.errors import ConfigError
+
+
+class Simulate(Command):
+    """Play a scenario file with your timers and thresholds, in virtual time.
+
+    It touches nothing. Exits with 3 if the end is not the expected one.
+    """
+
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        parser.add_argument("file", metavar="SCENARIO.yaml")
+
+    def take_action(self, parsed_args: argparse.Namespace) -> None:
+        from cloudmanager_avail.conf import agent, group, policy
+        from cloudmanager_avail.conf.load import load
+        from cloudmanager_avail.simulator import parser, play
+
+        scenario = parser.read(parsed_args.file)
+        conf = load(self.app.options.config)
+        policy.read(conf)
+        agent.read(conf)
+        own = {name: group.written(conf, name) for name in play.SECTIONS}
+        configured = bool(conf.list_all_sections())
+        try:
+            result = play.play(scenario, own if configured else play.EXAMPLE)
+        except ConfigError as error:
+            raise ConfigError(f"{parsed_args.file}: {error}") from None
+        self._tell("", scenario.about)
+        if not configured:
+            self._tell("", "There is no configuration: using the example's.")
+        for section, options in scenario.config.items():
+            for name, value in options.items():
+                self._tell(
+                    "", f"The scenario sets [{section}] {name} = {value}"
+                )
+        for at, text in result.timeline:
+            self._tell(f"{at:7.1f} s  ", re.sub(r" \([\w-]{36}\)", "", text))
+        off = ", ".join(result.powered_off) or "none"
+        self._tell("", f"Powered off: {off}. Servers moved: {result.moved}.")
+        for host in result.healthy_powered_off:
+            self._tell("", f"{host} was healthy when it was powered off.")
+        wrong = [f"rule {number}: {what}" for number, what in result.breaches]
+        for text in (*wrong, *result.surprises):
+            self._tell("WRONG: ", text)
+            self.status = 3
+
+    def _tell(self, lead: str, text: str) -> None:
+        for line in textwrap.wrap(
+            text,
+            max(shutil.get_terminal_size().columns - 1, 40),
+            initial_indent=lead,
+            subsequent_indent=" " * len(lead),
+            break_on_hyphens=False,
+        ):
+            self.say(line)

@@ -1,0 +1,173 @@
+"""Reading a scenario file. Each error gives the place and the cause."""
+
+import os
+import re
+from collections.abc import Collection, Mapping
+
+import yaml
+
+from cloudmanager_avail.errors import Error
+from cloudmanager_avail.incident import State
+from cloudmanager_avail.simulator.faults import HAPPENINGS
+from cloudmanager_avail.simulator.play import SECTIONS
+from cloudmanager_avail.simulator.scenario import (
+    SERVER_KINDS,
+    Expectation,
+    Happening,
+    Host,
+    Scenario,
+)
+from cloudmanager_avail.text import one_line, read_lines, suggestion
+
+MAX_CHARACTERS = 2**17
+MAX_HOSTS = MAX_SERVERS = 100
+MAX_SECONDS = 86400
+_TOP = ("about", "config", "events", "expect", "hosts", "storages", "until")
+
+
+class _Wrong(Exception):
+    def __init__(self, node: yaml.Node, cause: str) -> None:
+        super().__init__(f"line {node.start_mark.line + 1}: {cause}")
+
+
+def read(path: str | os.PathLike[str]) -> Scenario:
+    try:
+        text = "\n".join(line.rstrip() for line in read_lines(path))
+        if len(text) > MAX_CHARACTERS:
+            raise Error(f"{path} is larger than 128 KiB")
+        root = yaml.compose(text, yaml.BaseLoader)
+        if root is None:
+            raise Error(f"{path} is empty")
+        return _scenario(root)
+    except OSError as error:
+        raise Error(f"{path}: {error.strerror}") from None
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise Error(
+            f"{path}, line {line}: not YAML: {error.problem}"
+        ) from None
+    except (_Wrong, yaml.YAMLError, RecursionError) as error:
+        raise Error(f"{path}, {one_line(error)}") from None
+
+
+def _text(node: yaml.Node) -> str:
+    if not isinstance(node, yaml.ScalarNode):
+        raise _Wrong(node, "expected a single value")
+    return " ".join(node.value.split())
+
+
+def _word(node: yaml.Node, known: Collection[str] | None = None) -> str:
+    word = _text(node).lower()
+    if known is not None and word not in known:
+        hint = suggestion(word, known) or f"; there are: {', '.join(known)}"
+        raise _Wrong(node, f"{word[:60]!r} is not known here{hint}")
+    if not re.fullmatch(r"\w[\w.-]{0,200}", word, re.ASCII):
+        raise _Wrong(node, f"{word[:60]!r} is not a plain name")
+    return word
+
+
+def _number(node: yaml.Node, most: int, whole: bool = False) -> float:
+    text = _text(node)
+    pattern = r"\d+" if whole else r"\d+(\.\d+)?"
+    if not re.fullmatch(pattern, text) or float(text) > most:
+        kind = "whole number" if whole else "number"
+        raise _Wrong(node, f"expected a {kind} from 0 to {most}")
+    return float(text)
+
+
+def _list(node: yaml.Node, most: int = 1000) -> list[yaml.Node]:
+    if not isinstance(node, yaml.SequenceNode) or len(node.value) > most:
+        raise _Wrong(node, f"expected a list, of at most {most}")
+    return list(node.value)
+
+
+def _mapping(
+    node: yaml.Node, known: Collection[str] | None = None, *required: str
+) -> dict[str, yaml.Node]:
+    if not isinstance(node, yaml.MappingNode) or len(node.value) > MAX_HOSTS:
+        raise _Wrong(
+            node, f"expected `name: value` pairs, at most {MAX_HOSTS}"
+        )
+    found: dict[str, yaml.Node] = {}
+    for key, value in node.value:
+        if (name := _word(key, known)) in found:
+            raise _Wrong(key, f"{name} is given twice")
+        found[name] = value
+    for name in required:
+        if name not in found:
+            raise _Wrong(node, f"`{name}` is missing")
+    return found
+
+
+def _scenario(root: yaml.Node) -> Scenario:
+    top = _mapping(root, _TOP, "hosts", "events")
+    hosts = {
+        name: _host(node) for name, node in _mapping(top["hosts"]).items()
+    }
+    storages = {"nfs1": "*"}
+    if "storages" in top:
+        storages = _texts(top["storages"])
+    config = _mapping(top["config"], SECTIONS) if "config" in top else {}
+    targets = {"host": hosts.keys(), "storage": storages.keys()}
+    return Scenario(
+        hosts,
+        [_happening(node, targets) for node in _list(top["events"])],
+        _text(top["about"]) if "about" in top else "",
+        storages,
+        {name: _texts(node) for name, node in config.items()},
+        _number(top["until"], MAX_SECONDS) if "until" in top else None,
+        _expectation(top["expect"], hosts)
+        if "expect" in top
+        else Expectation(),
+    )
+
+
+def _texts(node: yaml.Node) -> dict[str, str]:
+    return {name: _text(value) for name, value in _mapping(node).items()}
+
+
+def _host(node: yaml.Node) -> Host:
+    fields = {"servers": node}
+    if isinstance(node, yaml.MappingNode):
+        fields = _mapping(node, ("servers", "capacity"), "servers")
+    servers = fields["servers"]
+    kinds = (
+        ["active"] * int(_number(servers, MAX_SERVERS, whole=True))
+        if isinstance(servers, yaml.ScalarNode)
+        else [
+            _word(each, SERVER_KINDS) for each in _list(servers, MAX_SERVERS)
+        ]
+    )
+    if "capacity" in fields:
+        return Host(
+            kinds, int(_number(fields["capacity"], 10_000, whole=True))
+        )
+    return Host(kinds)
+
+
+def _happening(
+    node: yaml.Node, targets: Mapping[str, Collection[str]]
+) -> Happening:
+    do = _word(_mapping(node, None, "do")["do"], HAPPENINGS)
+    kind = HAPPENINGS[do].target
+    required = ["at", "do", *filter(None, [kind])]
+    fields = _mapping(node, [*required, "for"], *required)
+    return Happening(
+        _number(fields["at"], MAX_SECONDS),
+        do,
+        _word(fields[kind], targets[kind]) if kind else "",
+        _number(fields["for"], MAX_SECONDS) if "for" in fields else None,
+    )
+
+
+def _expectation(node: yaml.Node, hosts: Collection[str]) -> Expectation:
+    fields = _mapping(node, ("incidents", "moved", "powered_off"))
+    off, moved = fields.get("powered_off"), fields.get("moved")
+    states = (
+        _mapping(fields["incidents"], hosts) if "incidents" in fields else {}
+    )
+    return Expectation(
+        [_word(each, hosts) for each in _list(off)] if off else None,
+        {host: _word(each, ["none", *State]) for host, each in states.items()},
+        int(_number(moved, 10**6, whole=True)) if moved else None,
+    )
