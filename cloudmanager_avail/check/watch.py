@@ -65,6 +65,7 @@ class Watch:
         self._silent_since: float | None = suspect.since
         self._heard_on = self._writing_on_patrol()
         self._verdict = PENDING
+        self._testifying: list[str] = []
         # Thousands of watches are asked on every tick, mostly with no news.
         self._judged_for: Suspect | None = None
 
@@ -171,7 +172,9 @@ class Watch:
             self._silent_since = now
             for line in self._lines.values():
                 line.reads = 1
-        testifies = self._testifies(now)
+        testimony = self._testimony(now)
+        answers = set(testimony.values())
+        testifies = True in answers or (None if None in answers else False)
         grace_ends = (
             self._silent_since
             + settings.attempts * settings.delay
@@ -200,7 +203,7 @@ class Watch:
             return PENDING
         if patient and not testifies and self._verdict.kind is not Kind.LOST:
             return PENDING
-        return self._conclude(bool(testifies))
+        return self._conclude([name for name in testimony if testimony[name]])
 
     def _start_over(self) -> None:
         """A storage has returned: give the host its full time to write."""
@@ -208,10 +211,10 @@ class Watch:
             line.reads = 0
             line.trail = Trail()
 
-    def _testifies(self, now: float) -> bool | None:
+    def _testimony(self, now: float) -> dict[str, bool | None]:
         """A storage that the host was not writing to says nothing of it."""
-        answers = {
-            line.survey.testifies(
+        return {
+            line.name: line.survey.testifies(
                 self.suspect.host,
                 line.trail.still_since + line.trail.interval,
                 now,
@@ -219,15 +222,16 @@ class Watch:
             for line in self._lines.values()
             if line.name in self._heard_on or not self._heard_on
         }
-        return True in answers or (None if None in answers else False)
 
-    def _conclude(self, testified: bool) -> Verdict:
+    def _conclude(self, testifying: list[str]) -> Verdict:
         self.running = False
-        standing = self._verdict
-        unchanged = self._judged_for and standing.testified == testified
-        if unchanged and standing.kind is Kind.LOST:
-            return standing
-        lines = self._lines.values()
+        unchanged = self._judged_for and self._testifying == testifying
+        if unchanged and self._verdict.kind is Kind.LOST:
+            return self._verdict
+        self._testifying = testifying
+        lines = sorted(
+            self._lines.values(), key=lambda line: line.name not in testifying
+        )
         for line in lines:
             if line.trail.problem is Problem.NEWER_FORMAT:
                 return self._found(
@@ -237,9 +241,12 @@ class Watch:
                     "the controller",
                     storage=line.name,
                 )
-        doubt = "" if testified else ", and no storage can testify"
         for line in lines:
             if line.trail.stale:
+                testified = line.name in testifying
+                doubt = (
+                    "" if testified else ", but that storage cannot testify"
+                )
                 return self._found(
                     Kind.LOST,
                     Reason.STALE,
@@ -248,11 +255,12 @@ class Watch:
                     testified=testified,
                 )
         problems = ", ".join(f"{x.name}: {x.trail.problem}" for x in lines)
+        doubt = "" if testifying else ", and no storage can testify"
         return self._found(
             Kind.LOST,
             Reason.UNREADABLE,
             f"no valid record was read ({problems}){doubt}",
-            testified=testified,
+            testified=bool(testifying),
         )
 
     def _found(

@@ -1,7 +1,8 @@
 """Reading the configuration files into a ConfigOpts of our own."""
 
 import difflib
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from oslo_config import cfg, iniparser
@@ -27,8 +28,10 @@ class _Parser(cfg.ConfigParser):
     """Ignores letter case, indentation and a byte-order mark."""
 
     def parse(self) -> None:  # type: ignore[override]
-        lines = [line.strip() for line in read_lines(self.filename)]
-        iniparser.BaseParser.parse(self, lines)
+        iniparser.BaseParser.parse(self, self.lines())
+
+    def lines(self) -> Iterator[str]:
+        return (line.strip() for line in read_lines(self.filename))
 
     def new_section(self, section: str) -> None:
         name = "".join(section.split()).lower()
@@ -42,18 +45,52 @@ class _Parser(cfg.ConfigParser):
         return ConfigError(f"{self.filename}, line {lineno}: {msg}")
 
 
+class _ForeignParser(_Parser):
+    """Skips the options of the file's owner, which may span lines."""
+
+    def lines(self) -> Iterator[str]:
+        ours = False
+        for line in super().lines():
+            header = re.fullmatch(r"\[([\w\s:.-]+)\]", line)
+            if header:
+                name = "".join(header[1].split()).lower()
+                ours = name.startswith(("extra_", "storage"))
+            yield line if header or ours else ""
+
+
 def load(
     argv: Sequence[str],
     prog: str = PROJECT,
     conf: cfg.ConfigOpts | None = None,
-    **for_help: Any,
+    **options: Any,
 ) -> cfg.ConfigOpts:
-    """Parse `--config-file` and `--config-dir`, and read what they name."""
+    """Parse `--config-file` and `--config-dir`, and read what they name.
+
+    `options` go to oslo.config.
+    """
     conf = cfg.ConfigOpts() if conf is None else conf
+    return _load(_Parser, conf, argv, prog=prog, **options)
+
+
+def load_foreign(argv: Sequence[str]) -> cfg.ConfigOpts:
+    """Read the check's sections from another program's files."""
+    return _load(_ForeignParser, cfg.ConfigOpts(), argv)
+
+
+def _load(
+    parser: type[_Parser],
+    conf: cfg.ConfigOpts,
+    argv: Sequence[str],
+    **options: Any,
+) -> cfg.ConfigOpts:
+    # oslo.config would add the default directory to a named file, and so
+    # the site's own cloud to the demo's.
+    if any(each.startswith("--config-") for each in argv):
+        options |= {"default_config_files": [], "default_config_dirs": []}
     # oslo.config offers no other way to choose its parser.
-    stock, cfg.ConfigParser = cfg.ConfigParser, _Parser  # type: ignore[misc]
+    stock, cfg.ConfigParser = cfg.ConfigParser, parser  # type: ignore[misc]
     try:
-        conf(list(argv), project=PROJECT, prog=prog, **for_help)
+        conf(list(argv), project=PROJECT, **options)
     except (cfg.Error, OSError) as error:
         raise ConfigError(one_line(error)) from None
     finally:

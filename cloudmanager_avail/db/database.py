@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
@@ -122,6 +123,15 @@ class Database:
             with self.engine.begin() as connection:
                 settings.attributes["connection"] = connection
                 command.upgrade(settings, "head")
+            if self.file and os.geteuid() == 0:
+                # The controller's user owns the directory, and must write.
+                owner = self.file.parent.stat()
+                os.chown(
+                    self.file,
+                    owner.st_uid,
+                    owner.st_gid,
+                    follow_symlinks=False,
+                )
 
     def _require_current_schema(self) -> None:
         version = self.version()

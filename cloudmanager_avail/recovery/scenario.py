@@ -22,9 +22,12 @@ from cloudmanager_avail.recovery.traffic import Traffic
 
 async def recover(job: Job, traffic: Traffic, reserves: Reserves) -> None:
     fence = Fence(job)
-    if job.incident.fenced:
+    # The decision that started us may be older than the incident.
+    await job.tools.review()
+    action = job.tools.decision(job.host).action
+    if action is Action.RESUME:
         await fence.keep_confirmed()
-    elif await _still_to_be_recovered(job):
+    elif action is Action.RECOVER and await _still_to_be_recovered(job):
         await fence.cut_power()
     else:
         return

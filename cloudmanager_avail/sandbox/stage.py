@@ -98,7 +98,7 @@ class Stage:
         self.kill_agent(host)
 
     def _conf(self) -> cfg.ConfigOpts:
-        return load([f"--config-file={self.config_file}"])
+        return load([f"--config-file={self.config_file}"], use_env=False)
 
     def _start_agent(self, host: str) -> None:
         stage = self

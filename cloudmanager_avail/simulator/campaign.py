@@ -63,7 +63,8 @@ def report(seed: int, rule: int, what: str, directory: Path) -> None:
     directory.mkdir(parents=True, exist_ok=True)
     path = directory / f"seed-{seed}.yaml"
     path.write_text(as_yaml(shrunk(schedule(seed), rule)))
-    print(f"Seed {seed} breaks rule {rule}: {what}\n  see {path}", flush=True)
+    summary = what.partition("\n")[0]
+    print(f"Seed {seed} breaks rule {rule}: {summary}; see {path}", flush=True)
 
 
 def main(argv: list[str]) -> int:

@@ -22,7 +22,16 @@ from cloudmanager_avail.text import one_line, read_lines, suggestion
 MAX_CHARACTERS = 2**17
 MAX_HOSTS = MAX_SERVERS = 100
 MAX_SECONDS = 86400
-_TOP = ("about", "config", "events", "expect", "hosts", "storages", "until")
+_TOP = (
+    "about",
+    "config",
+    "events",
+    "expect",
+    "hosts",
+    "step",
+    "storages",
+    "until",
+)
 
 
 class _Wrong(Exception):
@@ -119,6 +128,7 @@ def _scenario(root: yaml.Node) -> Scenario:
         _expectation(top["expect"], hosts)
         if "expect" in top
         else Expectation(),
+        max(_number(top["step"], 1), 0.01) if "step" in top else Scenario.step,
     )
 
 

@@ -53,7 +53,7 @@ class Result:
 def _load(text: str) -> cfg.ConfigOpts:
     with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
         print(text, file=file, flush=True)
-        return load([f"--config-file={file.name}"])
+        return load([f"--config-file={file.name}"], use_env=False)
 
 
 def _configure(scenario: Scenario, base: Sections) -> cfg.ConfigOpts:
@@ -76,10 +76,8 @@ def _configure(scenario: Scenario, base: Sections) -> cfg.ConfigOpts:
     )
 
 
-def play(
-    scenario: Scenario, base: Sections = EXAMPLE, resolution: float = 0.1
-) -> Result:
-    world = World(_configure(scenario, base), resolution)
+def play(scenario: Scenario, base: Sections = EXAMPLE) -> Result:
+    world = World(_configure(scenario, base), scenario.step)
     with contextlib.ExitStack() as stack:
         stack.callback(world.end)
         _populate(world, scenario)
@@ -122,7 +120,7 @@ def _run_events(world: World, scenario: Scenario) -> None:
             )
 
     for number, event in enumerate(scenario.events):
-        work = functools.partial(begin, number, event)
+        work: Callable[[], Any] = functools.partial(begin, number, event)
         heapq.heappush(agenda, (event.at, number, str(event), work))
     until = float("inf") if scenario.until is None else scenario.until
     while agenda and agenda[0][0] <= until:
@@ -149,6 +147,13 @@ def _run_until_at_rest(world: World) -> None:
 
 def _is_at_rest(world: World) -> bool:
     """Every silent host has an incident that will stay as it is."""
+    ledgers = [
+        process.controller.ledger
+        for process in world.processes
+        if process.reaches_journal
+    ]
+    if ledgers and not any(ledger.leading for ledger in ledgers):
+        return False
     incidents = {each.host: each for each in world.desk.incidents()}
     for name, host in world.cloud.hosts.items():
         incident = incidents.get(name)

@@ -58,6 +58,8 @@ class Scenario:
     #: None runs it until nothing more happens.
     until: float | None = None
     expect: Expectation = Expectation()
+    #: Whatever waits at all waits for a multiple of this.
+    step: float = 0.1
 
 
 def as_yaml(scenario: Scenario) -> str:
@@ -71,6 +73,7 @@ def as_yaml(scenario: Scenario) -> str:
 
     document = {
         "about": scenario.about,
+        "step": scenario.step,
         "config": {name: dict(each) for name, each in scenario.config.items()},
         "hosts": {
             name: {"servers": list(host.servers), "capacity": host.capacity}

@@ -40,8 +40,8 @@ _HOSTS = {
     "c3": Host(["active"]),
     "c4": Host(),
 }
-# Coarse, for speed: whatever waits at all waits for this long.
-_RESOLUTION = 0.5
+# Coarse, for speed.
+_STEP = 0.5
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Schedule:
     scenario: Scenario
 
     def play(self) -> Result:
-        return play(self.scenario, resolution=_RESOLUTION)
+        return play(self.scenario)
 
 
 def schedule(seed: int) -> Schedule:
@@ -90,7 +90,9 @@ def schedule(seed: int) -> Schedule:
             events.append(_event(dice, partner, _VICTIM, storages, 20, 90))
     events.sort(key=lambda event: event.at)
     about = f"Seed {seed} of the fault campaign."
-    scenario = Scenario(_HOSTS, events, about, storages, PROFILES[profile])
+    scenario = Scenario(
+        _HOSTS, events, about, storages, PROFILES[profile], step=_STEP
+    )
     return Schedule(seed, profile, kind, scenario)
 
 
@@ -115,7 +117,7 @@ def shrunk(failing: Schedule, rule: int) -> Scenario:
     for event in reversed(failing.scenario.events):
         fewer = [each for each in scenario.events if each is not event]
         smaller = dataclasses.replace(scenario, events=fewer)
-        breaches = play(smaller, resolution=_RESOLUTION).breaches
+        breaches = play(smaller).breaches
         if any(number == rule for number, _ in breaches):
             scenario = smaller
     return scenario

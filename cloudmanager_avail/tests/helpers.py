@@ -5,9 +5,11 @@ import contextlib
 import http.client
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
+import textwrap
 import time
 from pathlib import Path
 
@@ -31,6 +33,13 @@ def write_config(path, *layers):
 def load_config(directory, *layers):
     path = write_config(directory / "test.conf", *layers)
     return load([f"--config-file={path}"])
+
+
+def examples_in(page, language="ini"):
+    """Return the code blocks of a page of the manual."""
+    text = (CHECKOUT / "doc/source" / page).read_text()
+    pattern = rf"code-block:: {language}\n((?:\n|   .*\n)+)"
+    return [textwrap.dedent(block) for block in re.findall(pattern, text)]
 
 
 def record(host="c1", sequence=1, **fields):

@@ -6,7 +6,7 @@ import getpass
 
 from tools.minicloud.cloud import Cloud
 from tools.minicloud.places import APT_PACKAGES, DATA, ETC, LOGS, LOOPBACK
-from tools.minicloud.processes import run, spawn, wait_listening
+from tools.minicloud.processes import run, service_env, spawn, wait_listening
 
 
 def start_mariadb(cloud: Cloud) -> None:
@@ -38,6 +38,18 @@ def start_mariadb(cloud: Cloud) -> None:
         ],
     )
     wait_listening("mariadb", cloud.port("mariadb"))
+
+
+def execute_sql(cloud: Cloud, sql: str) -> None:
+    client = [
+        "mariadb",
+        "--no-defaults",
+        f"--host={LOOPBACK}",
+        f"--port={cloud.port('mariadb')}",
+        "--user=openstack",
+        f"--execute={sql}",
+    ]
+    run("mariadb", client, service_env() | {"MYSQL_PWD": cloud.password})
 
 
 def start_rabbitmq(cloud: Cloud) -> None:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import argparse
 import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tools.minicloud.cloud import claim_state_dir
-from tools.minicloud.places import APT_PACKAGES, HERE, VENV
+from tools.minicloud.places import APT_PACKAGES, HERE, MASAKARI_VENV, VENV
 from tools.minicloud.processes import Command, run
 from tools.minicloud.report import say
 
@@ -30,6 +31,17 @@ def install_venv(venv: Path, constraints: str, *packages: str) -> None:
     run("install", [*pip, "-c", pins, *packages], os.environ)
 
 
+def install_masakari() -> None:
+    """Install it with our task, which follows the checkout's edits."""
+    install_venv(
+        MASAKARI_VENV,
+        "constraints-masakari.txt",
+        "masakari",
+        "PyMySQL",
+        f"--editable={HERE.parents[1]}",
+    )
+
+
 def do_install(args: argparse.Namespace) -> None:
     claim_state_dir()
     missing = [n for n, path in APT_PACKAGES.items() if not path.exists()]
@@ -41,4 +53,7 @@ def do_install(args: argparse.Namespace) -> None:
         run("install", [*apt, "update"], os.environ)
         run("install", [*apt, *install], os.environ)
     say(f"installing OpenStack in {VENV}")
-    install_venv(VENV, "constraints.txt", *PIP_PACKAGES)
+    with ThreadPoolExecutor() as pool:
+        masakari = pool.submit(install_masakari)
+        install_venv(VENV, "constraints.txt", *PIP_PACKAGES)
+        masakari.result()

@@ -11,6 +11,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 VENV = Path(
     os.environ.get("MINICLOUD_VENV") or CACHE / "minicloud" / "venv"
 ).absolute()
+MASAKARI_VENV = VENV.with_name(f"{VENV.name}-masakari")
 STATE_DIR = Path(
     os.environ.get("MINICLOUD_DIR")
     or Path(tempfile.gettempdir()) / f"minicloud-{os.getuid()}"

@@ -3,7 +3,6 @@
 import re
 import subprocess
 import sys
-import textwrap
 
 import pytest
 
@@ -13,7 +12,7 @@ from cloudmanager_avail.conf.load import load
 from cloudmanager_avail.doctor.settings import of_timers
 from cloudmanager_avail.power import program
 from cloudmanager_avail.power.devices import Devices
-from cloudmanager_avail.tests.helpers import CHECKOUT
+from cloudmanager_avail.tests.helpers import CHECKOUT, examples_in
 
 ETC = CHECKOUT / "etc/cloudmanager-avail"
 WHOLE = ETC / "cloudmanager-avail.conf.example"
@@ -23,9 +22,8 @@ def examples():
     for path in ETC.glob("*.example"):
         yield pytest.param(path.read_text(), id=path.name)
     for path in sorted((CHECKOUT / "doc/source").rglob("*.rst")):
-        pattern = r"code-block:: ini\n((?:\n|   .*\n)+)"
-        for block in re.findall(pattern, path.read_text()):
-            yield pytest.param(textwrap.dedent(block), id=path.name)
+        for block in examples_in(path):
+            yield pytest.param(block, id=path.name)
 
 
 @pytest.mark.parametrize("text", sorted(examples(), key=lambda each: each.id))

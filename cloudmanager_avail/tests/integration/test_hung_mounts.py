@@ -125,5 +125,5 @@ def test_one_hosts_file_hung_on_a_good_storage(site, stack):
         "unreadable",
         "hung",
     )
-    assert "no storage can testify" not in found["detail"]
+    assert "testify" not in found["detail"]
     assert cli_json(config, "check", "live")["verdict"] == "alive"

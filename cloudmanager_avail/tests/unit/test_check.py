@@ -225,6 +225,14 @@ def test_a_storage_it_never_reached_does_not_testify_against_it(bench):
     assert b.tick(100)[-1] == "unknown storage_blind"
 
 
+def test_stale_is_testified_only_by_the_storage_that_shows_it(bench):
+    b = bench(SECOND)
+    b.estate.set_storage("nfs1", StorageState.FULL)
+    b.estate.volumes["nfs2"].hung_until["c1"] = 10_000
+    assert b.down().decide() == "lost stale"
+    assert (b.verdict.storage, b.verdict.testified) == ("nfs1", False)
+
+
 def test_in_a_bus_outage_the_alive_hosts_are_each_others_witnesses(bench):
     b = bench()
     b.down(["c1", "c2", "c3", "c4"]).tick(20)

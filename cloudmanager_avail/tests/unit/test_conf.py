@@ -164,3 +164,14 @@ def test_another_encoding_is_named_as_the_cause(read, encoding):
 def test_a_path_that_is_no_config_file_is_an_error(tmp_path, name):
     with pytest.raises(ConfigError):
         load([f"--config-file={tmp_path / name}"])
+
+
+def test_a_named_file_replaces_all_of_the_sites_own(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    own = tmp_path / ".cloudmanager-avail/cloudmanager-avail.conf.d"
+    own.mkdir(parents=True)
+    (own / "real.conf").write_text("[storage:real]\n")
+    (named := tmp_path / "named.conf").write_text("[storage:named]\n")
+    assert "storage:real" in load([]).list_all_sections()
+    found = load([f"--config-file={named}"]).list_all_sections()
+    assert found == ["storage:named"]

@@ -1,0 +1,52 @@
+"""One check for the task: a question on standard input, and the answer."""
+
+import json
+import sys
+import time
+from collections.abc import Sequence
+
+from cloudmanager_avail.check.base import Kind, Reason, Verdict
+from cloudmanager_avail.check.runner import check_host, load_driver
+from cloudmanager_avail.conf.load import load_foreign
+from cloudmanager_avail.errors import Error
+from cloudmanager_avail.storage.record import Problem
+from cloudmanager_avail.text import one_line
+
+# NFSv4 and CephFS hang a dead writer's file for up to 90 s, and Masakari
+# does not ask a second time.
+HUNG_FILE_PATIENCE = 120
+
+
+def surely_dead(verdict: Verdict) -> bool:
+    """Masakari does not fence, so being `lost` is not enough."""
+    found = verdict.kind, verdict.reason, verdict.testified
+    return found == (Kind.LOST, Reason.STALE, True)
+
+
+def _only_its_file_hangs(verdict: Verdict) -> bool:
+    return (
+        verdict.reason == Reason.UNREADABLE
+        and verdict.testified
+        and any(each.result == Problem.HUNG for each in verdict.evidence)
+    )
+
+
+def opinion(
+    config: Sequence[str], host: str, hosts: Sequence[str]
+) -> tuple[bool, str]:
+    driver = load_driver(load_foreign(config))
+    deadline = time.monotonic() + HUNG_FILE_PATIENCE
+    while True:
+        # Hosts that are down count too: in a bus outage all of them are, and
+        # a storage on which none is expected to write needs no witness.
+        verdict = check_host(driver, host, up=frozenset(hosts))
+        if not _only_its_file_hangs(verdict) or time.monotonic() > deadline:
+            why = f"{verdict.kind} ({verdict.reason}): {verdict.detail}"
+            return surely_dead(verdict), one_line(why, 1000)
+
+
+if __name__ == "__main__":
+    try:
+        print(json.dumps(opinion(**json.load(sys.stdin))))
+    except Error as error:
+        sys.exit(one_line(error))

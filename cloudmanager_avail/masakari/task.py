@@ -1,0 +1,81 @@
+"""The task in Masakari's flow.
+
+Masakari goes on without a task that fails to import or to construct, so this
+module imports little, and the work begins in `execute`.
+"""
+
+import json
+import logging
+import subprocess
+import sys
+from typing import Any
+
+from masakari import exception, objects
+from masakari.compute import nova
+from masakari.engine.drivers.taskflow import base
+from oslo_config import cfg
+
+from cloudmanager_avail.text import one_line
+
+LOG = logging.getLogger(__name__)
+_NOVA_TIMEOUT = 60
+_CHECK_TIMEOUT = 3600
+
+
+def config_arguments(conf: cfg.ConfigOpts) -> list[str]:
+    return [
+        *(f"--config-file={path}" for path in conf.config_file),
+        *(f"--config-dir={path}" for path in conf.config_dir),
+    ]
+
+
+class StorageAvailabilityCheck(base.MasakariTask):  # type: ignore[misc]
+    def __init__(self, context: Any, novaclient: Any, **_others: Any) -> None:
+        super().__init__(context, novaclient, requires=["host_name"])
+
+    def execute(self, host_name: str) -> None:
+        try:
+            self.update_details(f"Checking {host_name} through shared storage")
+            dead, why = self._ask(host_name)
+        except Exception as error:
+            dead, why = False, f"the check failed: {one_line(error)}"
+        outcome = "goes on" if dead else "is stopped"
+        text = f"The recovery of {host_name} {outcome}: {why}"
+        LOG.warning("%s", text)
+        if dead:
+            self.update_details(text, 1.0)
+            return
+        try:
+            self._end_maintenance(host_name)
+            self.update_details(text, 1.0)
+        except Exception:
+            LOG.exception("%s may be left on_maintenance", host_name)
+        # After any other exception Masakari tries its second flow.
+        raise exception.SkipHostRecoveryException(text)
+
+    def _ask(self, host: str) -> tuple[bool, str]:
+        """Ask in a process: one hung read would stall every green thread."""
+        client = nova.novaclient(self.context, _NOVA_TIMEOUT)
+        services = client.services.list(binary="nova-compute")
+        question = {
+            "config": config_arguments(cfg.CONF),
+            "host": host,
+            "hosts": [service.host for service in services],
+        }
+        done = subprocess.run(
+            [sys.executable, "-Pm", "cloudmanager_avail.masakari.opinion"],
+            input=json.dumps(question),
+            capture_output=True,
+            text=True,
+            timeout=_CHECK_TIMEOUT,
+        )
+        if done.returncode:
+            raise RuntimeError(done.stderr.strip().rpartition("\n")[2])
+        dead, why = json.loads(done.stdout.splitlines()[-1])
+        return dead is True, why
+
+    def _end_maintenance(self, host_name: str) -> None:
+        """Masakari has set it, and ignores such a host from then on."""
+        host = objects.Host.get_by_name(self.context, host_name)
+        host.on_maintenance = False
+        host.save()

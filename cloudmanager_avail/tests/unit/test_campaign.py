@@ -1,0 +1,128 @@
+"""A slice of the fault campaign, and proof that the campaign can fail."""
+
+import dataclasses
+import itertools
+
+import pytest
+
+from cloudmanager_avail.check.base import Kind
+from cloudmanager_avail.conf import agent, policy
+from cloudmanager_avail.conf.load import load
+from cloudmanager_avail.pipeline import entries, guard
+from cloudmanager_avail.power.switch import Switch
+from cloudmanager_avail.recovery import crew, mover, steps
+from cloudmanager_avail.simulator import campaign, parser, schedules
+from cloudmanager_avail.simulator.faults import FAULTS
+from cloudmanager_avail.simulator.play import play
+from cloudmanager_avail.tests.helpers import CHECKOUT, write_config
+
+# Each kind of fault once, under each profile, with as many mixes.
+SLICE = range(2 * len(FAULTS) * len(schedules.PROFILES))
+
+
+@pytest.mark.parametrize("part", range(4))
+def test_no_schedule_breaks_a_rule(part):
+    broken = {seed: campaign.judge(seed)[2] for seed in SLICE[part::4]}
+    assert {seed: found for seed, found in broken.items() if found} == {}
+
+
+def test_a_seed_always_plays_the_same():
+    first, second = (schedules.schedule(10).play() for _ in range(2))
+    assert first.timeline
+    assert first == second
+
+
+def test_its_fast_profile_is_the_shipped_one(tmp_path):
+    shipped = CHECKOUT / "etc/cloudmanager-avail/fast-profile.conf.example"
+    played = write_config(tmp_path / "a.conf", schedules.PROFILES["fast"])
+    usual = write_config(
+        tmp_path / "b.conf",
+        {
+            "extra_availability_check": {"enabled": True},
+            "node_tracker": {"settle_time": 1},
+        },
+    )
+    first, second = (
+        load([f"--config-file={path}", f"--config-file={usual}"])
+        for path in (shipped, played)
+    )
+    assert policy.read(first) == policy.read(second)
+    assert agent.read(first) == agent.read(second)
+
+
+def take_a_failed_power_off_for_done(patch):
+    turn = Switch.turn
+
+    async def hopeful(*arguments):
+        try:
+            return await turn(*arguments)
+        except Exception:
+            return "bmc"
+
+    patch(Switch, "turn", hopeful)
+
+
+def trust_nova_alone(patch):
+    kind = guard._Review._kind
+
+    def harsh(self, case):
+        found = kind(self, case)
+        return Kind.LOST if found is Kind.ALIVE and case.roster else found
+
+    patch(guard._Review, "_kind", harsh)
+
+
+def ignore_the_limit(patch):
+    patch(guard, "Count", lambda *_, count=guard.Count: count(0, 0, 0))
+
+
+def send_again_without_looking(patch):
+    def forgetful(move, server, _migration, waited, rules):
+        rules = dataclasses.replace(rules, doubt=0)
+        return steps.next_step(move, server, None, waited, rules)
+
+    patch(mover, "next_step", forgetful)
+
+
+def never_resume(patch):
+    start = crew.Crew.start
+    patch(crew.Crew, "start", lambda self, i: i.fenced or start(self, i))
+
+
+def journal_no_evidence(patch):
+    entry = entries.of_verdict
+    patch(
+        entries,
+        "of_verdict",
+        lambda *arguments: dataclasses.replace(entry(*arguments), data=None),
+    )
+
+
+# Each search starts at the first seed that catches it, to save time.
+@pytest.mark.parametrize(
+    ("rule", "break_safeguard", "first_seed"),
+    [
+        (1, take_a_failed_power_off_for_done, 6),
+        (2, trust_nova_alone, 14),
+        (3, ignore_the_limit, 9),
+        (4, send_again_without_looking, 153),
+        (5, never_resume, 21),
+        (6, journal_no_evidence, 0),
+    ],
+)
+def test_a_broken_safeguard_is_caught_and_shrunk_to_a_file(
+    rule, break_safeguard, first_seed, tmp_path, capsys
+):
+    with pytest.MonkeyPatch.context() as patches:
+        break_safeguard(patches.setattr)
+        seed, what = next(
+            (seed, what)
+            for seed in itertools.islice(itertools.count(first_seed), 500)
+            for number, what in campaign.judge(seed)[2]
+            if number == rule
+        )
+        campaign.report(seed, rule, what, tmp_path)
+        scenario = parser.read(tmp_path / f"seed-{seed}.yaml")
+        assert rule in dict(play(scenario).breaches)
+    assert f"Seed {seed} breaks rule {rule}" in capsys.readouterr().out
+    assert play(scenario).breaches == []
