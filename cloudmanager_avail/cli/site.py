@@ -24,7 +24,7 @@ class Site:
         self.conf = load(argv)
         if not (self.conf.config_file or self.conf.list_all_sections()):
             raise ConfigError(
-                f"there is no configuration: write /etc/{PROJECT}/"
+                f"there is no configuration that this user can read: write /etc/{PROJECT}/"
                 f"{PROJECT}.conf, or give --config-file"
             )
 

@@ -1,11 +1,18 @@
+from pathlib import Path
+
 project = "cloudmanager-avail"
 author = "The cloudmanager-avail developers"
 extensions = [
     "cliff.sphinxext",
     "oslo_config.sphinxext",
-    "reno.sphinxext",
     "sphinx.ext.autodoc",
 ]
+# reno reads the notes from git, which an sdist lacks.
+if (Path(__file__).parents[2] / ".git").exists():
+    extensions.append("reno.sphinxext")
+else:
+    exclude_patterns = ["reference/releases.rst"]
+    suppress_warnings = ["toc.excluded"]
 html_show_copyright = False
 html_theme_options = {"page_width": "1100px"}
 autodoc_member_order = "bysource"
@@ -32,5 +39,12 @@ man_pages = [
         "recover hosts",
         author,
         8,
+    ),
+    (
+        "admin/masakari",
+        f"{project}-masakari-verify",
+        "the storage check inside Masakari",
+        author,
+        1,
     ),
 ]
