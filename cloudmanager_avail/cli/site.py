@@ -24,8 +24,8 @@ class Site:
         self.conf = load(argv)
         if not (self.conf.config_file or self.conf.list_all_sections()):
             raise ConfigError(
-                f"there is no configuration that this user can read: write /etc/{PROJECT}/"
-                f"{PROJECT}.conf, or give --config-file"
+                f"there is no configuration that this user can read: write "
+                f"/etc/{PROJECT}/{PROJECT}.conf, or give --config-file"
             )
 
     @functools.cached_property

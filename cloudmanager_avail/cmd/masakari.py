@@ -4,6 +4,7 @@ import argparse
 import importlib.util
 import logging
 import sys
+import warnings
 
 from cloudmanager_avail.doctor import finding
 
@@ -21,9 +22,11 @@ def main() -> int:
     parser.parse_args()
     if not importlib.util.find_spec("masakari"):
         sys.exit(f"{parser.prog}: Masakari is not installed for this Python")
+    # What Masakari and stevedore would say, the findings say better.
+    logging.disable()
+    warnings.simplefilter("ignore")
     from cloudmanager_avail.masakari.verify import examine
 
-    logging.disable()
     findings = list(examine(sys.argv[1:]))
     print(*finding.as_text(findings), sep="\n")
     return finding.exit_status(findings)

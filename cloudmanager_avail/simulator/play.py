@@ -147,12 +147,10 @@ def _run_until_at_rest(world: World) -> None:
 
 def _is_at_rest(world: World) -> bool:
     """Every silent host has an incident that will stay as it is."""
-    ledgers = [
-        process.controller.ledger
-        for process in world.processes
-        if process.reaches_journal
-    ]
-    if ledgers and not any(ledger.leading for ledger in ledgers):
+    running = [p.controller for p in world.processes if p.reaches_journal]
+    if running and not any(
+        each.ledger.leading and each.observer.sees_nova for each in running
+    ):
         return False
     incidents = {each.host: each for each in world.desk.incidents()}
     for name, host in world.cloud.hosts.items():

@@ -28,6 +28,13 @@ _DOMAIN = """<domain type='test'
 RUNNING, CRASHED = 1, 6
 
 
+def write_node(path, ids, state=RUNNING):
+    """Give libvirt's test driver these domains, and return its URI."""
+    domains = "".join(_DOMAIN.format(each, state) for each in ids)
+    path.write_text(f"<node>{domains}</node>")
+    return f"test://{path}"
+
+
 class Rig:
     def __init__(self, directory, stack):
         self.directory, self.stack = directory, stack
@@ -114,13 +121,8 @@ class Rig:
     def start_agent(self, host, *layers, state=RUNNING):
         """Nova's fake driver has no guests, so libvirt's test driver does."""
         ids = [i for i, (at, _) in self.placement().items() if at == host]
-        node = self.directory / f"{host}.xml"
-        domains = "".join(_DOMAIN.format(each, state) for each in ids)
-        node.write_text(f"<node>{domains}</node>")
-        own = {
-            "DEFAULT": {"host": host},
-            "agent": {"connection_uri": f"test://{node}"},
-        }
+        uri = write_node(self.directory / f"{host}.xml", ids, state)
+        own = {"DEFAULT": {"host": host}, "agent": {"connection_uri": uri}}
         path = write_config(
             self.directory / f"{host}.conf", *self.layers, own, *layers
         )
@@ -176,16 +178,18 @@ class Rig:
     def json(self, *arguments, **options):
         return cli_json(self.config, *arguments, **options)
 
+    def connect(self):
+        return pymysql.connect(
+            host="127.0.0.1",
+            port=self.cloud.port("mariadb"),
+            user="openstack",
+            password=self.cloud.password,
+            autocommit=True,
+        )
+
     def new_database(self):
         name = f"journal_{secrets.token_hex(4)}"
-        with contextlib.closing(
-            pymysql.connect(
-                host="127.0.0.1",
-                port=self.cloud.port("mariadb"),
-                user="openstack",
-                password=self.cloud.password,
-            )
-        ) as connection:
+        with contextlib.closing(self.connect()) as connection:
             connection.cursor().execute(f"CREATE DATABASE {name}")
         return {"database": {"connection": self.cloud.database(name)}}
 

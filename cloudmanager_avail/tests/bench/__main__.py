@@ -1,0 +1,40 @@
+"""Run benchmarks, and print the median of each figure."""
+
+import argparse
+import contextlib
+import statistics
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+
+from cloudmanager_avail.tests.bench import agent, cloud, outage, reading
+
+# Each yields a name and a value for every figure of every run.
+BENCHMARKS = {
+    "reading": reading.rounds,
+    "outage": outage.bus_outage,
+    "quiet": outage.quiet_cloud,
+    "agent": agent.footprint,
+    "cloud": cloud.recoveries,
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=BENCHMARKS)
+    parser.add_argument("--runs", type=int, default=3)
+    args = parser.parse_args()
+    for name in args.only or BENCHMARKS:
+        figures = defaultdict(list)
+        with contextlib.ExitStack() as stack:
+            directory = stack.enter_context(tempfile.TemporaryDirectory())
+            found = BENCHMARKS[name](Path(directory), stack, args.runs)
+            for figure, value in found:
+                figures[figure].append(value)
+        for figure, values in figures.items():
+            each = ", ".join(f"{value:.4g}" for value in values)
+            median = statistics.median(values)
+            print(f"{name}: {figure}: {median:.4g} ({each})", flush=True)
+
+
+main()

@@ -1,0 +1,137 @@
+"""A host with 20 servers dies on the real cloud, with Nova's own timers."""
+
+import configparser
+import contextlib
+import random
+import re
+import subprocess
+import sys
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+
+from cloudmanager_avail.conf import nova as nova_conf
+from cloudmanager_avail.nova import Nova
+from cloudmanager_avail.tests.helpers import (
+    CHECK,
+    CHECKOUT,
+    load_config,
+    wait_until,
+)
+from cloudmanager_avail.tests.integration.rig import Rig
+from tools.minicloud.masakari import Masakari
+
+SERVERS, VICTIM, DOWN_TIME = 20, "compute-1", 60
+_ARRIVED = """SELECT COUNT(*) FROM nova.instances WHERE deleted = 0
+AND host != %s AND vm_state = 'active' AND task_state IS NULL"""
+
+
+def minicloud(arguments):
+    argv = [sys.executable, "-m", "tools.minicloud", *arguments.split()]
+    subprocess.run(argv, cwd=CHECKOUT, check=True)
+
+
+def fast_profile():
+    parser = configparser.RawConfigParser(default_section="")
+    parser.read(CHECKOUT / "etc/cloudmanager-avail/fast-profile.conf.example")
+    return parser
+
+
+def logged(log, words):
+    stamp = re.search(rf"^(\S+ \S+) .*{words}", log, re.MULTILINE)[1]
+    return datetime.fromisoformat(stamp).timestamp()
+
+
+def all_arrived(rig):
+    """Watch Nova's database, since polling its API would slow it down."""
+    with contextlib.closing(rig.connect()) as database:
+
+        def arrived():
+            with database.cursor() as cursor:
+                cursor.execute(_ARRIVED, [VICTIM])
+                return cursor.fetchone()[0] == SERVERS
+
+        wait_until(arrived, 300)
+    return time.time()
+
+
+def ours(rig, dice, *profile):
+    """Return when Nova says down, the first call, and the time to move."""
+    usual = rig.layers[0]
+    for section in (CHECK, "node_tracker", "agent", "journal"):
+        del usual[section]
+    rig.layers += [{CHECK: {"enabled": True, "max_down_hosts": 1}}, *profile]
+    controller = rig.start_all()
+    # It must have seen a report. A death can come anywhere between two.
+    time.sleep(12 + dice.uniform(0, 10))
+    killed = time.time()
+    rig.kill_host(VICTIM)
+    time.sleep(2)
+    stamp = rig.admin.services()[VICTIM]["updated_at"]
+    reported = datetime.fromisoformat(stamp).replace(tzinfo=UTC).timestamp()
+    ended, log = all_arrived(rig), controller.log
+    controller.wait_for_log(f"recovery ended: {SERVERS} moved")
+    return (
+        reported + DOWN_TIME - killed,
+        logged(log, ": evacuating") - killed,
+        ended - logged(log, "power-off confirmed"),
+    )
+
+
+def _already_down(rig):
+    rig.kill_compute(VICTIM)
+    rig.set_service(VICTIM, forced_down=True)
+
+
+def bare(rig):
+    nova = Nova(nova_conf.read(load_config(rig.directory, *rig.layers)))
+    ids = [server.id for server in nova.servers(VICTIM)]
+    _already_down(rig)
+    began = time.time()
+    with ThreadPoolExecutor(SERVERS) as pool:
+        list(pool.map(nova.evacuate, ids))
+    return all_arrived(rig) - began
+
+
+def masakari(rig):
+    rig.stack.callback((peer := Masakari(rig.cloud)).stop)
+    peer.start()
+    _already_down(rig)
+    began = time.time()
+    notification = peer.notify(VICTIM)
+    ended = all_arrived(rig)
+    peer.wait_ended(notification)
+    return ended - began
+
+
+def _trial(directory, work, *arguments):
+    """Return the work's result, and the most servers on one destination."""
+    directory.mkdir()
+    with contextlib.ExitStack() as stack:
+        rig = Rig(directory, stack)
+        rig.boot(VICTIM, SERVERS)
+        result = work(rig, *arguments)
+        most = max(Counter(rig.placement().values()).values())
+    rig.reset()
+    return result, most
+
+
+def recoveries(directory, stack, runs):
+    minicloud(f"up --report-interval 10 --service-down-time {DOWN_TIME}")
+    stack.callback(minicloud, "down")
+    for run in range(runs):
+        dice = random.Random(run)
+        usual, most = _trial(directory / f"usual{run}", ours, dice)
+        yield "defaults: Nova says down after, s", usual[0]
+        yield "defaults: first evacuate call, s later", usual[1] - usual[0]
+        yield "most servers on one of two destinations", most
+        fast, _ = _trial(directory / f"fast{run}", ours, dice, fast_profile())
+        yield "fast: first evacuate call after, s", fast[1]
+        yield "fast: beside Nova's time", fast[1] / fast[0]
+        yield "power-off to last server ACTIVE, s", usual[2]
+        for peer in (bare, masakari):
+            name = peer.__name__
+            seconds, most = _trial(directory / f"{name}{run}", peer)
+            yield f"that beside {name}", usual[2] / seconds
+            yield f"{name}: most servers on one destination", most
