@@ -1,6 +1,5 @@
 """What Nova says, as typed values."""
 
-import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
@@ -65,10 +64,10 @@ class Room:
 
 
 def expected_to_run(servers: Iterable[Server]) -> frozenset[str]:
-    # Interned, and sized by way of a set: a bus outage holds a million.
+    # By way of a set, which halves its table: a bus outage holds a million.
     return frozenset(
         {
-            sys.intern(server.id)
+            server.id
             for server in servers
             if server.vm_state == "active" and server.task_state is None
         }

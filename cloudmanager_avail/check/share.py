@@ -18,10 +18,8 @@ class Share:
 
 def share(domains: Mapping[str, str], active: Set[str] | None) -> Share:
     """Compare a record's domains with the servers Nova holds as active."""
-    states = (
-        list(domains.values())
-        if active is None
-        else [domains.get(uuid) for uuid in active]
+    states = list(
+        domains.values() if active is None else map(domains.get, active)
     )
     running = states.count(DomainState.RUNNING)
     if active and not running:

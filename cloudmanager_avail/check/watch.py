@@ -1,9 +1,8 @@
 """The check of one down host: when to read, and what the reads mean."""
 
-import dataclasses
+import marshal
 from collections import deque
 from collections.abc import Iterator, Mapping
-from sys import intern
 from typing import Any
 
 from cloudmanager_avail.check.base import (
@@ -14,7 +13,7 @@ from cloudmanager_avail.check.base import (
     Suspect,
     Verdict,
 )
-from cloudmanager_avail.check.share import share
+from cloudmanager_avail.check.share import Share, share
 from cloudmanager_avail.check.survey import Survey
 from cloudmanager_avail.check.trail import NEVER, Trail
 from cloudmanager_avail.conf.check import CheckSettings
@@ -24,12 +23,17 @@ from cloudmanager_avail.storage.record import Problem, Record
 _EVIDENCE_PER_STORAGE = 12
 
 
-def _compact(record: Record | None) -> Record | None:
-    """Share its strings with Nova's list: a bus outage keeps every record."""
-    if record is None:
-        return None
-    domains = {intern(uuid): intern(s) for uuid, s in record.domains.items()}
-    return dataclasses.replace(record, domains=domains)
+class _Fresh:
+    """A fresh record, packed: in a bus outage every host's is kept."""
+
+    __slots__ = ("_domains", "hypervisor_ok")
+
+    def __init__(self, record: Record) -> None:
+        self.hypervisor_ok = record.hypervisor_ok
+        self._domains = marshal.dumps(dict(record.domains))
+
+    def share(self, expected: frozenset[str] | None) -> Share:
+        return share(marshal.loads(self._domains), expected)
 
 
 class _Line:
@@ -41,7 +45,7 @@ class _Line:
         self.trail = Trail()
         self.reads = 0
         self.awaited = False
-        self.fresh: Record | None = None
+        self.fresh: _Fresh | None = None
 
 
 class Watch:
@@ -97,8 +101,10 @@ class Watch:
         else:
             result = "fresh" if advanced else "same" if known else "baseline"
             detail = f"write {read.record.sequence} of {read.record.time}"
-        if advanced or not line.trail.writing:
-            line.fresh = _compact(read.record) if advanced else None
+        if advanced and read.record:
+            line.fresh = _Fresh(read.record)
+        elif not line.trail.writing:
+            line.fresh = None
         after = round(read.started - self.suspect.since, 2)
         self._evidence.append(Evidence(after, storage, result, detail))
         self._judged_for = None
@@ -153,7 +159,7 @@ class Watch:
                 f"it writes to {line.name}, but its hypervisor is silent",
                 storage=line.name,
             )
-        found = share(line.fresh.domains, self.suspect.expected)
+        found = line.fresh.share(self.suspect.expected)
         rate = self.settings.instance_rate
         alive = found.reaches(rate)
         return self._found(
@@ -201,6 +207,10 @@ class Watch:
             for line in self._lines.values()
         ):
             return PENDING
+        # A record that was first read late is stale before any witness is in.
+        patient |= testifies is None and any(
+            line.trail.stale for line in self._lines.values()
+        )
         if patient and not testifies and self._verdict.kind is not Kind.LOST:
             return PENDING
         return self._conclude([name for name in testimony if testimony[name]])

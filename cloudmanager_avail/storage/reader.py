@@ -17,6 +17,8 @@ MARKER = ""
 BASE_THREADS = 4
 MAX_THREADS = 256
 _STALLED_AFTER = 0.1
+# Reading waits while this many records lie uncollected, to bound memory.
+BACKLOG = 2000
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +62,8 @@ class Reader:
         with self._lock:
             for host in wanted:
                 self._request(host, now)
+            if len(self._ended) >= BACKLOG:
+                self._progress_at = now
             self._expire(now)
             if self._queued:
                 self._add_threads(now)
@@ -113,7 +117,7 @@ class Reader:
     def _work(self) -> None:
         while True:
             with self._lock:
-                if not self._queued:
+                if not self._queued or len(self._ended) >= BACKLOG:
                     self._threads -= 1
                     return
                 host, _ = self._queued.popitem(last=False)

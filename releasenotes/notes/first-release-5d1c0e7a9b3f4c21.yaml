@@ -13,3 +13,12 @@ features:
     leader.
   - |
     ``cloudmanager-avail doctor``, Prometheus metrics and alert rules.
+  - |
+    ``cloudmanager-avail simulate`` plays faults against your configuration in
+    virtual time. ``[node_tracker] down_after`` recovers a dead host before
+    Nova shows it down.
+  - |
+    The task ``storage_availability_check`` gives Masakari the same second
+    opinion.
+  - |
+    Packaging for Debian 13 and EL10, systemd units and a Containerfile.

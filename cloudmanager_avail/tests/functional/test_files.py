@@ -138,6 +138,17 @@ def test_many_hung_files_delay_no_other(root, monkeypatch, stack):
     assert storage.reads == {reader.MARKER: None, "good": None}
 
 
+def test_uncollected_reads_are_bounded_and_none_times_out(root, monkeypatch):
+    monkeypatch.setattr(reader, "BACKLOG", 10)
+    storage = Hanging(root, monkeypatch, lambda host: False, 1)
+    hosts = [f"c{n}" for n in range(100)]
+    storage.exchange(hosts)
+    time.sleep(1.5)
+    assert len(storage.exchange()) <= 10 + reader.BASE_THREADS
+    wait_until(lambda: storage.exchange().keys() >= set(hosts))
+    assert set(storage.reads.values()) == {None}
+
+
 def test_a_hung_storage_piles_up_no_threads(root, monkeypatch, stack):
     storage = Hanging(root, monkeypatch, lambda host: True, 0.3)
     stack.callback(storage.release.set)

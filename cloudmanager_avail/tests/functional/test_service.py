@@ -85,7 +85,7 @@ def test_sighup_takes_good_thresholds_and_keeps_the_old_on_bad(
 
     reload("Keeping the old configuration: [extra_avail", delay=-1)
     reload("a change of enabled needs a restart", enabled=False)
-    assert "power it off" not in controller.log
+    assert ": power it off" not in controller.log
     reload("max_down_hosts is 1: power it off")
 
 

@@ -190,6 +190,15 @@ def test_the_dead_hosts_own_file_may_hang(bench):
     assert b.elapsed == pytest.approx(10, abs=0.3)
 
 
+@pytest.mark.parametrize("hangs", [0.5, 1, 1.5, 2])
+def test_a_record_that_is_read_late_waits_for_the_witnesses(bench, hangs):
+    b = bench({"agent": {"interval": 0.1}, CHECK: {"delay": 1}})
+    b.estate.crash("c1")
+    b.estate.volumes["nfs1"].hung_until["c1"] = b.world.loop.time() + hangs
+    assert b.down().decide() == "lost stale"
+    assert b.verdict.testified
+
+
 def test_one_bad_read_decides_nothing(bench):
     b = bench({CHECK: {"attempts": 1}})
     b.down().tick(4.9)
