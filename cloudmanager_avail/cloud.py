@@ -1,6 +1,6 @@
 """What Nova says, as typed values."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field
 
 
@@ -63,12 +63,28 @@ class Room:
     ram: int
 
 
-def expected_to_run(servers: Iterable[Server]) -> frozenset[str]:
-    # By way of a set, which halves its table: a bus outage holds a million.
-    return frozenset(
-        {
-            server.id
-            for server in servers
-            if server.vm_state == "active" and server.task_state is None
-        }
+class _Ids(Set[str]):
+    """A quarter of a frozenset's size: a bus outage can hold a million."""
+
+    __slots__ = ("_count", "_text")
+
+    def __init__(self, ids: Iterable[str]) -> None:
+        unique = set(ids)
+        self._text, self._count = " ".join(unique), len(unique)
+
+    def __contains__(self, item: object) -> bool:
+        return item in self._text.split()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._text.split())
+
+    def __len__(self) -> int:
+        return self._count
+
+
+def expected_to_run(servers: Iterable[Server]) -> Set[str]:
+    return _Ids(
+        server.id
+        for server in servers
+        if server.vm_state == "active" and server.task_state is None
     )

@@ -35,7 +35,7 @@ class Suspect:
     #: a new check.
     since: float
     #: The servers that Nova holds as active on it; None if that is not known.
-    expected: frozenset[str] | None = None
+    expected: Set[str] | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -80,7 +80,7 @@ class Checker:
 def check_host(
     driver: CheckDriver,
     host: str,
-    expected: frozenset[str] | None = None,
+    expected: Set[str] | None = None,
     up: Set[str] = frozenset(),
 ) -> Verdict:
     """Block until the driver decides, taking now as the transition."""

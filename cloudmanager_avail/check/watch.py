@@ -2,7 +2,7 @@
 
 import marshal
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from typing import Any
 
 from cloudmanager_avail.check.base import (
@@ -32,7 +32,7 @@ class _Fresh:
         self.hypervisor_ok = record.hypervisor_ok
         self._domains = marshal.dumps(dict(record.domains))
 
-    def share(self, expected: frozenset[str] | None) -> Share:
+    def share(self, expected: Set[str] | None) -> Share:
         return share(marshal.loads(self._domains), expected)
 
 

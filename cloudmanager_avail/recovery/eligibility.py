@@ -1,6 +1,6 @@
 """Which servers may be evacuated, in what order, and into what state."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
 from cloudmanager_avail.cloud import Server, expected_to_run
@@ -89,7 +89,7 @@ def obstacle(
 class Roster:
     """As much of a down host's servers as the guard needs."""
 
-    expected: frozenset[str]
+    expected: Set[str]
     total: int
     movable: int
     #: Why the others stay, each with a few of their names.

@@ -22,6 +22,7 @@ LOG = logging.getLogger(__name__)
 # and would get the next ones too. Nova's service_down_time is 60 s.
 _PLACEMENT_WAIT = 75
 _PLACEMENT_POLL = 0.1
+_LOOK_KEEPS = 2
 _LONGEST_RETRY_DELAY = 600
 _BAD = (Outcome.LEFT, Outcome.FAILED)
 
@@ -52,6 +53,7 @@ class Mover:
         self._since: float | None = None
         self._enlisted_at_send = reserves.enlisted
         self._put_back = False
+        self._looked_at = 0.0
 
     async def run(self) -> None:
         fault = Fault(LOG, f"Evacuating server {self.move.server_id}")
@@ -71,9 +73,11 @@ class Mover:
     async def _take_turn(self) -> None:
         await self._await_destination()
         limit = self._job.settings.evacuation_concurrency
-        async with self._traffic.turn(self.move.server_group, limit):
+        group = self.move.server_group
+        async with self._traffic.turn(group, limit, self._look) as step:
             await self._fence.keep_confirmed()
-            step = await self._look()
+            if now() - self._looked_at > _LOOK_KEEPS:
+                step = await self._look()
             if step.do is Do.SEND:
                 step = await self._send()
         await self._carry_out(step)
@@ -93,6 +97,7 @@ class Mover:
 
     async def _look(self) -> Step:
         job, server_id = self._job, self.move.server_id
+        self._looked_at = now()
         self._migration = await self._last_evacuation()
         self._server = await job.ask(job.nova.server, server_id)
         return next_step(

@@ -2,11 +2,13 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import TypeVar
 
 from cloudmanager_avail.background import now
 from cloudmanager_avail.incident import Move, Outcome
 
+T = TypeVar("T")
 _LOOK_EVERY = 0.05
 
 
@@ -19,6 +21,7 @@ class Traffic:
 
     def __init__(self) -> None:
         self._placing = asyncio.Lock()
+        self._next_in_line = asyncio.Lock()
         self._flying: dict[str, tuple[str | None, float]] = {}
 
     def note(self, move: Move, timeout: float) -> None:
@@ -32,17 +35,30 @@ class Traffic:
         self._flying.pop(move.server_id, None)
 
     @contextlib.asynccontextmanager
-    async def turn(self, group: str | None, limit: int) -> AsyncIterator[None]:
-        """First come, first served; a group's members go one at a time."""
+    async def turn(
+        self,
+        group: str | None,
+        limit: int,
+        prepare: Callable[[], Awaitable[T]],
+    ) -> AsyncIterator[T]:
+        """First come, first served; a group's members go one at a time.
+
+        The next in line prepares while the one before it is placed.
+        """
         while True:
             while group and group in self._groups():
                 await asyncio.sleep(_LOOK_EVERY)
-            async with self._placing:
+            async with self._next_in_line:
+                prepared = await prepare()
+                await self._placing.acquire()
+            try:
                 while len(self._groups()) >= limit:
                     await asyncio.sleep(_LOOK_EVERY)
                 if not (group and group in self._groups()):
-                    yield
+                    yield prepared
                     return
+            finally:
+                self._placing.release()
 
     def _groups(self) -> list[str | None]:
         """Return the group of each server in flight."""
