@@ -1,5 +1,6 @@
 """Reading many records from one storage, each within a deadline."""
 
+import statistics
 import threading
 import time
 from collections import OrderedDict
@@ -17,6 +18,8 @@ MARKER = ""
 BASE_THREADS = 4
 MAX_THREADS = 256
 _STALLED_AFTER = 0.1
+# For quicker reads, a second thread would only compete for the interpreter.
+_SLOW = 0.0005
 # Reading waits while this many records lie uncollected, to bound memory.
 BACKLOG = 2000
 
@@ -55,6 +58,7 @@ class Reader:
         self._abandoned: set[str] = set()
         self._ended: list[Read] = []
         self._threads = 0
+        self._slow = False
         self._progress_at = 0.0
         self._marker_answered_at = 0.0
 
@@ -67,6 +71,8 @@ class Reader:
             self._expire(now)
             if self._queued:
                 self._add_threads(now)
+            else:
+                self._slow = False
             ended, self._ended = self._ended, []
         return ended
 
@@ -109,7 +115,10 @@ class Reader:
         )
         if alone < len(stalled) and MARKER not in self._abandoned:
             self._request(MARKER, now)
-        allowed = min(BASE_THREADS + 2 * alone, MAX_THREADS)
+        took = [read.finished - read.started for read in self._ended]
+        self._slow |= bool(stalled) or statistics.median(took or [0]) > _SLOW
+        base = BASE_THREADS if self._slow else 1
+        allowed = min(base + 2 * alone, MAX_THREADS)
         for _ in range(min(allowed - self._threads, len(self._queued))):
             self._threads += 1
             start_thread(self._work)

@@ -28,7 +28,7 @@ def install_venv(venv: Path, constraints: str, *packages: str) -> None:
         run("install", [sys.executable, "-m", "venv", venv], os.environ)
     pip: Command = [venv / "bin/python", "-m", "pip", "install"]
     pins = HERE / constraints
-    run("install", [*pip, "-c", pins, *packages], os.environ)
+    run("install", [*pip, "--no-compile", "-c", pins, *packages], os.environ)
 
 
 def install_masakari() -> None:

@@ -81,7 +81,8 @@ def rounds(directory, _stack, runs):
         yield "10,000 hosts, s", ours
         yield "beside read and json.loads", ours / bare
         yield "beside 1,000 hosts", ours / timed(small.read)
-        yield (
-            "with verdicts, beside read and json.loads",
-            (large.judging_time() / bare),
-        )
+    for _ in range(runs):
+        bare = timed(large.bare)
+        yield "with verdicts, beside the same", large.judging_time() / bare
+        # The driver's last reads must not run into the next measurement.
+        time.sleep(3)

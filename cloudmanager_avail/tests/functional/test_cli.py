@@ -6,6 +6,7 @@ from cloudmanager_avail.sandbox import demo
 from cloudmanager_avail.sandbox.stage import Stage
 from cloudmanager_avail.tests.helpers import (
     CHECK,
+    CHECKOUT,
     Daemon,
     cli,
     cli_json,
@@ -151,3 +152,15 @@ def test_an_operator_sees_an_incident_through(config, api, tmp_path, stack):
     controller.process.terminate()
     assert controller.process.wait(30) == 0
     assert "Traceback" not in controller.log
+
+
+def test_simulate_uses_the_operators_limits_and_none_of_their_things(
+    config, tmp_path
+):
+    scenario = CHECKOUT / "etc/scenarios/host-dies.yaml"
+    report_only = cli(config(), "simulate", scenario, status=3).stdout
+    assert "WRONG: powered off: none, not c1" in report_only
+    allowed = config({CHECK: {"max_down_hosts": 1}})
+    told = cli(allowed, "simulate", scenario).stdout
+    assert "Powered off: c1. Servers moved: 3." in told
+    assert not (tmp_path / "state").exists()

@@ -149,6 +149,20 @@ def test_uncollected_reads_are_bounded_and_none_times_out(root, monkeypatch):
     assert set(storage.reads.values()) == {None}
 
 
+def test_slow_reads_run_side_by_side(root, monkeypatch):
+    threads = set()
+
+    def slowly(_host):
+        threads.add(threading.get_ident())
+        time.sleep(0.01)
+
+    storage = Hanging(root, monkeypatch, slowly, 60)
+    hosts = [f"c{n}" for n in range(200)]
+    storage.exchange(hosts)
+    wait_until(lambda: storage.exchange().keys() >= set(hosts))
+    assert len(threads) >= reader.BASE_THREADS
+
+
 def test_a_hung_storage_piles_up_no_threads(root, monkeypatch, stack):
     storage = Hanging(root, monkeypatch, lambda host: True, 0.3)
     stack.callback(storage.release.set)

@@ -9,6 +9,22 @@ import pytest
 
 from cloudmanager_avail.tests.integration.rig import Rig
 
+_APART = ("test_hung_mounts", "test_install", "test_libvirt", "test_power")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Those on the cloud take turns, while the others run beside them."""
+    for item in items:
+        apart = item.path.stem in _APART and "rig" not in item.fixturenames
+        item.add_marker(pytest.mark.xdist_group("apart" if apart else "cloud"))
+
+
+def pytest_terminal_summary(terminalreporter):
+    for report in terminalreporter.getreports("passed"):
+        for name, value in report.user_properties:
+            terminalreporter.write_line(f"{name}: {value}")
+
 
 @pytest.fixture
 def rig(tmp_path):

@@ -61,7 +61,9 @@ def test_kill_9_at_each_step_moves_each_server_exactly_once(rig):
     assert rig.evacuations(ids) == [{"done": 1}] * 4
 
 
-def test_a_killed_and_then_a_frozen_leader_are_taken_over(rig, capsys):
+def test_a_killed_and_then_a_frozen_leader_are_taken_over(
+    rig, record_property
+):
     ids = rig.boot("compute-1", 12)
     rig.layers += [
         rig.new_database(),
@@ -79,8 +81,8 @@ def test_a_killed_and_then_a_frozen_leader_are_taken_over(rig, capsys):
         leader.process.send_signal(how)
         began = time.monotonic()
         standby.wait_for_log("Leading")
-        with capsys.disabled():
-            print(f"\ntakeover, {how.name}: {time.monotonic() - began:.1f} s")
+        seconds = time.monotonic() - began
+        record_property(f"takeover after {how.name}", f"{seconds:.1f} s")
 
     take_over(first, signal.SIGKILL, second)
     third = rig.daemon("third", second.process.args[:-1], rig.config)
