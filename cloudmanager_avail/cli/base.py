@@ -44,6 +44,11 @@ class _Display(Command):
     #: Lines that people get in place of a table that they could not read.
     prose: Iterable[str] | None = None
 
+    def get_parser(self, prog_name: str) -> Any:
+        parser = super().get_parser(prog_name)
+        parser.set_defaults(fit_width=True)
+        return parser
+
     def _told(self, parsed_args: argparse.Namespace) -> bool:
         plain = parsed_args.formatter == "table" and not parsed_args.columns
         if self.prose is None or not plain:

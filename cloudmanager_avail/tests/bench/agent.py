@@ -57,9 +57,10 @@ def footprint(directory, _stack, runs):
     # Once, and in memory, since it takes minutes even so.
     with _agent("/dev/shm", 0.01) as (agent, wait_for_writes):
         wait_for_writes(5_000)
-        before = tools.megabytes(agent)
+        # Without mapped files, whose idle pages the kernel may take away.
+        before = tools.megabytes(agent, "RssAnon")
         wait_for_writes(105_000)
         yield (
             "memory after 100,000 more writes, beside before",
-            (tools.megabytes(agent) / before),
+            (tools.megabytes(agent, "RssAnon") / before),
         )
