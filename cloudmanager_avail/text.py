@@ -2,6 +2,8 @@
 
 import difflib
 import os
+import shutil
+import textwrap
 from collections.abc import Iterable
 
 from cloudmanager_avail.errors import ConfigError
@@ -34,6 +36,18 @@ def one_line(value: object, limit: int = 300) -> str:
     """Shorten another program's message to a line."""
     text = printable(" ".join(str(value).split()))
     return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
+def wrapped(lead: str, text: str, break_long_words: bool = False) -> list[str]:
+    """Fit the text to the terminal, hanging after `lead`."""
+    return textwrap.wrap(
+        text,
+        max(shutil.get_terminal_size().columns - 1, 40),
+        initial_indent=lead,
+        subsequent_indent=" " * len(lead),
+        break_on_hyphens=False,
+        break_long_words=break_long_words,
+    )
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -1,10 +1,9 @@
 import argparse
 import re
-import shutil
-import textwrap
 
 from cloudmanager_avail.cli.base import Command
 from cloudmanager_avail.errors import ConfigError
+from cloudmanager_avail.text import wrapped
 
 
 class Simulate(Command):
@@ -51,11 +50,5 @@ class Simulate(Command):
             self.status = 3
 
     def _tell(self, lead: str, text: str) -> None:
-        for line in textwrap.wrap(
-            text,
-            max(shutil.get_terminal_size().columns - 1, 40),
-            initial_indent=lead,
-            subsequent_indent=" " * len(lead),
-            break_on_hyphens=False,
-        ):
+        for line in wrapped(lead, text, break_long_words=True):
             self.say(line)

@@ -1,11 +1,10 @@
 """An incident's journal, told for programs and for a tired person."""
 
-import shutil
-import textwrap
 from collections.abc import Iterator, Sequence
 
 from cloudmanager_avail.cli.base import Lines, timestamp
 from cloudmanager_avail.incident import Event, Incident, Move, Outcome
+from cloudmanager_avail.text import wrapped
 
 
 def timeline(events: Sequence[Event]) -> Lines:
@@ -44,7 +43,7 @@ def as_text(
     incident: Incident, events: Sequence[Event], moves: Sequence[Move]
 ) -> Iterator[str]:
     yield f"Incident {incident.id} of {incident.host}: {incident.state}"
-    yield from _wrapped("  ", incident.detail)
+    yield from wrapped("  ", incident.detail)
     day = None
     for event in events:
         if event.kind == "move" and event.text.endswith(": queued"):
@@ -52,9 +51,9 @@ def as_text(
         if event.at.date() != day:
             day = event.at.date()
             yield from ("", f"{day}, in UTC")
-        yield from _wrapped(f"  {event.at:%H:%M:%S}  ", event.text)
+        yield from wrapped(f"  {event.at:%H:%M:%S}  ", event.text)
         for read in (event.data or {}).get("evidence", ()):
-            yield from _wrapped(
+            yield from wrapped(
                 f"{'':12}{read['after']:+7.1f} s  ",
                 "{storage}: {result}, {detail}".format(**read),
             )
@@ -63,7 +62,7 @@ def as_text(
     outages = _outages(events)
     for move in moves:
         out = outages.get(move.server_id)
-        yield from _wrapped(
+        yield from wrapped(
             f"  {move.outcome:8}  ",
             f"{move.name}: {move.detail}"
             + ("" if out is None else f"; out {out:.0f} s"),
@@ -78,14 +77,3 @@ def _outages(events: Sequence[Event]) -> dict[str, float]:
         for event in events
         if event.data and event.data.get("outcome") == Outcome.MOVED
     }
-
-
-def _wrapped(lead: str, text: str) -> list[str]:
-    return textwrap.wrap(
-        text,
-        max(shutil.get_terminal_size().columns - 1, 40),
-        initial_indent=lead,
-        subsequent_indent=" " * len(lead),
-        break_on_hyphens=False,
-        break_long_words=False,
-    )

@@ -2,12 +2,10 @@
 
 import dataclasses
 import enum
-import shutil
-import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from cloudmanager_avail.text import counted, printable
+from cloudmanager_avail.text import counted, printable, wrapped
 
 _HOSTS_NAMED = 8
 
@@ -74,7 +72,6 @@ def exit_status(findings: Iterable[Finding]) -> int:
 
 
 def as_text(findings: Sequence[Finding]) -> Iterator[str]:
-    width = max(shutil.get_terminal_size().columns - 1, 40)
     for each in findings:
         hosts = ", ".join(each.hosts[:_HOSTS_NAMED])
         if len(each.hosts) > _HOSTS_NAMED:
@@ -82,14 +79,7 @@ def as_text(findings: Sequence[Finding]) -> Iterator[str]:
         label = each.level if each.level is Level.OK else each.level.upper()
         told = f"{hosts}: {each.text}" if hosts else each.text
         for lead, text in ((label, told), ("", each.remedy)):
-            yield from textwrap.wrap(
-                printable(text),
-                width,
-                initial_indent=f"{lead:9}",
-                subsequent_indent=" " * 9,
-                break_on_hyphens=False,
-                break_long_words=False,
-            )
+            yield from wrapped(f"{lead:9}", printable(text))
     levels = [each.level for each in findings]
     yield ", ".join(
         counted(levels.count(level), level)
