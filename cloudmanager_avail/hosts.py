@@ -3,6 +3,7 @@
 import fnmatch
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 
 class HostSet:
@@ -34,3 +35,19 @@ class HostSet:
 
     def __str__(self) -> str:
         return ", ".join(self.patterns)
+
+
+@dataclass(frozen=True)
+class HostGroups:
+    """Sets of hosts. A host belongs to the first that matches it."""
+
+    groups: tuple[HostSet, ...] = ()
+
+    def of(self, host: str) -> HostSet | None:
+        return next((each for each in self.groups if host in each), None)
+
+    def __contains__(self, host: str) -> bool:
+        return self.of(host) is not None
+
+    def __str__(self) -> str:
+        return " | ".join(map(str, self.groups))

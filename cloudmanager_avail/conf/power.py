@@ -60,4 +60,13 @@ OPTS = [
         "the new state. Too low, and a slow device never confirms. Too high, "
         "and a dead one delays the next device by as much.",
     ),
+    cfg.Opt(
+        "check_interval",
+        types.Seconds(0),
+        default=900,
+        help="How often the leading controller reads the device of each host "
+        "that is up, to find one that says off for a running host. Too low "
+        "loads the devices. Too high, or 0 for never, and such a device may "
+        "still be believed when its host fails.",
+    ),
 ]

@@ -7,7 +7,7 @@ from typing import Any
 
 from oslo_config import types
 
-from cloudmanager_avail.hosts import HostSet
+from cloudmanager_avail.hosts import HostGroups, HostSet
 
 DAY = 86400
 
@@ -86,6 +86,15 @@ class Hosts(_Text):
         if re.search(r"""["';]""", text):
             raise ValueError("separate the hosts by commas, without quotes")
         return HostSet(text.replace(",", " ").split())
+
+
+class GroupsOfHosts(_Text):
+    def __init__(self) -> None:
+        super().__init__(type_name="host names or globs, | between groups")
+
+    def parse(self, text: str) -> HostGroups:
+        groups = (Hosts().parse(each) for each in text.split("|"))
+        return HostGroups(tuple(filter(None, groups)))
 
 
 class AbsolutePath(_Text):

@@ -56,3 +56,6 @@ class PowerDriver(abc.ABC):
     @abc.abstractmethod
     def switch(self, on: bool, timeout: float) -> None:
         """Ask for power on, or for a hard power-off; never for a cycle."""
+
+    def close(self) -> None:  # noqa: B027
+        """Give back what the operation held, such as a session."""

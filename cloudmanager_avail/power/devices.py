@@ -34,6 +34,7 @@ class Device:
         self._values = values
         self._options = {o.dest: values[o.dest] for o in self._driver.OPTS}
         self.timeout: float = values["timeout"]
+        self.check_interval: float = values["check_interval"]
         try:
             self._refuse_contradictions()
             self._driver.validate(values)

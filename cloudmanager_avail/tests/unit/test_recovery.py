@@ -85,11 +85,11 @@ def test_a_rack_without_power_is_recovered_on_an_operators_word(make_world):
     assert standing(world) == standing(world, "c2") == ("recovered", "")
 
 
-def test_a_host_that_is_already_off_needs_no_command(make_world):
+def test_a_host_that_is_already_off_is_sent_the_off_too(make_world):
     world = make_world()
     world.estate.switch("c1", False)
     world.run(120)
-    assert (standing(world), world.power_calls) == (("recovered", ""), [])
+    assert (standing(world), powered_off(world)) == (("recovered", ""), ["c1"])
 
 
 def test_a_record_that_advances_after_off_stops_everything(make_world):
