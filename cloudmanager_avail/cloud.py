@@ -15,6 +15,7 @@ class Service:
     disabled_reason: str = ""
     forced_down: bool = False
     updated_at: str | None = None
+    zone: str = ""
 
     @property
     def disabled_by_hand(self) -> bool:
@@ -35,6 +36,20 @@ class Server:
     fault: str = ""
     vcpus: int = 0
     ram: int = 0
+    #: Whether its flavor has an ephemeral disk.
+    ephemeral: bool = False
+    #: The zone that it must stay in: empty if none, None if Nova does not say.
+    pinned_zone: str | None = ""
+    #: Why Nova cannot evacuate it, if `Nova.inspect` has found that.
+    refusal: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class ServerAction:
+    """Nova's record of one request about a server, such as `stop`."""
+
+    name: str
+    request_id: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +68,11 @@ class Migration:
     def unplaced(self) -> bool:
         """No destination has yet counted the server against its capacity."""
         return self.status == "accepted"
+
+    @property
+    def found_no_host(self) -> bool:
+        """The scheduler's word is `error`; a destination's is `failed`."""
+        return self.status == "error"
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,6 +16,9 @@ class NovaError(Error):
 class NovaRefused(NovaError):
     """Nova answered 4xx, so the request took no effect."""
 
+    #: The HTTP status.
+    status = 400
+
 
 class PowerError(Error):
     """A power device failed, or did not answer in time."""
