@@ -45,6 +45,18 @@ class PowerDriver(abc.ABC):
         if not (values["address"] or values["address_file"]):
             raise ValueError("address: must be set, or address_file")
 
+    @classmethod
+    def cautions_about(
+        cls, values: Mapping[str, Any]
+    ) -> list[tuple[str, str]]:
+        """Return each risk of a valid section, with its remedy."""
+        return []
+
+    @classmethod
+    def public_options(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the values of OPTS that hold no secret."""
+        return {o.dest: values[o.dest] for o in cls.OPTS if not o.secret}
+
     def outlet(self) -> Hashable:
         """Return what two hosts would share if one switch served both."""
         return (self.target.address or "").lower(), self.target.plug

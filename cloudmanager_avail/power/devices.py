@@ -1,6 +1,8 @@
 """The [power:NAME] sections, and which of them reach a host."""
 
 import contextlib
+import hashlib
+import json
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,6 +14,7 @@ from cloudmanager_avail.conf import group, power
 from cloudmanager_avail.errors import ConfigError, PowerError
 from cloudmanager_avail.power.base import PowerDriver, Target
 from cloudmanager_avail.power.names import expand
+from cloudmanager_avail.power.redaction import without_login
 from cloudmanager_avail.text import read_lines
 
 Table = dict[str, tuple[str, str | None]]
@@ -46,6 +49,28 @@ class Device:
             )
         except ValueError as error:
             raise ConfigError(f"[{section}] {error}") from None
+
+    @property
+    def fingerprint(self) -> str:
+        """A digest of the settings and the address table, without secrets."""
+        values = self._values
+        settings = {o.dest: values[o.dest] for o in power.OPTS if not o.secret}
+        settings |= self._driver.public_options(values)
+        settings["hosts"] = {p.lower() for p in values["hosts"].patterns}
+        settings["address_file"] = self._table and {
+            host: [without_login(each or "") for each in entry]
+            for host, entry in self._table.items()
+        }
+        for name in ("address", "plug"):
+            settings[name] = without_login(values[name] or "")
+        text = json.dumps(settings, sort_keys=True, default=_plain)
+        return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+    def cautions(self) -> list[tuple[str, str]]:
+        return [
+            (f"[{power.FAMILY}:{self.name}] {text}", remedy)
+            for text, remedy in self._driver.cautions_about(self._values)
+        ]
 
     def reaches(self, host: str) -> bool:
         listed = self._table is None or host.lower() in self._table
@@ -92,6 +117,13 @@ class Devices:
         """Return the host's devices, in the order in which to try them."""
         return [device for device in self._devices if device.reaches(host)]
 
+    def fingerprints(self) -> dict[str, str]:
+        return {device.name: device.fingerprint for device in self._devices}
+
+    def cautions(self) -> list[tuple[str, str]]:
+        """Return each risk that the sections run, with its remedy."""
+        return [each for device in self._devices for each in device.cautions()]
+
     def sharing(self, hosts: Iterable[str]) -> dict[tuple[str, str], str]:
         """Return, by device and host, another host on the same outlet."""
         outlets: dict[object, dict[str, list[str]]] = {}
@@ -109,6 +141,13 @@ class Devices:
             for host, names in users.items()
             for name in names
         }
+
+
+def _plain(value: object) -> object:
+    """A set's order differs from one process to the next."""
+    if isinstance(value, set | frozenset):
+        return sorted(map(str, value))
+    return str(value)
 
 
 def _lines(option: str, path: Path) -> list[str]:

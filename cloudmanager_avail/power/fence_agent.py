@@ -1,19 +1,28 @@
 """Power through any program of the ClusterLabs fence-agents kind."""
 
+import functools
 import re
 from collections.abc import Hashable, Mapping
+from pathlib import Path
 from typing import Any
 
 from oslo_config import cfg
 
 from cloudmanager_avail.conf import types
-from cloudmanager_avail.power import program
+from cloudmanager_avail.power import agents, program
 from cloudmanager_avail.power.base import PowerDriver
 from cloudmanager_avail.power.names import expand
 
 _ON, _OFF = 0, 2
 # `option` is the agents' older word for `action`.
 _RESERVED = ("action", "option", "password", "passwd")
+
+
+@functools.cache
+def _names(agent: str) -> frozenset[str]:
+    """Return the program's name, and that of the file it links to."""
+    path = Path(program.find(agent) or agent)
+    return frozenset({path.name, path.resolve().name})
 
 
 class FenceAgent(PowerDriver):
@@ -41,6 +50,33 @@ class FenceAgent(PowerDriver):
         for name in values["parameters"]:
             if name.lower() in _RESERVED or not re.fullmatch(r"[\w-]+", name):
                 raise ValueError(f"parameters: {name} cannot be set here")
+
+    @classmethod
+    def cautions_about(
+        cls, values: Mapping[str, Any]
+    ) -> list[tuple[str, str]]:
+        hidden = "Mount /proc with hidepid=2 on the controllers."
+        if _names(values["agent"]) & agents.IPMI:
+            tool, remedy = "ipmitool", "Use driver = ipmi, which does not."
+        elif _names(values["agent"]) & agents.SNMP:
+            tool, remedy = "snmpget and snmpset", hidden
+        elif "fence_vmware" in _names(values["agent"]):
+            tool, remedy = "its helper", hidden
+        else:
+            return []
+        text = (
+            f"{values['agent']} hands the password to {tool} as an argument, "
+            "which other users of this machine can read"
+        )
+        return [(text, remedy)]
+
+    @classmethod
+    def public_options(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        parameters = {
+            name: None if agents.may_be_secret(name) else value
+            for name, value in values["parameters"].items()
+        }
+        return super().public_options(values) | {"parameters": parameters}
 
     def outlet(self) -> Hashable:
         return super().outlet(), frozenset(self._parameters().items())
