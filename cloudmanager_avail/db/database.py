@@ -1,13 +1,15 @@
 """Connecting to the journal's database, and keeping its schema current."""
 
 import contextlib
+import functools
 import math
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
+from alembic import command, config, script
 from oslo_config import cfg
 from oslo_db import api as db_api
 from oslo_db import exception as db_errors
@@ -18,7 +20,6 @@ from cloudmanager_avail.errors import ConfigError, JournalError
 from cloudmanager_avail.text import one_line
 
 T = TypeVar("T")
-SCHEMA_VERSION = "1"
 _PASSED_ON = (
     "connection_parameters",
     "connection_recycle_time",
@@ -29,6 +30,21 @@ _PASSED_ON = (
     "pool_timeout",
     "sqlite_synchronous",
 )
+
+
+def _alembic() -> config.Config:
+    settings = config.Config()
+    settings.set_main_option(
+        "script_location", "cloudmanager_avail.db:migrations"
+    )
+    return settings
+
+
+@functools.cache
+def versions() -> Sequence[str]:
+    """Return the schemas that have a migration, the current one first."""
+    scripts = script.ScriptDirectory.from_config(_alembic())
+    return [each.revision for each in scripts.walk_revisions()]
 
 
 @contextlib.contextmanager
@@ -110,13 +126,8 @@ class Database:
 
     def sync(self) -> None:
         """Create the schema, or bring it up to date."""
-        from alembic import command, config
-
         self._refuse_newer(self.version())
-        settings = config.Config()
-        settings.set_main_option(
-            "script_location", "cloudmanager_avail.db:migrations"
-        )
+        settings = _alembic()
         with _translated():
             if self.file:
                 self.file.parent.mkdir(parents=True, exist_ok=True)
@@ -136,7 +147,7 @@ class Database:
     def _require_current_schema(self) -> None:
         version = self.version()
         self._refuse_newer(version)
-        if version != SCHEMA_VERSION:
+        if version != versions()[0]:
             state = "is outdated" if version else "does not exist yet"
             raise JournalError(
                 f"the journal {state}: run `cloudmanager-avail db sync`"
@@ -144,8 +155,7 @@ class Database:
         self._checked = True
 
     def _refuse_newer(self, version: str | None) -> None:
-        known = map(str, range(1, int(SCHEMA_VERSION) + 1))
-        if version and version not in known:
+        if version and version not in versions():
             raise JournalError(
                 f"the journal's schema ({version}) is of a later release or "
                 "of another program"

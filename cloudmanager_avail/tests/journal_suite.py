@@ -8,7 +8,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from cloudmanager_avail.db import rows, schema
-from cloudmanager_avail.db.database import SCHEMA_VERSION
+from cloudmanager_avail.db.database import versions
 from cloudmanager_avail.db.desk import Desk
 from cloudmanager_avail.db.journal import Journal
 from cloudmanager_avail.errors import IncidentClosed, JournalError, NotLeader
@@ -23,7 +23,7 @@ def lead(database, name="a"):
 class JournalSuite:
     def test_the_migrations_build_the_schema_of_the_models(self, database):
         database.sync()
-        assert database.version() == SCHEMA_VERSION
+        assert database.version() == versions()[0]
         with database.engine.connect() as connection:
             context = MigrationContext.configure(connection)
             assert compare_metadata(context, schema.METADATA) == []
