@@ -14,15 +14,28 @@ class HostSet:
         lowered = [pattern.lower() for pattern in self.patterns]
         # A site may list thousands of plain names: keep those out of a regex.
         self._names = frozenset(lowered)
-        self._globs = [
-            re.compile(fnmatch.translate(pattern))
+        self._globs = {
+            pattern: re.compile(fnmatch.translate(pattern))
             for pattern in lowered
             if re.search(r"[*?[]", pattern)
-        ]
+        }
 
     def __contains__(self, host: str) -> bool:
-        name = host.lower()
-        return name in self._names or any(g.match(name) for g in self._globs)
+        name, globs = host.lower(), self._globs.values()
+        return name in self._names or any(g.match(name) for g in globs)
+
+    def unmatched(self, hosts: Iterable[str]) -> list[str]:
+        """Return the patterns that match none of the hosts, as written."""
+        names = {host.lower() for host in hosts}
+
+        def matches(pattern: str) -> bool:
+            glob = self._globs.get(pattern)
+            return pattern in names or bool(
+                glob and any(map(glob.match, names))
+            )
+
+        patterns = dict.fromkeys(self.patterns)
+        return [each for each in patterns if not matches(each.lower())]
 
     def __bool__(self) -> bool:
         return bool(self.patterns)
@@ -48,6 +61,11 @@ class HostGroups:
 
     def __contains__(self, host: str) -> bool:
         return self.of(host) is not None
+
+    def unmatched(self, hosts: Iterable[str]) -> list[str]:
+        """Return the patterns that match none of the hosts, as written."""
+        patterns = (each for group in self.groups for each in group.patterns)
+        return HostSet(patterns).unmatched(hosts)
 
     def __str__(self) -> str:
         return " | ".join(map(str, self.groups))

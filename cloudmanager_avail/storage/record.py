@@ -68,10 +68,15 @@ class Record:
     time: str
     hypervisor_ok: bool
     domains: Mapping[str, str]
+    #: Another agent lately wrote under this name, so the record may be any
+    #: of the two machines'.
+    contested: bool = False
 
 
 def encode(record: Record) -> bytes:
     fields = {name: getattr(record, name) for name in _TYPES}
+    if record.contested:
+        fields["contested"] = True
     text = json.dumps({"format": FORMAT, **fields}, separators=(",", ":"))
     body = text.encode()[:-1]
     return body + _CHECKSUM % zlib.crc32(body) + b"\n"
@@ -103,7 +108,8 @@ def decode(data: bytes, host: str) -> Record:
         raise Unreadable(
             Problem.FOREIGN, f"the record names {fields['host'][:255]!r}"
         )
-    return Record(*(fields[name] for name in _TYPES))
+    known = {name: fields[name] for name in _TYPES}
+    return Record(**known, contested=fields.get("contested", False))
 
 
 def _wrong_field(fields: dict[str, Any]) -> str | None:
@@ -113,6 +119,8 @@ def _wrong_field(fields: dict[str, Any]) -> str | None:
     for name in ("run", "time"):
         if len(fields[name]) > 64 or not fields[name].isprintable():
             return name
+    if type(fields.get("contested", False)) is not bool:
+        return "contested"
     if not 0 <= fields["sequence"] < 2**63:
         return "sequence"
     if not 0 < fields["interval"] <= MAX_INTERVAL:

@@ -55,6 +55,13 @@ def test_no_mix_of_two_writes_reads_as_a_third_record():
     assert results == {19, 20}
 
 
+def test_contested_is_an_optional_field_of_format_1():
+    data = encode(record(contested=True))
+    assert json.loads(data)["format"] == 1
+    assert decode(data, "c1").contested is True
+    assert decode(FORMAT_1, "c1").contested is False
+
+
 def test_unknown_fields_are_ignored():
     assert decode(signed(load=0.5), "c1").sequence == 7
 
@@ -77,6 +84,7 @@ def test_unknown_fields_are_ignored():
         (signed(interval=3600), "malformed"),
         (signed(time="\x1b[2J"), "malformed"),
         (signed(hypervisor_ok=1), "malformed"),
+        (signed(contested="no"), "malformed"),
         (signed(domains={"a": []}), "malformed"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
