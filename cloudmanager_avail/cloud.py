@@ -43,6 +43,15 @@ class Server:
     #: Why Nova cannot evacuate it, if `Nova.inspect` has found that.
     refusal: str = ""
 
+    @property
+    def rebuilding(self) -> bool:
+        return (self.task_state or "").startswith("rebuild")
+
+    @property
+    def unplaced(self) -> bool:
+        """It is being evacuated, and no destination has begun on it."""
+        return self.task_state == "rebuilding"
+
 
 @dataclass(frozen=True, slots=True)
 class ServerAction:

@@ -2,7 +2,7 @@
 
 import enum
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -65,6 +65,10 @@ class Incident:
     confirmed_off_by: str | None = None
     opened_at: datetime | None = None
     closed_at: datetime | None = None
+    #: While it is held, every cause of that, with spaces between.
+    obstacles: str = ""
+    #: The device that read back off after it was sent the off.
+    fence_device: str | None = None
 
     @property
     def disable_reason(self) -> str:
@@ -106,10 +110,35 @@ class Move:
     #: The server's last migration before the latest try.
     after_migration: int = 0
     destination: str | None = None
+    #: A stable word for why it waits, or was not moved.
+    cause: str = ""
+    #: The server's last action before the latest try; None if not known.
+    after_action: str | None = None
+    #: What was asked of the dead host for it, and may wait on the bus.
+    queued_request: str | None = None
 
     @property
     def ended(self) -> bool:
         return self.outcome not in (Outcome.QUEUED, Outcome.SENT)
+
+
+def requests_warning(host: str, moves: Sequence[Move]) -> str | None:
+    """Say why the host's nova-compute must not simply start again."""
+    waiting = [
+        f"{move.name}: {move.queued_request}"
+        for move in moves
+        if move.queued_request
+    ]
+    if not waiting:
+        return None
+    return (
+        f"Requests for servers that have left {host} may wait for it on the "
+        f"message bus ({', '.join(waiting[:5])}"
+        f"{' and others' if waiting[5:] else ''}), and could start a second "
+        f"copy. Purge them before its nova-compute starts (`rabbitmqctl "
+        f"purge_queue compute.{host}`), or if it has started, stop any such "
+        "copy there"
+    )
 
 
 @dataclass(frozen=True, slots=True)
@@ -148,9 +177,15 @@ class MarkKind(enum.StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Marks:
-    """Who set each mark, by kind and host."""
+    """What the journal notes about hosts, apart from their incidents."""
 
+    #: Who set each mark, by kind and host.
     actors: Mapping[tuple[str, str], str] = field(default_factory=dict)
+    #: By host, the devices that read off while it was up, and not on since.
+    devices: Mapping[str, Set[str]] = field(default_factory=dict)
+
+    def distrusted(self, host: str) -> Set[str]:
+        return self.devices.get(host.lower(), frozenset())
 
     def by(self, kind: MarkKind, host: str = "") -> str | None:
         return self.actors.get((kind, host.lower()))

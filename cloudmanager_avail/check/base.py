@@ -26,6 +26,8 @@ class Reason(enum.StrEnum):
     STORAGE_BLIND = "storage_blind"
     NEWER_FORMAT = "newer_format"
     DRIVER_ERROR = "driver_error"
+    NO_ANSWER = "no_answer"
+    TWO_WRITERS = "two_writers"
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,14 +118,18 @@ class CheckDriver(abc.ABC):
     def has_looked(self, host: str, since: float) -> bool:
         """Return whether the verdict rests on a look taken after `since`.
 
-        Polled before a power-off. If it does not, look now.
+        Polled before a power-off. If it does not, look now. A driver that
+        leaves this method out is given the suspect with a new `since`
+        instead, and the power-off waits for that verdict.
         """
         return True
 
     def writes_after(self, host: str, since: float) -> bool | None:
         """Return whether the host gave a sign of life after `since`.
 
-        Polled after a power-off, for as long as the answer is None.
+        Polled after a power-off, for as long as the answer is None. A driver
+        that leaves this method out is asked for a new verdict instead, and
+        evacuation begins only if that is `lost`.
         """
         return False
 

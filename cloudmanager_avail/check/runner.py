@@ -1,12 +1,16 @@
 """Running the configured check driver, whatever it does."""
 
+import asyncio
+import dataclasses
 import logging
 import time
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence, Set
+from math import inf
+from typing import TypeVar
 
 from oslo_config import cfg
 
-from cloudmanager_avail import drivers
+from cloudmanager_avail import background, drivers
 from cloudmanager_avail.check.base import (
     PENDING,
     CheckDriver,
@@ -21,7 +25,10 @@ from cloudmanager_avail.log import Fault
 from cloudmanager_avail.text import one_line
 
 LOG = logging.getLogger(__name__)
-_TICK = 0.02
+T = TypeVar("T")
+#: How often the controller asks the driver.
+TICK = 0.1
+_BLOCKING_TICK = 0.02
 
 
 def load_driver(conf: cfg.ConfigOpts) -> CheckDriver:
@@ -51,15 +58,22 @@ class Unchecked(CheckDriver):
 
 
 class Checker:
-    """Gives each suspect a verdict; a driver's error is `unknown`."""
+    """Gives each suspect a verdict. A driver's failure is `unknown`."""
 
-    def __init__(self, driver: CheckDriver) -> None:
+    def __init__(self, driver: CheckDriver, timeout: float) -> None:
         self.driver = driver
+        #: How long the driver may take for any answer.
+        self.timeout = timeout
+        self.verdicts: dict[str, Verdict] = {}
         self._fault = Fault(LOG, "The check driver")
+        self._pending_since: dict[str, float] = {}
+        self._asked_anew: dict[str, float] = {}
 
     def check(
         self, suspects: Sequence[Suspect], up: Set[str], now: float
     ) -> dict[str, Verdict]:
+        if self._asked_anew:
+            suspects = self._restarted(suspects)
         try:
             answers = self.driver.check(suspects, up, now)
             verdicts = {s.host: answers.get(s.host, PENDING) for s in suspects}
@@ -72,9 +86,99 @@ class Checker:
                 Reason.DRIVER_ERROR,
                 f"the check driver failed: {one_line(error)}",
             )
-            return {suspect.host: failed for suspect in suspects}
-        self._fault.end()
-        return verdicts
+            verdicts = {suspect.host: failed for suspect in suspects}
+        else:
+            self._fault.end()
+        self.verdicts = verdicts | self._overdue(verdicts, now)
+        return self.verdicts
+
+    async def look_again(self, host: str) -> bool:
+        """Return whether its verdict now rests on a look after this call."""
+        if not self._implements("has_looked"):
+            return (await self._new_verdict(host)).kind is not Kind.PENDING
+        since = background.now()
+        return bool(
+            await self._poll(
+                lambda: self.driver.has_looked(host, since) or None
+            )
+        )
+
+    async def hears(self, host: str, again: bool) -> bool | None:
+        """Return whether it gives signs of life after this call, if known.
+
+        `again` spares a new verdict, which can take minutes.
+        """
+        since = background.now()
+        if self._implements("writes_after"):
+            return await self._poll(
+                lambda: self.driver.writes_after(host, since)
+            )
+        verdict = await (self._verdict if again else self._new_verdict)(host)
+        if verdict.kind not in (Kind.ALIVE, Kind.LOST):
+            return None
+        return (
+            verdict.kind is Kind.ALIVE or verdict.reason == Reason.BELOW_RATE
+        )
+
+    def _implements(self, method: str) -> bool:
+        own = getattr(type(self.driver), method)
+        return own is not getattr(CheckDriver, method)
+
+    async def _new_verdict(self, host: str) -> Verdict:
+        self._asked_anew[host] = background.now()
+        self._pending_since.pop(host, None)
+        self.verdicts[host] = PENDING
+        return await self._verdict(host)
+
+    async def _verdict(self, host: str) -> Verdict:
+        def given() -> Verdict | None:
+            verdict = self.verdicts.get(host, PENDING)
+            return None if verdict.kind is Kind.PENDING else verdict
+
+        return await self._poll(given) or PENDING
+
+    async def _poll(self, question: Callable[[], T | None]) -> T | None:
+        deadline = background.now() + self.timeout
+        try:
+            while (answer := question()) is None:
+                if background.now() > deadline:
+                    break
+                await asyncio.sleep(TICK)
+        except Exception as error:
+            self._fault.start(error, traceback=True)
+            return None
+        return answer
+
+    def _restarted(self, suspects: Sequence[Suspect]) -> list[Suspect]:
+        self._asked_anew = {
+            each.host: asked
+            for each in suspects
+            if (asked := self._asked_anew.get(each.host, -inf)) >= each.since
+        }
+        return [
+            dataclasses.replace(each, since=self._asked_anew[each.host])
+            if each.host in self._asked_anew
+            else each
+            for each in suspects
+        ]
+
+    def _overdue(
+        self, verdicts: Mapping[str, Verdict], now: float
+    ) -> dict[str, Verdict]:
+        self._pending_since = {
+            host: self._pending_since.get(host, now)
+            for host, verdict in verdicts.items()
+            if verdict.kind is Kind.PENDING
+        }
+        return {
+            host: Verdict(
+                Kind.UNKNOWN,
+                Reason.NO_ANSWER,
+                f"the check driver gave no verdict in {self.timeout:g} s",
+            )
+            for host, since in self._pending_since.items()
+            if now - since > self.timeout
+        }
 
 
 def check_host(
@@ -82,13 +186,17 @@ def check_host(
     host: str,
     expected: Set[str] | None = None,
     up: Set[str] = frozenset(),
+    timeout: float = 3600,
 ) -> Verdict:
-    """Block until the driver decides, taking now as the transition."""
-    checker = Checker(driver)
+    """Block until the driver decides, taking now as the transition.
+
+    After `timeout` seconds the verdict is `unknown`.
+    """
+    checker = Checker(driver, timeout)
     suspects = [Suspect(host, time.monotonic(), expected)]
     others = frozenset(up) - {host}
     while True:
         verdict = checker.check(suspects, others, time.monotonic())[host]
         if verdict.kind is not Kind.PENDING:
             return verdict
-        time.sleep(_TICK)
+        time.sleep(_BLOCKING_TICK)

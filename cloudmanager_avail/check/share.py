@@ -26,3 +26,14 @@ def share(domains: Mapping[str, str], active: Set[str] | None) -> Share:
         # A host that shuts down stops every guest "on purpose".
         return Share(0, len(active))
     return Share(running, len(states) - sum(map(states.count, ON_PURPOSE)))
+
+
+def of_another_machine(
+    domains: Mapping[str, str], active: Set[str] | None
+) -> bool:
+    """It runs VMs, but knows none of Nova's, not even as stopped."""
+    return (
+        bool(active)
+        and domains.keys().isdisjoint(active or ())
+        and DomainState.RUNNING in domains.values()
+    )

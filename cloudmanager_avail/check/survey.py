@@ -94,6 +94,8 @@ class Survey:
         trail = self.trails.get(host) or Trail()
         if trail.settled:
             return f"its record is {trail.problem or 'not advancing'}"
+        if trail.two_writers:
+            return "two agents write its record"
         return None if trail.hypervisor_ok else "its hypervisor is silent"
 
     def health(self, name: str, now: float) -> StorageHealth:

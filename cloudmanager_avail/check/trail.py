@@ -7,6 +7,8 @@ from cloudmanager_avail.storage.reader import Read
 from cloudmanager_avail.storage.record import STILL_INTERVALS, Problem
 
 NEVER = -math.inf
+# Two agents that write almost in step are seldom both seen.
+_TWO_WRITERS_FOR = 600
 
 
 @dataclass(slots=True)
@@ -30,6 +32,12 @@ class Trail:
     #: replace another.
     written_after: float = NEVER
     written_before: float = NEVER
+    #: The run before this one, and when one was last seen to come back. A
+    #: restart changes the run once; only a second agent changes it back.
+    earlier_run: str | None = None
+    run_returned_at: float = NEVER
+    #: Whether the agent itself says that another writes its record.
+    contested: bool = False
 
     def add(self, read: Read) -> bool:
         """Return whether the read showed the record advance."""
@@ -53,8 +61,13 @@ class Trail:
                 self.written_before = min(
                     read.finished, max(by_count, self.seen_at)
                 )
+        if not same_run:
+            if record.run == self.earlier_run:
+                self.run_returned_at = read.finished
+            self.earlier_run = self.run
         if changed:
             self.run, self.sequence = record.run, record.sequence
+            self.contested = record.contested
             self.hypervisor_ok = record.hypervisor_ok
             self.interval, self.still_since = record.interval, read.finished
         self.seen_at = read.started
@@ -77,6 +90,11 @@ class Trail:
     def settled(self) -> bool:
         """Stale, or unreadable; one bad read decides nothing."""
         return self.stale or (self.failures >= 2 and not self.writing)
+
+    @property
+    def two_writers(self) -> bool:
+        recently = self.read_at < self.run_returned_at + _TWO_WRITERS_FOR
+        return self.contested or recently
 
     @property
     def heard_until(self) -> float:

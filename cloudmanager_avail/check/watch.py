@@ -2,7 +2,7 @@
 
 import marshal
 from collections import deque
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from cloudmanager_avail.check.base import (
@@ -13,7 +13,7 @@ from cloudmanager_avail.check.base import (
     Suspect,
     Verdict,
 )
-from cloudmanager_avail.check.share import Share, share
+from cloudmanager_avail.check.share import of_another_machine, share
 from cloudmanager_avail.check.survey import Survey
 from cloudmanager_avail.check.trail import NEVER, Trail
 from cloudmanager_avail.conf.check import CheckSettings
@@ -32,8 +32,10 @@ class _Fresh:
         self.hypervisor_ok = record.hypervisor_ok
         self._domains = marshal.dumps(dict(record.domains))
 
-    def share(self, expected: Set[str] | None) -> Share:
-        return share(marshal.loads(self._domains), expected)
+    @property
+    def domains(self) -> Mapping[str, str]:
+        domains: Mapping[str, str] = marshal.loads(self._domains)
+        return domains
 
 
 class _Line:
@@ -152,6 +154,17 @@ class Watch:
         self._heard_on = [line.name for line in fresh]
         line = max(fresh, key=lambda line: line.trail.written_before)
         assert line.fresh is not None
+        domains, expected = line.fresh.domains, self.suspect.expected
+        if of_another_machine(domains, expected) or any(
+            trail.two_writers for trail in self._patrol_trails().values()
+        ):
+            return self._found(
+                Kind.UNKNOWN,
+                Reason.TWO_WRITERS,
+                f"another machine's agent writes its record on {line.name} "
+                "too: give each machine its own [DEFAULT] host",
+                storage=line.name,
+            )
         if not line.fresh.hypervisor_ok:
             return self._found(
                 Kind.UNKNOWN,
@@ -159,7 +172,7 @@ class Watch:
                 f"it writes to {line.name}, but its hypervisor is silent",
                 storage=line.name,
             )
-        found = line.fresh.share(self.suspect.expected)
+        found = share(domains, expected)
         rate = self.settings.instance_rate
         alive = found.reaches(rate)
         return self._found(

@@ -18,16 +18,19 @@ class Check(ShowOne):
     def take_action(self, parsed_args: argparse.Namespace) -> Fields:
         from cloudmanager_avail.check.runner import check_host, load_driver
         from cloudmanager_avail.cloud import expected_to_run
+        from cloudmanager_avail.compute.listing import servers_on
+        from cloudmanager_avail.conf import check
 
         site = self.site
         driver = load_driver(site.conf)
         host = site.host(parsed_args.host)
         services = site.services_if_known
         expected = (
-            expected_to_run(site.nova.servers(host)) if services else None
+            expected_to_run(servers_on(site.nova, host)) if services else None
         )
         up = {service.host for service in services or () if service.up}
-        verdict = check_host(driver, host, expected, up)
+        timeout = check.read(site.conf).verdict_timeout
+        verdict = check_host(driver, host, expected, up, timeout)
         self.status = _STATUS[verdict.kind]
         return fields(
             host=host,

@@ -13,7 +13,7 @@ from cloudmanager_avail.cli.base import (
     Table,
     fields,
 )
-from cloudmanager_avail.errors import ConfigError, Error
+from cloudmanager_avail.errors import ConfigError
 
 if TYPE_CHECKING:
     from cloudmanager_avail.doctor.facts import Facts
@@ -53,7 +53,7 @@ def _examine(
 
 def _require_nova(facts: "Facts") -> None:
     if "nova" in facts.failures:
-        raise Error(facts.failures["nova"])
+        raise facts.failures["nova"]
 
 
 class Doctor(Lister):

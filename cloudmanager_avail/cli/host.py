@@ -6,6 +6,15 @@ from cloudmanager_avail.cli.base import Command, Fields, ShowOne, fields
 from cloudmanager_avail.errors import PowerError
 
 
+def _add_requests_cleared(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--requests-cleared",
+        action="store_true",
+        help="vouch that the requests that waited for the host on the message "
+        "bus have been purged",
+    )
+
+
 class Power(ShowOne):
     """Switch a host on or off (hard), or read its power state.
 
@@ -15,6 +24,7 @@ class Power(ShowOne):
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument("host", metavar="HOST")
         parser.add_argument("action", choices=["on", "off", "status"])
+        _add_requests_cleared(parser)
 
     def take_action(self, parsed_args: argparse.Namespace) -> Fields:
         import asyncio
@@ -33,6 +43,10 @@ class Power(ShowOne):
                 on = not off
             else:
                 desk = site.desk
+                if parsed_args.requests_cleared:
+                    desk.clear_requests(host)
+                if on:
+                    desk.require_no_requests(host)
                 device = asyncio.run(
                     switch.turn(on, lambda: desk.announce_power(host, on))
                 )
@@ -59,12 +73,15 @@ class Restore(Command):
             default=30,
             help="how long to wait for its nova-compute to report (30)",
         )
+        _add_requests_cleared(parser)
 
     def take_action(self, parsed_args: argparse.Namespace) -> None:
         from cloudmanager_avail.recovery.restore import restore
 
         site = self.site
         host = site.host(parsed_args.host, need_nova=True)
+        if parsed_args.requests_cleared:
+            site.desk.clear_requests(host)
         servers = restore(site.desk, site.nova, host, parsed_args.wait)
         service = next(s for s in site.nova.services() if s.host == host)
         if service.enabled and not service.forced_down:

@@ -26,9 +26,12 @@ class List(Lister):
         if not found:
             self.prose = [f"No {'' if parsed_args.all else 'open '}incidents."]
         return (
-            ["id", "host", "state", "opened_at", "detail"],
+            ["id", "host", "state", "opened_at", "detail", "cause", "reason"],
             [
-                [i.id, i.host, str(i.state), timestamp(i.opened_at), i.detail]
+                [
+                    *(i.id, i.host, str(i.state), timestamp(i.opened_at)),
+                    *(i.detail, i.cause, i.reason),
+                ]
                 for i in found
             ],
         )
@@ -54,6 +57,7 @@ class Show(ShowOne):
             host=incident.host,
             state=str(incident.state),
             cause=incident.cause,
+            obstacles=incident.obstacles.split(),
             detail=incident.detail,
             verdict=incident.verdict,
             reason=incident.reason,

@@ -26,12 +26,21 @@ class Approve(_Order):
     """Let held incidents be recovered, if their hosts are still lost."""
 
     def take_action(self, parsed_args: argparse.Namespace) -> None:
-        from cloudmanager_avail.conf import host_tasks
+        from cloudmanager_avail.conf import policy
+        from cloudmanager_avail.pipeline.published import find_leader
 
-        if not host_tasks.read(self.site.conf).allow_evacuate_host:
+        in_file = running = policy.read(self.site.conf)
+        if leader := find_leader(self.site.desk):
+            running = policy.with_texts(in_file, leader.settings)
+        if not running.tasks.allow_evacuate_host:
             raise Error(
                 "[host_tasks] allow_evacuate_host is False, so the controller "
                 "acts on no approval"
+                + (
+                    "; the file says True, so send it SIGHUP"
+                    if in_file.tasks.allow_evacuate_host
+                    else ""
+                )
             )
         self.report(self.site.desk.approve(parsed_args.names), "approved")
 

@@ -33,6 +33,8 @@ def servers(events: Sequence[Event], moves: Sequence[Move]) -> Lines:
             "tries": move.tries,
             "out_seconds": outages.get(move.server_id),
             "detail": move.detail,
+            "cause": move.cause,
+            "queued_request": move.queued_request,
         }
         for move in moves
     )
@@ -45,9 +47,7 @@ def as_text(
     yield f"Incident {incident.id} of {incident.host}: {incident.state}"
     yield from wrapped("  ", incident.detail)
     day = None
-    for event in events:
-        if event.kind == "move" and event.text.endswith(": queued"):
-            continue
+    for event in _worth_telling(events):
         if event.at.date() != day:
             day = event.at.date()
             yield from ("", f"{day}, in UTC")
@@ -67,6 +67,19 @@ def as_text(
             f"{move.name}: {move.detail}"
             + ("" if out is None else f"; out {out:.0f} s"),
         )
+
+
+def _worth_telling(events: Sequence[Event]) -> Iterator[Event]:
+    """Leave out that each server was put in the queue at first."""
+    planned = set()
+    for event in events:
+        data = event.data or {}
+        if (
+            data.get("outcome") != Outcome.QUEUED
+            or data["server_id"] in planned
+        ):
+            yield event
+        planned.add(data.get("server_id"))
 
 
 def _outages(events: Sequence[Event]) -> dict[str, float]:

@@ -104,6 +104,11 @@ class CheckSettings:
     read_timeout: float
     patrol_interval: float
 
+    @property
+    def verdict_timeout(self) -> float:
+        """How long a driver may take for an answer: far more than it needs."""
+        return 300 + 2 * (self.attempts + 1) * self.delay + self.blind_grace
+
 
 def read(conf: cfg.ConfigOpts) -> CheckSettings:
     return CheckSettings(**group.read(conf, GROUP, OPTS))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from oslo_config import cfg
 
 from cloudmanager_avail.conf import group, types
-from cloudmanager_avail.hosts import HostSet
+from cloudmanager_avail.hosts import HostGroups, HostSet
 
 GROUP = "host_tasks"
 OPTS = [
@@ -24,13 +24,15 @@ OPTS = [
     ),
     cfg.Opt(
         "shared_disk_hosts",
-        types.Hosts(),
+        types.GroupsOfHosts(),
         default="",
-        help="Hosts whose servers keep their own disks on shared storage "
-        "(Ceph, NFS). On a host that is missing here, only servers that boot "
-        "from a volume or have opted in are evacuated. On a host that is "
-        "listed wrongly, evacuation rebuilds servers from their images and "
-        "destroys their data.",
+        help="Hosts that keep their servers' own disks on one shared storage "
+        "(Ceph, NFS). With several such storages, put | between their "
+        "groups of hosts. A server with a disk of its own is evacuated only "
+        "within its host's group. From a host that is in no group, only "
+        "servers that have nothing but volumes, or have opted in, are "
+        "evacuated. If a host is listed wrongly, evacuation can rebuild "
+        "servers from their images and destroy their data.",
     ),
     cfg.Opt(
         "reserve_hosts",
@@ -57,21 +59,39 @@ OPTS = [
         "the time that the servers are out.",
     ),
     cfg.Opt(
+        "evacuation_delay",
+        types.Seconds(0, 3600),
+        default=0,
+        help="A wait between the confirmed power-off and the first "
+        "evacuation, in which the storage can drop the dead host's locks. "
+        "Too low, and the first try of each server fails on such a storage. "
+        "All of it adds to the time that the servers are out.",
+    ),
+    cfg.Opt(
+        "disk_lock_time",
+        types.Seconds(0, 3600),
+        default=120,
+        help="The longest time for which the storage keeps a dead host's "
+        "locks (90 s on NFS). A server's last retry waits until this long "
+        "after the power-off. Too low, and all its tries can meet the lock. "
+        "Too high, and a hopeless server is reported late.",
+    ),
+    cfg.Opt(
         "evacuation_retries",
         types.Count(0, 100),
         default=2,
         help="Further tries for a server whose evacuation failed. Too low, "
-        "and a passing fault, such as the dead host's NFS locks, leaves it "
-        "down. Too high, and a hopeless one is reported late.",
+        "and a passing fault leaves it down. Too high, and a hopeless one is "
+        "reported late.",
     ),
     cfg.Opt(
         "evacuation_retry_delay",
         types.Seconds(most=3600),
         default=30,
         help="The wait before a server's first retry; it doubles for each "
-        "further one. Too low, and the retries are spent before the dead "
-        "host's locks expire (up to 90 s on NFS). Too high prolongs the "
-        "outage of that server.",
+        "further one. Too low, and the retries are spent before a "
+        "passing fault has ended. Too high prolongs the outage of that "
+        "server.",
     ),
     cfg.Opt(
         "evacuation_timeout",
@@ -96,10 +116,12 @@ OPTS = [
 class TaskSettings:
     allow_evacuate_host: bool
     deny_evacuate: HostSet
-    shared_disk_hosts: HostSet
+    shared_disk_hosts: HostGroups
     reserve_hosts: HostSet
     reserve_timeout: float
     power_off_delay: float
+    evacuation_delay: float
+    disk_lock_time: float
     evacuation_retries: int
     evacuation_retry_delay: float
     evacuation_timeout: float

@@ -20,6 +20,7 @@ from cloudmanager_avail.incident import (
     Move,
     Outcome,
     State,
+    requests_warning,
 )
 
 T = TypeVar("T")
@@ -51,6 +52,17 @@ def _require(incident: Incident, order: str, *states: State) -> None:
         )
 
 
+def _requests_of(host: str) -> list[sa.ColumnElement[bool]]:
+    its = sa.select(_INCIDENTS.c.id).where(_of_host(host))
+    moves = schema.moves
+    return [moves.c.incident_id.in_(its), moves.c.queued_request.is_not(None)]
+
+
+def _refuse_while_requests_wait(db: sa.Connection, host: str) -> None:
+    if warning := requests_warning(host, rows.moves(db, *_requests_of(host))):
+        raise Error(f"{warning}; then give --requests-cleared")
+
+
 class Desk:
     """Every call blocks. An order for several incidents is all or nothing."""
 
@@ -60,6 +72,13 @@ class Desk:
 
     def lease(self) -> Lease:
         return self._database.run(rows.lease)
+
+    def leader_settings(self) -> dict[str, str]:
+        """Return what the last controller to lead has published."""
+        query = schema.leader_settings.select()
+        return self._database.run(
+            lambda db: {row.name: row.value for row in db.execute(query)}
+        )
 
     def marks(self) -> Marks:
         return self._database.run(rows.marks)
@@ -88,6 +107,8 @@ class Desk:
 
     def approve(self, names: Sequence[str]) -> list[Incident]:
         def order(db: sa.Connection, incident: Incident) -> Incident:
+            if incident.approved_by:
+                return incident
             _require(incident, "approve", State.HELD, State.WAITING)
             text = "approved its recovery"
             return self._note(db, incident, text, approved_by=self._actor)
@@ -96,6 +117,8 @@ class Desk:
 
     def confirm_off(self, names: Sequence[str]) -> list[Incident]:
         def order(db: sa.Connection, incident: Incident) -> Incident:
+            if incident.confirmed_off_by:
+                return incident
             states = (State.HELD, State.FENCING, State.WAITING)
             _require(incident, "confirm-off", *states)
             text = "vouched that it is powered off"
@@ -105,12 +128,19 @@ class Desk:
 
     def retry(self, names: Sequence[str]) -> list[Incident]:
         def order(db: sa.Connection, incident: Incident) -> Incident:
+            # The same order, a moment ago, may have led there.
+            if incident.state in (State.FENCING, State.EVACUATING):
+                return incident
             _require(incident, "retry", State.WAITING, State.HALTED, *ENDED)
             its = schema.moves.c.incident_id == incident.id
             for move in rows.moves(db, its):
                 if move.outcome in _UNFINISHED:
                     again = dataclasses.replace(
-                        move, outcome=Outcome.QUEUED, tries=0, detail=""
+                        move,
+                        outcome=Outcome.QUEUED,
+                        tries=0,
+                        detail="",
+                        cause="",
                     )
                     rows.save_move(db, incident.id, again)
             return self._note(
@@ -126,6 +156,8 @@ class Desk:
 
     def close(self, names: Sequence[str]) -> list[Incident]:
         def order(db: sa.Connection, incident: Incident) -> Incident:
+            if incident.state is State.CLOSED:
+                return incident
             # Or the same down would open a new incident at once.
             kind = MarkKind.DOWN_EXPLAINED
             rows.set_mark(db, kind, incident.host, self._actor)
@@ -153,11 +185,27 @@ class Desk:
             found = rows.incidents(db, _of_host(host), rows.IS_OPEN)
             if on and found:
                 refuse_during_recovery(found[0])
+            if on:
+                _refuse_while_requests_wait(db, host)
             # An open incident's down came first, so this does not explain it.
             if not found and not rows.marks(db).explain_down(host):
                 rows.set_mark(db, MarkKind.DOWN_EXPECTED, host, self._actor)
             text = f"powered {host} {'on' if on else 'off'}"
             self._note_on_host(db, host, text)
+
+        self._order(work)
+
+    def require_no_requests(self, host: str) -> None:
+        self._database.run(lambda db: _refuse_while_requests_wait(db, host))
+
+    def clear_requests(self, host: str) -> None:
+        """Take the operator's word that the host's queue has been purged."""
+
+        def work(db: sa.Connection) -> None:
+            update = schema.moves.update().where(*_requests_of(host))
+            if db.execute(update.values(queued_request=None)).rowcount:
+                text = f"vouched that no request waits for {host} any more"
+                self._note_on_host(db, host, text)
 
         self._order(work)
 

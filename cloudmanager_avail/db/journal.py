@@ -106,6 +106,31 @@ class Journal:
 
         return self._write(epoch, work)
 
+    def set_trust(
+        self, epoch: int, host: str, device: str, trusted: bool
+    ) -> Marks:
+        table = schema.distrusted_devices
+        row = {"host": host.lower(), "device": device}
+
+        def work(db: sa.Connection) -> Marks:
+            db.execute(table.delete().filter_by(**row))
+            if not trusted:
+                db.execute(table.insert(), row)
+            return rows.marks(db)
+
+        return self._write(epoch, work)
+
+    def publish(self, epoch: int, settings: Mapping[str, str]) -> None:
+        """Let the command line see what the leader runs with."""
+        table = schema.leader_settings
+        values = [{"name": n, "value": v} for n, v in settings.items()]
+
+        def work(db: sa.Connection) -> None:
+            db.execute(table.delete())
+            db.execute(table.insert(), values)
+
+        self._write(epoch, work)
+
     def purge(self, epoch: int, days: int) -> bool:
         """Delete some of the old; return whether more is left.
 

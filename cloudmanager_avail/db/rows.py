@@ -68,8 +68,11 @@ def events(db: sa.Connection, incident_id: int) -> list[Event]:
 
 
 def marks(db: sa.Connection) -> Marks:
+    devices: dict[str, set[str]] = {}
+    for row in db.execute(schema.distrusted_devices.select()):
+        devices.setdefault(row.host, set()).add(row.device)
     found = db.execute(schema.marks.select())
-    return Marks({(row.kind, row.host): row.actor for row in found})
+    return Marks({(row.kind, row.host): row.actor for row in found}, devices)
 
 
 def set_mark(
@@ -114,6 +117,8 @@ def apply(
     state = entry.changes.get("state", incident.state)
     if not incident.can_become(state):
         raise ValueError(f"{incident.state} cannot become {state}")
+    if state is not State.HELD:
+        changes["obstacles"] = ""
     if state is State.CLOSED:
         changes["closed_at"] = utc_now()
     table = schema.incidents

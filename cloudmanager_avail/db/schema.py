@@ -9,6 +9,7 @@ METADATA = sa.MetaData()
 _TIME = sa.DateTime().with_variant(mysql.DATETIME(fsp=6), "mysql", "mariadb")
 _NAME = sa.String(255)
 _WORD = sa.String(64)
+_LONG = sa.Text().with_variant(mysql.LONGTEXT(), "mysql", "mariadb")
 
 
 def _required(name: str, kind: Any, **more: Any) -> sa.Column[Any]:
@@ -48,6 +49,8 @@ incidents = sa.Table(
     sa.Column("confirmed_off_by", _NAME),
     _required("opened_at", _TIME),
     sa.Column("closed_at", _TIME, index=True),
+    _required("obstacles", _NAME, server_default=""),
+    sa.Column("fence_device", _NAME),
     sqlite_autoincrement=True,
 )
 events = sa.Table(
@@ -75,6 +78,9 @@ moves = sa.Table(
     _required("tries", sa.Integer),
     _required("after_migration", sa.Integer),
     sa.Column("destination", _NAME),
+    _required("cause", _WORD, server_default=""),
+    sa.Column("after_action", _NAME),
+    sa.Column("queued_request", _NAME),
 )
 marks = sa.Table(
     "marks",
@@ -82,4 +88,16 @@ marks = sa.Table(
     sa.Column("kind", _WORD, primary_key=True),
     sa.Column("host", _NAME, primary_key=True),
     _required("actor", _NAME),
+)
+distrusted_devices = sa.Table(
+    "distrusted_devices",
+    METADATA,
+    sa.Column("host", _NAME, primary_key=True),
+    sa.Column("device", _NAME, primary_key=True),
+)
+leader_settings = sa.Table(
+    "leader_settings",
+    METADATA,
+    sa.Column("name", sa.String(512), primary_key=True),
+    _required("value", _LONG),
 )

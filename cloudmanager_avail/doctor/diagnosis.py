@@ -14,10 +14,16 @@ from cloudmanager_avail.doctor.finding import (
     or_ok,
     warning,
 )
+from cloudmanager_avail.errors import NovaRefused
 from cloudmanager_avail.incident import Outcome, State
 from cloudmanager_avail.pipeline import protection
+from cloudmanager_avail.pipeline.tracker import (
+    is_long_down,
+    long_before_newest_report,
+)
+from cloudmanager_avail.recovery import placement
 from cloudmanager_avail.recovery.eligibility import obstacle
-from cloudmanager_avail.text import counted
+from cloudmanager_avail.text import counted, one_line
 
 _NEEDS_OPERATOR = (State.HELD, State.WAITING, State.HALTED, State.INCOMPLETE)
 
@@ -25,6 +31,7 @@ _NEEDS_OPERATOR = (State.HELD, State.WAITING, State.HALTED, State.INCOMPLETE)
 def diagnose(facts: Facts) -> list[Finding]:
     found = [
         *or_ok("config", "recovery is switched on", _of_switches(facts)),
+        *_of_file(facts),
         *or_ok("journal", f"{facts.leader} leads", _of_journal(facts)),
         *or_ok(
             "nova",
@@ -60,9 +67,39 @@ def _of_switches(facts: Facts) -> Iterator[Finding]:
         )
 
 
+def _of_file(facts: Facts) -> Iterator[Finding]:
+    for name, (in_file, running) in facts.not_loaded.items():
+        if name.startswith("[power:"):
+            text = f"{name} differs between this file and the leader"
+        else:
+            text = (
+                f"{name} is {one_line(in_file or 'not set', 80)} in this file, "
+                f"but {one_line(running or 'not set', 80)} on the leader"
+            )
+        # What is found about these holds for the file, not for the leader.
+        of_file = name.startswith(("[power:", "[storage:"))
+        yield (error if of_file else warning)(
+            "not_loaded",
+            text,
+            f"Give {facts.leader} the same file, and send it SIGHUP or "
+            "restart it.",
+        )
+    for option, patterns in facts.unmatched.items():
+        yield warning(
+            "unmatched_hosts",
+            f"{option}: no host of Nova's matches {', '.join(patterns[:10])}",
+            "Write host names whole, as `openstack compute service list` "
+            "shows them.",
+        )
+    for text, remedy in facts.cautions:
+        yield warning("power_caution", text, remedy)
+
+
 def _of_journal(facts: Facts) -> Iterator[Finding]:
     if problem := facts.failures.get("journal"):
-        yield error("journal", problem, "Nothing is recovered without it.")
+        yield error(
+            "journal", str(problem), "Nothing is recovered without it."
+        )
     elif not facts.leader:
         yield error(
             "no_leader",
@@ -74,12 +111,11 @@ def _of_journal(facts: Facts) -> Iterator[Finding]:
 def _of_nova(facts: Facts) -> Iterator[Finding]:
     rights = "Give the user in [nova] the admin role."
     if problem := facts.failures.get("nova"):
-        remedy = (
-            rights if "403" in problem else "Correct [nova], or start Nova."
-        )
-        yield error("nova", problem, remedy)
+        forbidden = isinstance(problem, NovaRefused) and problem.status == 403
+        remedy = rights if forbidden else "Correct [nova], or start Nova."
+        yield error("nova", str(problem), remedy)
     elif problem := facts.failures.get("rights"):
-        yield error("nova_rights", problem, rights)
+        yield error("nova_rights", str(problem), rights)
     elif not facts.services:
         yield error(
             "nova", "Nova has no compute host", "Check [nova] region_name."
@@ -92,11 +128,20 @@ def _of_nova(facts: Facts) -> Iterator[Finding]:
             "nothing"
         )
         yield warning("nova_rights", text, rights)
+    if problem := facts.failures.get("groups"):
+        remedy = "Until it can, members of one group may be placed together."
+        yield warning("server_groups", str(problem), remedy)
 
 
 def _of_hosts(facts: Facts) -> Iterator[Finding]:
     watched = []
+    long_ago = long_before_newest_report(facts.services.values())
+    if facts.ironic:
+        text = "left alone: it is Ironic's nova-compute"
+        yield Finding(Level.OK, "exempt", text, "", tuple(facts.ironic))
     for host in facts.power:
+        if host in facts.ironic:
+            continue
         service, incident = facts.services[host], facts.incidents.get(host)
         if incident and incident.state in _NEEDS_OPERATOR:
             text = f"incident {incident.id} is {incident.state}"
@@ -111,8 +156,18 @@ def _of_hosts(facts: Facts) -> Iterator[Finding]:
                 # A reserve that cannot be switched on is no reserve.
                 for each in _of_power(facts, host):
                     yield dataclasses.replace(each, level=Level.WARNING)
-        else:
+        elif service.up:
             watched.append(host)
+        elif is_long_down(service, long_ago) and not facts.servers[host]:
+            yield warning(
+                "long_down",
+                "it has long been down, and has no servers, so it does not "
+                "count toward max_down_hosts",
+                "If it is gone for good, delete its service in Nova.",
+                host,
+            )
+        else:
+            yield from _of_down_host(facts, host)
     if facts.policy.check.driver == "storage":
         yield from or_ok(
             "records",
@@ -135,11 +190,28 @@ def _of_hosts(facts: Facts) -> Iterator[Finding]:
     )
     if problem := facts.failures.get("room"):
         yield warning(
-            "room", problem, "Check the other hosts' capacity yourself."
+            "room", str(problem), "Check the other hosts' capacity yourself."
         )
     elif facts.room is not None and watched:
-        text = "the other hosts have room for the largest one's servers"
-        yield from or_ok("room", text, _of_room(facts, facts.room, watched))
+        yield from or_ok(
+            "room",
+            "the fullest hosts' servers fit elsewhere by memory, CPUs, zone "
+            "and shared disks; aggregates, traits and groups are not checked",
+            _of_room(facts, facts.room, watched),
+        )
+
+
+def _of_down_host(facts: Facts, host: str) -> Iterator[Finding]:
+    """Its agent and its device may be silent for that same reason."""
+    states = facts.power[host].values()
+    text = "Nova shows it down"
+    if not any(each.advances for each in records.samples(facts, host)):
+        text += ", and its record does not advance"
+    remedy = "See `incident list`."
+    if None not in states and not {"on", "off"} & set(states):
+        text += ", and no power device answers for it"
+        remedy += " Once you know that it is off, `incident confirm-off` it."
+    yield error("host_down", text, remedy, host)
 
 
 def _of_power(facts: Facts, host: str) -> Iterator[Finding]:
@@ -159,6 +231,9 @@ def _of_power(facts: Facts, host: str) -> Iterator[Finding]:
                 "is another machine's"
             )
             yield error("power_wrong", text, remedy, host)
+        elif state != "on" and name in facts.marks.distrusted(host):
+            text = f"power device {name} has read off while the host was up"
+            yield error("power_wrong", text, remedy, host)
         elif state not in ("on", "off", None):
             text = f"power device {name} fails: {state}"
             yield (warning if usable else error)(
@@ -175,8 +250,8 @@ def _of_servers(facts: Facts, host: str) -> Iterator[Finding]:
     left: dict[str, list[str]] = {}
     for server in facts.servers[host]:
         found = obstacle(server, facts.policy.tasks.shared_disk_hosts)
-        if found and found[0] is Outcome.LEFT:
-            left.setdefault(found[1], []).append(server.name)
+        if found and found.outcome is Outcome.LEFT:
+            left.setdefault(found.text, []).append(server.name)
     for why, names in left.items():
         yield (warning if _movable(facts, host) else error)(
             "left_behind",
@@ -191,31 +266,37 @@ def _of_servers(facts: Facts, host: str) -> Iterator[Finding]:
 def _of_room(
     facts: Facts, room: dict[str, Room], watched: Iterable[str]
 ) -> Iterator[Finding]:
-    largest = max(
-        watched, key=lambda h: sum(s.ram for s in _movable(facts, h))
-    )
-    free = [
-        room[host]
+    tasks = facts.policy.tasks
+    alike: dict[object, list[str]] = {}
+    for host in watched:
+        kind = facts.services[host].zone, tasks.shared_disk_hosts.of(host)
+        alike.setdefault(kind, []).append(host)
+    takers = {
+        service: room[host]
         for host, service in facts.services.items()
-        if host in room and host != largest
-        if (service.up and service.enabled)
-        or host in facts.policy.tasks.reserve_hosts
-    ]
-    homeless = 0
-    for server in sorted(_movable(facts, largest), key=lambda s: -s.ram):
-        for place, left in enumerate(free):
-            if left.ram >= server.ram and left.vcpus >= server.vcpus:
-                free[place] = Room(
-                    left.vcpus - server.vcpus, left.ram - server.ram
-                )
-                break
-        else:
-            homeless += 1
-    if homeless:
-        yield error(
-            "room",
-            f"the other hosts lack the memory or CPUs for {homeless} of its "
-            "servers",
-            "Enable or add hosts, or name reserve_hosts.",
-            largest,
+        if host in room
+        if (service.up and service.enabled) or host in tasks.reserve_hosts
+    }
+    for hosts in alike.values():
+        fullest = max(
+            hosts, key=lambda h: sum(s.ram for s in _movable(facts, h))
         )
+        zone = facts.services[fullest].zone
+        servers = [
+            # Where Nova does not say, a server may be pinned to its zone.
+            dataclasses.replace(s, pinned_zone=zone)
+            if s.pinned_zone is None
+            else s
+            for s in _movable(facts, fullest)
+        ]
+        if count := placement.homeless(
+            servers, takers, tasks.shared_disk_hosts
+        ):
+            yield error(
+                "room",
+                f"the hosts that may take its servers lack the memory or CPUs "
+                f"for {count} of them",
+                "Enable or add hosts in its zone that share its disks, or name "
+                "reserve_hosts.",
+                fullest,
+            )

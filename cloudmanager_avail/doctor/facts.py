@@ -1,39 +1,43 @@
 """Trying everything that a recovery needs, in parallel and read-only."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+import contextlib
+from collections.abc import Awaitable, Callable, Sequence, Set
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 from oslo_config import cfg
 
-from cloudmanager_avail.background import call, now
+from cloudmanager_avail.background import call
 from cloudmanager_avail.check.runner import load_driver
 from cloudmanager_avail.cloud import Room, Server, Service
+from cloudmanager_avail.compute.listing import servers_on
 from cloudmanager_avail.conf import metrics, nova, policy, storage
 from cloudmanager_avail.conf.policy import Policy
 from cloudmanager_avail.db.database import Database
 from cloudmanager_avail.db.desk import Desk
 from cloudmanager_avail.doctor.sampling import StorageSample, sample
-from cloudmanager_avail.errors import Error, PowerError
+from cloudmanager_avail.errors import Error, NovaError, PowerError
+from cloudmanager_avail.hosts import HostGroups, HostSet
 from cloudmanager_avail.incident import Incident, Marks
 from cloudmanager_avail.nova import Nova
+from cloudmanager_avail.pipeline import published
 from cloudmanager_avail.power.devices import Device, Devices
 from cloudmanager_avail.power.switch import read_device
+from cloudmanager_avail.recovery.eligibility import LOCAL_DISK, obstacle
 
 T = TypeVar("T")
 _NOVA_AT_ONCE = 8
 _DEVICES_AT_ONCE = 32
-# A leader renews its lease at least once a second.
-_LEADER_SHOWS_WITHIN = 3
 _NO_SUCH_SERVER = "00000000-0000-4000-8000-000000000000"
 
 
 @dataclass
 class Facts:
+    #: As the leader runs with it or, with no leader, as in the file.
     policy: Policy
-    #: What could not be learnt, and why: "nova", "journal", "rights", "room".
-    failures: dict[str, str] = field(default_factory=dict)
+    #: What could not be learnt, and why: by "nova", "journal" and so on.
+    failures: dict[str, Error] = field(default_factory=dict)
     services: dict[str, Service] = field(default_factory=dict)
     servers: dict[str, list[Server]] = field(default_factory=dict)
     roles: list[str] | None = None
@@ -43,6 +47,14 @@ class Facts:
     power: dict[str, dict[str, str | None]] = field(default_factory=dict)
     shared_outlets: dict[tuple[str, str], str] = field(default_factory=dict)
     leader: str | None = None
+    #: By setting, its value in the file and on the leader, where they differ.
+    not_loaded: dict[str, tuple[str | None, str | None]] = field(
+        default_factory=dict
+    )
+    ironic: Set[str] = frozenset()
+    #: By option, its host names and globs that match no host.
+    unmatched: dict[str, list[str]] = field(default_factory=dict)
+    cautions: Sequence[tuple[str, str]] = ()
     marks: Marks = field(default_factory=Marks)
     incidents: dict[str, Incident] = field(default_factory=dict)
 
@@ -74,13 +86,23 @@ class Examination:
             self._try("journal", self._read_journal())
         )
         services = await self._try("nova", call(self._nova.services))
-        facts.services = {each.host: each for each in services or ()}
+        if services:
+            with contextlib.suppress(NovaError):
+                facts.ironic = await call(self._nova.ironic_hosts)
+        facts.services = {
+            each.host: each
+            for each in services or ()
+            if each.host not in facts.ironic or each.host == only
+        }
+        facts.cautions = self._devices.cautions()
+        self._find_unmatched([each.host for each in services or ()])
         hosts = [only] if only else list(facts.services)
         facts.shared_outlets = self._devices.sharing(facts.services)
         requests = asyncio.Semaphore(_NOVA_AT_ONCE)
         devices = asyncio.Semaphore(_DEVICES_AT_ONCE)
         work = [
-            self._try("nova", self._list(host, requests)) for host in hosts
+            self._try("nova", self._list(host, requests, thorough))
+            for host in hosts
         ]
         work.append(self._try("storage", self._sample(hosts, thorough)))
         for host in hosts:
@@ -101,28 +123,57 @@ class Examination:
         try:
             return await work
         except Error as error:
-            self._facts.failures.setdefault(subject, str(error))
+            self._facts.failures.setdefault(subject, error)
             return None
         finally:
             self._ended += 1
             self._progress(self._ended, self._begun)
 
+    def _find_unmatched(self, hosts: list[str]) -> None:
+        tasks = self._facts.policy.tasks
+        patterns: dict[str, HostSet | HostGroups] = {
+            "[host_tasks] deny_evacuate": tasks.deny_evacuate,
+            "[host_tasks] shared_disk_hosts": tasks.shared_disk_hosts,
+            "[host_tasks] reserve_hosts": tasks.reserve_hosts,
+            **{f"[storage:{s.name}] hosts": s.hosts for s in self._storages},
+            **{f"[power:{d.name}] hosts": d.hosts for d in self._devices},
+        }
+        self._facts.unmatched = {
+            option: found
+            for option, each in patterns.items()
+            if hosts and (found := each.unmatched(hosts))
+        }
+
     async def _read_journal(self) -> None:
         facts, desk = self._facts, self._desk
-        first = await call(desk.lease)
         facts.marks = await call(desk.marks)
         facts.incidents = {i.host: i for i in await call(desk.incidents)}
-        deadline = now() + _LEADER_SHOWS_WITHIN
-        while now() < deadline and not facts.leader:
-            await asyncio.sleep(0.2)
-            lease = await call(desk.lease)
-            facts.leader = lease.holder if lease.beat != first.beat else None
+        if leader := await call(published.find_leader, desk):
+            running = leader.settings
+            in_file = published.describe(
+                facts.policy, self._storages, self._devices
+            )
+            facts.leader = leader.name
+            facts.policy = policy.with_texts(facts.policy, running)
+            facts.not_loaded = {
+                name: (in_file.get(name), running.get(name))
+                for name in sorted({*in_file, *running})
+                if running and in_file.get(name) != running.get(name)
+            }
 
-    async def _list(self, host: str, requests: asyncio.Semaphore) -> None:
+    async def _list(
+        self, host: str, requests: asyncio.Semaphore, thorough: bool
+    ) -> None:
+        def inspected(server: Server) -> Server:
+            shared_disks = self._facts.policy.tasks.shared_disk_hosts
+            if thorough or obstacle(server, shared_disks) is LOCAL_DISK:
+                return self._nova.inspect(server)
+            return server
+
         async with requests:
             if "nova" not in self._facts.failures:
                 self._facts.servers[host] = await call(
-                    self._nova.servers, host
+                    lambda: list(map(inspected, servers_on(self._nova, host)))
                 )
 
     async def _sample(self, hosts: list[str], thorough: bool) -> None:
@@ -147,7 +198,11 @@ class Examination:
     def _try_rights(self) -> None:
         self._facts.roles = self._nova.roles()
         self._nova.last_evacuation(_NO_SUCH_SERVER, "no such host")
-        self._nova.server_groups()
+        # Without them a recovery is only less careful with anti-affinity.
+        try:
+            self._nova.server_groups()
+        except NovaError as error:
+            self._facts.failures["groups"] = error
 
     async def _read_room(self) -> None:
         self._facts.room = await call(self._nova.room)

@@ -12,6 +12,8 @@ from cloudmanager_avail.doctor.finding import Finding, Level
 from cloudmanager_avail.recovery import eligibility
 from cloudmanager_avail.storage.record import Record
 
+_UNWATCHED = ("exempt", "host_down", "long_down")
+
 
 def summary(
     facts: Facts, findings: Sequence[Finding], host: str, now: datetime
@@ -25,7 +27,7 @@ def summary(
     reasons = [
         each.text
         for each in findings
-        if (each.level is Level.ERROR or each.check == "exempt")
+        if (each.level is Level.ERROR or each.check in _UNWATCHED)
         and each.covers(host)
     ]
     return {
@@ -64,7 +66,7 @@ def servers(facts: Facts, host: str) -> Iterator[dict[str, Any]]:
             "id": server.id,
             "name": server.name,
             "priority": eligibility.priority(server),
-            "fate": f"{found[0]}: {found[1]}"
+            "fate": f"{found.outcome}: {found.text}"
             if found
             else "would be evacuated",
         }

@@ -14,13 +14,15 @@ from cloudmanager_avail.text import counted
 _ASK_AGENT = "Run `cloudmanager-avail-agent doctor` on the host."
 
 
+def samples(facts: Facts, host: str) -> list[Sample]:
+    return [each.hosts[host] for each in facts.storages if host in each.hosts]
+
+
 def latest(facts: Facts, host: str) -> Record | None:
     """Return the host's record, from a storage where it advances if any."""
-    samples = [
-        each.hosts[host] for each in facts.storages if host in each.hosts
-    ]
-    samples.sort(key=lambda sample: (not sample.advances, not sample.record))
-    return samples[0].record if samples else None
+    found = samples(facts, host)
+    found.sort(key=lambda sample: (not sample.advances, not sample.record))
+    return found[0].record if found else None
 
 
 def of_storages(facts: Facts) -> Iterator[Finding]:
@@ -57,7 +59,7 @@ def of_host(facts: Facts, host: str) -> Iterator[Finding]:
     heard = any(host in s.hosts and s.hosts[host].advances for s in assigned)
     for found in assigned:
         sample = found.hosts.get(host) or Sample(detail="it cannot be read")
-        if sample.has_two_writers:
+        if sample.trail.two_writers:
             yield error(
                 "two_agents",
                 "two agents write its record",

@@ -22,7 +22,6 @@ class Sample:
     #: Why the last read failed.
     detail: str = ""
     trail: Trail = field(default_factory=Trail)
-    runs: list[str] = field(default_factory=list)
     first_read_at: float | None = None
 
     def add(self, read: Read) -> None:
@@ -30,17 +29,10 @@ class Sample:
         self.record, self.detail = read.record or self.record, read.detail
         if self.first_read_at is None:
             self.first_read_at = read.finished
-        if read.record and read.record.run not in self.runs[-1:]:
-            self.runs.append(read.record.run)
 
     @property
     def advances(self) -> bool:
         return self.trail.written_after > NEVER
-
-    @property
-    def has_two_writers(self) -> bool:
-        """A restart changes the run once; it never changes it back."""
-        return len(self.runs) > len(set(self.runs))
 
     def is_enough(self, thorough: bool) -> bool:
         if self.advances and self.first_read_at is not None:

@@ -87,9 +87,14 @@ class Monitor(Collector):
                 continue
             if host in readiness.unheard:
                 found[host] = readiness.unheard[host]
-            elif not controller.tools.devices.of(host):
+            elif not (devices := self._devices_of(host)):
                 found[host] = "it has no power device"
+            elif devices <= controller.ledger.marks.distrusted(host):
+                found[host] = "its power device reads off while it runs"
         return found
+
+    def _devices_of(self, host: str) -> set[str]:
+        return {each.name for each in self._controller.patrol.devices.of(host)}
 
     def _report(self, unprotected: Mapping[str, str]) -> None:
         new = unprotected.keys() - self._unprotected.keys()
@@ -117,7 +122,7 @@ class Monitor(Collector):
         )
         yield _gauge(
             "unprotected_hosts",
-            "Hosts that are up, but cannot be heard or have no power device.",
+            "Hosts that are up, but cannot be heard or switched off.",
             len(self._unprotected),
         )
         yield _gauges(
@@ -132,6 +137,16 @@ class Monitor(Collector):
             "Open incidents, on the leader.",
             "state",
             {s: states[s] for s in State if s is not State.CLOSED},
+        )
+        yield _gauge(
+            "distrusted_devices",
+            "Power devices that read off while their host was up, on the "
+            "leader.",
+            sum(
+                len(self._devices_of(host) & devices)
+                for host in observer.tracker.hosts
+                if (devices := ledger.marks.distrusted(host))
+            ),
         )
         yield _gauge("leader", "1 if this controller leads.", ledger.leading)
         yield _gauge(

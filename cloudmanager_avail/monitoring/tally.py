@@ -1,6 +1,5 @@
 """Counters and timings, taken from the journal's entries."""
 
-import logging
 import time
 
 from prometheus_client import CollectorRegistry, Counter, Histogram
@@ -52,8 +51,7 @@ class Tally:
     def note(self, entry: Entry) -> None:
         now, move = time.monotonic(), entry.move
         if entry.kind == "verdict":
-            # The last look repeats the verdict, at debug level.
-            if entry.changes["reason"] and entry.level > logging.DEBUG:
+            if entry.data and not entry.data.get("last_look"):
                 self._verdicts.labels(entry.changes["reason"]).inc()
         elif entry.changes.get("state") is State.FENCING:
             self._fencing_since[entry.host] = now

@@ -33,7 +33,10 @@ def closing(host: str, cause: str, text: str) -> Entry:
     return Entry(host, "closed", f"closed: {text}", changes)
 
 
-def of_verdict(host: str, verdict: Verdict, threshold: float) -> Entry:
+def of_verdict(
+    host: str, verdict: Verdict, threshold: float, last_look: bool = False
+) -> Entry:
+    """The look just before a power-off repeats what was already told."""
     reason = one_line(verdict.reason, 64)
     changes = {"verdict": verdict.kind, "reason": reason}
     if verdict.kind is Kind.PENDING:
@@ -45,6 +48,8 @@ def of_verdict(host: str, verdict: Verdict, threshold: float) -> Entry:
     data["evidence"] = data["evidence"][-200:]
     text = f"{verdict.kind} ({reason}): {one_line(verdict.detail, 1000)}"
     level = _LEVELS.get(verdict.kind, logging.INFO)
+    if last_look:
+        data["last_look"], level = True, logging.DEBUG
     return Entry(host, "verdict", text, changes, data, level=level)
 
 
@@ -59,9 +64,13 @@ def news(
     found = verdict.kind, one_line(verdict.reason, 64)
     if found != (incident.verdict, incident.reason):
         yield of_verdict(host, verdict, threshold)
-    if decision.cause in ("", incident.cause):
+    told = incident.cause, incident.obstacles
+    if not decision.cause or (decision.cause, decision.obstacles) == told:
         return
-    changes: dict[str, object] = {"detail": decision.text}
+    changes: dict[str, object] = {
+        "detail": decision.text,
+        "obstacles": decision.obstacles,
+    }
     level = logging.INFO
     if decision.action is Action.HOLD:
         changes["state"], level = State.HELD, logging.ERROR

@@ -1,12 +1,13 @@
 """Whether to act on a verdict unasked."""
 
 import enum
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from cloudmanager_avail.check.base import Kind, Reason, Verdict
 from cloudmanager_avail.conf.policy import Policy
 from cloudmanager_avail.incident import ENDED, Incident, MarkKind, Marks, State
+from cloudmanager_avail.pipeline.protection import is_waiting_reserve
 from cloudmanager_avail.pipeline.tracker import Tracked
 from cloudmanager_avail.recovery.eligibility import Roster
 from cloudmanager_avail.text import counted
@@ -32,6 +33,8 @@ class Decision:
     action: Action
     cause: str = ""
     text: str = ""
+    #: For a hold, every cause of it, with spaces between.
+    obstacles: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +45,8 @@ class Case:
     verdict: Verdict
     roster: Roster | None
     incident: Incident
+    #: Why its power could not be cut, as far as that is known beforehand.
+    device_fault: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,9 +78,15 @@ class Guard:
         self._since: dict[tuple[int, State], float] = {}
 
     def review(
-        self, cases: Sequence[Case], policy: Policy, marks: Marks, now: float
+        self,
+        cases: Sequence[Case],
+        unlisted: Sequence[Incident],
+        policy: Policy,
+        marks: Marks,
+        now: float,
     ) -> dict[str, Decision]:
-        review = _Review(cases, policy, marks, now, self._since)
+        """`unlisted` are the open incidents of hosts that Nova leaves out."""
+        review = _Review(cases, unlisted, policy, marks, now, self._since)
         decisions = {case.incident.host: review.decide(case) for case in cases}
         self.count, self._since = review.count, review.since
         return decisions
@@ -87,6 +98,7 @@ class _Review:
     def __init__(
         self,
         cases: Sequence[Case],
+        unlisted: Sequence[Incident],
         policy: Policy,
         marks: Marks,
         now: float,
@@ -100,6 +112,7 @@ class _Review:
         self._since_before = since
         self.since: dict[tuple[int, State], float] = {}
         kinds = [self._kind(case) for case in cases if self._counts(case)]
+        kinds += [Kind.LOST for each in unlisted if self._still_counts(each)]
         self.count = Count(
             kinds.count(Kind.LOST), kinds.count(Kind.PENDING), len(kinds)
         )
@@ -109,7 +122,7 @@ class _Review:
         if incident.state in ENDED:
             if (
                 incident.counted
-                and self._waited(case) >= COUNTS_AFTER_RECOVERY
+                and self._waited(incident) >= COUNTS_AFTER_RECOVERY
             ):
                 text = "no longer counts toward max_down_hosts"
                 return Decision(Action.STOP_COUNTING, text=text)
@@ -129,57 +142,73 @@ class _Review:
             cause = "unmovable" if roster.total else "empty"
             return Decision(Action.SPARE, cause, f"not powered off: {roster}")
         plan = _plan(case)
-        if not incident.approved_by and (
-            objection := self._hold(case) or self._wait(case)
-        ):
-            return objection
-        if not self._policy.tasks.allow_evacuate_host:
-            text = f"would {plan}, but allow_evacuate_host is False"
-            return Decision(Action.HOLD, "observe", text)
-        why = (
-            f"{incident.approved_by} approved"
-            if incident.approved_by
-            else self._tally()
-        )
+        approver = incident.approved_by
+        holds = {} if approver else self._holds(case)
+        if not (approver or holds) and (waiting := self._wait(case)):
+            return waiting
+        if holds or not self._policy.tasks.allow_evacuate_host:
+            return self._hold(case, holds)
+        why = f"{approver} approved" if approver else self._tally()
         return Decision(Action.RECOVER, text=f"{why}: {plan}")
 
-    def _hold(self, case: Case) -> Decision | None:
-        cause, why = self._cause_to_hold(case)
+    def _hold(self, case: Case, holds: dict[str, str]) -> Decision:
+        """Name all that stands in the way, so that no remedy falls short."""
+        number, causes = case.incident.id, list(holds)
+        told = [f"held: {'; '.join(holds.values())}"] if holds else []
+        if not self._policy.tasks.allow_evacuate_host:
+            causes.append("observe")
+            told.append(
+                f"would {_plan(case)}, but allow_evacuate_host is False"
+            )
+        if case.device_fault and not case.incident.confirmed_off_by:
+            causes.append("device")
+            told.append(
+                f"No power device can confirm an off ({case.device_fault}): "
+                f"once you know that it is off, `incident confirm-off {number}`"
+            )
+        if holds:
+            enough = len(causes) == len(holds)
+            told.append(
+                f"`incident approve {number}` "
+                + ("recovers it" if enough else "is needed as well")
+            )
+        text = ". ".join(told)
+        return Decision(Action.HOLD, causes[0], text, " ".join(causes))
+
+    def _holds(self, case: Case) -> dict[str, str]:
+        """Return what an approval would override, by cause."""
+        if holds := dict(self._causes_to_hold(case)):
+            return holds
         settle_time = self._policy.tracker.settle_time
         incident = case.incident
         held = incident.state is State.HELD and incident.cause != "observe"
-        if not cause and held and self._waited(case) < settle_time:
-            cause = "settling"
+        if held and self._waited(incident) < settle_time:
             why = f"the cause has gone; waiting {settle_time:g} s to be sure"
-        if not cause:
-            return None
-        remedy = f"`incident approve {incident.id}` recovers it"
-        return Decision(Action.HOLD, cause, f"held: {why}. {remedy}")
+            return {"settling": why}
+        return {}
 
-    def _cause_to_hold(self, case: Case) -> tuple[str, str]:
+    def _causes_to_hold(self, case: Case) -> Iterator[tuple[str, str]]:
         host, count = case.incident.host, self.count
         if actor := self._marks.by(MarkKind.MAINTENANCE, host):
-            return "maintenance", f"{actor} put it in maintenance"
+            yield "maintenance", f"{actor} put it in maintenance"
         if host in self._policy.tasks.deny_evacuate:
-            return "denied", "it is in deny_evacuate"
+            yield "denied", "it is in deny_evacuate"
         if self._disabled_by_operator(case):
-            return "disabled", "an operator disabled it in Nova"
+            yield "disabled", "an operator disabled it in Nova"
         if actor := self._marks.by(MarkKind.PAUSE):
-            return "paused", f"{actor} paused all recovery"
+            yield "paused", f"{actor} paused all recovery"
         if not self._limit:
-            return (
-                "report_only",
-                f"would {_plan(case)}, but max_down_hosts is 0",
-            )
-        if count.lost > self._limit:
-            return "too_many", self._tally()
-        if count.down > self._limit and not self._stopped_with_reports(case):
-            return "agent_doubt", (
+            text = f"would {_plan(case)}, but max_down_hosts is 0"
+            yield "report_only", text
+        elif count.lost > self._limit:
+            yield "too_many", self._tally()
+        elif count.down > self._limit and not self._stopped_with_reports(case):
+            text = (
                 f"{count.down} hosts are down in Nova, and its record was not "
                 "seen to advance up to its last report: perhaps only its "
                 "agent is dead"
             )
-        return "", ""
+            yield "agent_doubt", text
 
     def _wait(self, case: Case) -> Decision | None:
         if self.count.lost + self.count.pending > self._limit:
@@ -221,24 +250,31 @@ class _Review:
         return heard is not None and heard + slack >= case.tracked.reported_at
 
     def _counts(self, case: Case) -> bool:
-        host = case.incident.host
-        idle_reserve = (
-            host in self._policy.tasks.reserve_hosts
-            and not self._marks.by(MarkKind.ENLISTED, host)
-            and not (case.roster and case.roster.total)
-        )
+        incident, tracked = case.incident, case.tracked
+        reserves = self._policy.tasks.reserve_hosts
+        empty = case.roster is not None and not case.roster.total
         return not (
-            idle_reserve
-            or self._marks.by(MarkKind.MAINTENANCE, host)
+            is_waiting_reserve(tracked.service, reserves, self._marks, empty)
+            or (empty and tracked.long_down and not incident.fenced)
+            or self._marks.by(MarkKind.MAINTENANCE, incident.host)
             or self._disabled_by_operator(case)
-            or (case.incident.state in ENDED and not case.incident.counted)
+            or (incident.state in ENDED and not incident.counted)
+        )
+
+    def _still_counts(self, unlisted: Incident) -> bool:
+        """Its cell is silent; after an hour, its service was deleted."""
+        return (
+            (unlisted.fenced or unlisted.verdict == Kind.LOST)
+            and unlisted.counted
+            and not self._marks.by(MarkKind.MAINTENANCE, unlisted.host)
+            and self._waited(unlisted) < COUNTS_AFTER_RECOVERY
         )
 
     def _disabled_by_operator(self, case: Case) -> bool:
         service = case.tracked.service
         return service.disabled_by_hand and not case.incident.disabled
 
-    def _waited(self, case: Case) -> float:
-        key = case.incident.id, case.incident.state
+    def _waited(self, incident: Incident) -> float:
+        key = incident.id, incident.state
         self.since[key] = self._since_before.get(key, self._now)
         return self._now - self.since[key]

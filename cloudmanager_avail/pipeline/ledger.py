@@ -5,7 +5,7 @@ import contextlib
 import logging
 import math
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 
 from cloudmanager_avail.background import call, now
 from cloudmanager_avail.conf.journal import JournalSettings
@@ -126,6 +126,16 @@ class Ledger:
             self.marks = await call(
                 self._journal.change_mark, epoch, host, old, new
             )
+
+    async def set_trust(self, host: str, device: str, trusted: bool) -> None:
+        async with self._session() as epoch:
+            self.marks = await call(
+                self._journal.set_trust, epoch, host, device, trusted
+            )
+
+    async def publish(self, settings: Mapping[str, str]) -> None:
+        async with self._session() as epoch:
+            await call(self._journal.publish, epoch, settings)
 
     async def resign(self) -> None:
         """Let a successor, or our own next run, lead without waiting."""

@@ -1,26 +1,31 @@
 """Keeping our picture of the cloud current. It changes nothing."""
 
 import asyncio
+import contextlib
 import heapq
 import logging
 import math
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence, Set
 
 from cloudmanager_avail.background import call, now
-from cloudmanager_avail.check.base import Suspect, Verdict
-from cloudmanager_avail.check.runner import Checker
+from cloudmanager_avail.check.base import PENDING, Kind, Suspect, Verdict
+from cloudmanager_avail.check.runner import TICK, Checker
+from cloudmanager_avail.cloud import Server, Service
+from cloudmanager_avail.compute.listing import servers_on
 from cloudmanager_avail.conf.policy import Policy
 from cloudmanager_avail.errors import NovaError
 from cloudmanager_avail.log import Fault
 from cloudmanager_avail.nova import Nova
 from cloudmanager_avail.pipeline.tracker import Tracker
-from cloudmanager_avail.recovery.eligibility import Roster
+from cloudmanager_avail.recovery.eligibility import Roster, obstacle
+from cloudmanager_avail.text import counted
 
 LOG = logging.getLogger(__name__)
-TICK = 0.1
 LISTINGS_AT_ONCE = 3
 # A down host's servers are listed again after this many polls.
 _ROSTER_POLLS = 6
+_IRONIC_KEEPS = 3600
+_IRONIC_RETRY = 60
 
 
 class Observer:
@@ -33,6 +38,10 @@ class Observer:
         self.verdicts: dict[str, Verdict] = {}
         #: Whether the last poll succeeded.
         self.sees_nova = False
+        #: When the last poll that succeeded began.
+        self.seen_at = -math.inf
+        #: Ironic's nova-computes. They run no VMs, and are not tracked.
+        self.ironic: Set[str] = frozenset()
         self._nova = nova
         self._polling = asyncio.Lock()
         self._polled_at = -math.inf
@@ -58,17 +67,34 @@ class Observer:
             if regular or self._polled_at <= asked:
                 self._polled_at = now()
                 try:
-                    services = await call(self._nova.services)
+                    self._take_in(await call(self._nova.services), regular)
                 except NovaError as error:
                     self._poll_fault.start(error)
                     self.tracker.miss()
                     self.sees_nova = False
                 else:
                     self._poll_fault.end()
-                    down_after = self.policy.tracker.down_after
-                    self.tracker.observe(services, now(), down_after, regular)
-                    self.sees_nova = True
+                    self.sees_nova, self.seen_at = True, self._polled_at
         return self.sees_nova
+
+    async def find_ironic_forever(self) -> None:
+        """Ask once an hour, and whenever Nova has a new host."""
+        fault = Fault(LOG, "Listing hypervisors")
+        known: set[str] = set()
+        due = math.inf
+        while True:
+            hosts = set(self.tracker.hosts)
+            if hosts - known or now() >= due:
+                known |= hosts
+                try:
+                    self.ironic = await call(self._nova.ironic_hosts)
+                except NovaError as error:
+                    fault.start(error)
+                    due = now() + _IRONIC_RETRY
+                else:
+                    fault.end()
+                    due = now() + _IRONIC_KEEPS
+            await asyncio.sleep(self.policy.tracker.loop_time / 2)
 
     async def list_forever(self) -> None:
         """Keep the down hosts' lists of servers fresh, a few at a time."""
@@ -90,13 +116,19 @@ class Observer:
 
     async def list_servers(self, host: str) -> None:
         asked = now()
-        servers = await call(self._nova.servers, host)
+        servers = await call(servers_on, self._nova, host)
+        if self.verdicts.get(host, PENDING).kind is not Kind.ALIVE:
+            await self._inspect_until_one_may_move(servers)
         suspect = self.suspects.get(host)
         if suspect and suspect.since <= asked:
             roster = Roster.of(servers, self.policy.tasks.shared_disk_hosts)
             self.rosters[host] = roster
             self.suspects[host] = Suspect(host, suspect.since, roster.expected)
             self._list_again(host, _ROSTER_POLLS)
+
+    def is_empty(self, host: str) -> bool:
+        """Whether a down host is known to have no servers."""
+        return host in self.rosters and not self.rosters[host].total
 
     def check(
         self, explained: Callable[[str], bool], kept: Collection[str]
@@ -117,6 +149,34 @@ class Observer:
         self.verdicts = self.checker.check(
             list(self.suspects.values()), self.tracker.up, now()
         )
+
+    def _take_in(self, services: Sequence[Service], regular: bool) -> None:
+        before = self.tracker.hosts
+        if before and not services:
+            raise NovaError("it lists no host: no cell answers")
+        self.tracker.observe(
+            [each for each in services if each.host not in self.ironic],
+            self._polled_at,
+            now(),
+            self.policy.tracker.down_after,
+            regular,
+        )
+        if gone := before.keys() - self.tracker.hosts.keys() - self.ironic:
+            LOG.warning(
+                "Nova no longer lists %s, such as %s: deleted, or in a cell "
+                "that does not answer",
+                counted(len(gone), "host"),
+                min(gone),
+            )
+
+    async def _inspect_until_one_may_move(self, servers: list[Server]) -> None:
+        """One is reason enough to cut the power, and inspecting is dear."""
+        for place, server in enumerate(servers):
+            with contextlib.suppress(NovaError):
+                servers[place] = await call(self._nova.inspect, server)
+            shared_disks = self.policy.tasks.shared_disk_hosts
+            if not obstacle(servers[place], shared_disks):
+                return
 
     async def _list_each(self, hosts: Iterator[str]) -> None:
         for host in hosts:

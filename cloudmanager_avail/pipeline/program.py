@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 from oslo_config import cfg
 
-from cloudmanager_avail.check.runner import Unchecked, load_driver
+from cloudmanager_avail.check.runner import TICK, Unchecked, load_driver
 from cloudmanager_avail.conf import (
     default,
     group,
@@ -27,7 +27,6 @@ from cloudmanager_avail.monitoring import server
 from cloudmanager_avail.monitoring.monitor import Monitor
 from cloudmanager_avail.nova import Nova
 from cloudmanager_avail.pipeline.controller import Controller
-from cloudmanager_avail.pipeline.observer import TICK
 from cloudmanager_avail.power.devices import Devices
 
 LOG = logging.getLogger(__name__)
@@ -66,6 +65,7 @@ class ControllerProgram:
             driver if settings.check.enabled else Unchecked(conf),
             devices,
             Journal(database, name),
+            storage.for_controller(conf),
         )
         self._metrics = metrics.read(conf)
         self._monitor = Monitor(self.controller)
@@ -101,8 +101,7 @@ class ControllerProgram:
 
         def apply() -> None:
             self.controller.observer.checker.driver.reconfigure(conf)
-            self.controller.observer.policy = settings
-            self.controller.tools.devices = devices
+            self.controller.reconfigure(settings, devices)
             LOG.info("The configuration is reloaded")
 
         self._reloads.put(apply)

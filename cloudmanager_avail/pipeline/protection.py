@@ -2,7 +2,20 @@
 
 from cloudmanager_avail.cloud import Service
 from cloudmanager_avail.conf.policy import Policy
+from cloudmanager_avail.hosts import HostSet
 from cloudmanager_avail.incident import MarkKind, Marks
+
+
+def is_waiting_reserve(
+    service: Service, reserves: HostSet, marks: Marks, empty: bool = False
+) -> bool:
+    """A reserve waits disabled, or switched off with no servers on it."""
+    return (
+        service.host in reserves
+        and not marks.by(MarkKind.ENLISTED, service.host)
+        and not service.forced_down
+        and (service.disabled_by_hand or (empty and not service.up))
+    )
 
 
 def exemption(service: Service, policy: Policy, marks: Marks) -> str | None:
@@ -10,13 +23,9 @@ def exemption(service: Service, policy: Policy, marks: Marks) -> str | None:
         return "in maintenance"
     if service.host in policy.tasks.deny_evacuate:
         return "in deny_evacuate"
-    if not service.disabled_by_hand:
-        return None
-    if service.host in policy.tasks.reserve_hosts and not marks.by(
-        MarkKind.ENLISTED, service.host
-    ):
+    if is_waiting_reserve(service, policy.tasks.reserve_hosts, marks):
         return "a waiting reserve"
-    return "disabled in Nova"
+    return "disabled in Nova" if service.disabled_by_hand else None
 
 
 def standstill(policy: Policy, marks: Marks) -> tuple[str, str] | None:

@@ -2,15 +2,17 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 
 from cloudmanager_avail.background import now
+from cloudmanager_avail.conf.policy import Policy
 from cloudmanager_avail.errors import Error, NovaError
 from cloudmanager_avail.incident import Incident
 from cloudmanager_avail.log import Fault
-from cloudmanager_avail.recovery import scenario
-from cloudmanager_avail.recovery.job import Job, Tools
-from cloudmanager_avail.recovery.reserves import Reserves
-from cloudmanager_avail.recovery.traffic import Traffic
+from cloudmanager_avail.pipeline.ledger import Ledger
+from cloudmanager_avail.recovery.queue import EvacuationQueue
+from cloudmanager_avail.recovery.recorder import Recorder
+from cloudmanager_avail.recovery.workflow import CalledOff, Workflow
 
 LOG = logging.getLogger(__name__)
 _LONGEST_PAUSE = 120
@@ -26,13 +28,15 @@ class _Attempts:
 class Crew:
     """Whatever stops a recovery, it is started again from the journal."""
 
-    def __init__(self, tools: Tools) -> None:
+    def __init__(
+        self, workflow: Workflow, ledger: Ledger, policy: Callable[[], Policy]
+    ) -> None:
         self.busy: dict[str, asyncio.Task[None]] = {}
-        self._tools = tools
+        self._workflow = workflow
+        self._ledger = ledger
+        self._policy = policy
         self._ids: dict[str, int] = {}
         self._attempts: dict[int, _Attempts] = {}
-        self._traffic = Traffic()
-        self._reserves = Reserves()
         self._epoch: int | None = None
         self._revision: int | None = None
 
@@ -42,20 +46,24 @@ class Crew:
             self._attempts[incident.id] = _Attempts(host)
         attempts = self._attempts[incident.id]
         if host not in self.busy and now() >= attempts.not_before:
-            job = Job(self._tools, incident)
-            task = asyncio.create_task(self._recover(job, attempts))
+            recorder = Recorder(
+                self._ledger,
+                incident,
+                lambda: self._policy().tasks.allow_evacuate_host,
+            )
+            task = asyncio.create_task(self._recover(recorder, attempts))
             self.busy[host], self._ids[host] = task, incident.id
             task.add_done_callback(lambda _task: self.busy.pop(host))
 
     async def follow_lead(self) -> None:
         """Drop what is no longer ours, and heed the operators' orders."""
-        ledger = self._tools.ledger
+        ledger = self._ledger
         if ledger.epoch != self._epoch:
             await self.dismiss()
-            self._epoch, self._traffic = ledger.epoch, Traffic()
-            timeout = self._tools.observer.policy.tasks.evacuation_timeout
+            self._epoch, self._workflow.queue = ledger.epoch, EvacuationQueue()
+            timeout = self._policy().tasks.evacuation_timeout
             for move in ledger.inherited:
-                self._traffic.note(move, timeout)
+                self._workflow.queue.note(move, timeout)
         if ledger.revision != self._revision:
             self._revision, self._attempts = ledger.revision, {}
             for host, task in self.busy.items():
@@ -69,18 +77,20 @@ class Crew:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
-    async def _recover(self, job: Job, attempts: _Attempts) -> None:
+    async def _recover(self, recorder: Recorder, attempts: _Attempts) -> None:
         try:
-            await scenario.recover(job, self._traffic, self._reserves)
+            await self._workflow.recover(recorder)
         except NovaError as error:
             attempts.fault.start(error)
+        except CalledOff:
+            attempts.pause = 0
         except Error as error:
-            LOG.debug("The recovery of %s stopped: %s", job.host, error)
+            LOG.debug("The recovery of %s stopped: %s", recorder.host, error)
         except Exception as error:
             attempts.fault.start(error, traceback=True)
         else:
             attempts.fault.end()
             attempts.pause = 0
-        loop_time = self._tools.observer.policy.tracker.loop_time
+        loop_time = self._policy().tracker.loop_time
         attempts.pause = min(2 * attempts.pause or loop_time, _LONGEST_PAUSE)
         attempts.not_before = now() + attempts.pause

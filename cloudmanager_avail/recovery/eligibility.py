@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence, Set
 from dataclasses import dataclass
+from typing import Self
 
 from cloudmanager_avail.cloud import Server, expected_to_run
-from cloudmanager_avail.hosts import HostSet
+from cloudmanager_avail.hosts import HostGroups
 from cloudmanager_avail.incident import Outcome
 from cloudmanager_avail.text import counted
 
@@ -22,6 +23,18 @@ _COMES_BACK = {
     "paused": "paused",
     "suspended": "suspended",
     "rescued": "stopped",
+}
+_TASK_LEADS_TO = {
+    "powering-on": "active",
+    "resuming": "active",
+    "unpausing": "active",
+    "unrescuing": "active",
+    "rebooting": "active",
+    "rebooting_hard": "active",
+    "powering-off": "stopped",
+    "shelving": "stopped",
+    "pausing": "paused",
+    "suspending": "suspended",
 }
 
 
@@ -41,47 +54,75 @@ def priority(server: Server) -> int:
 
 
 def wanted_state(server: Server) -> str:
-    """A start or stop that was asked of the dead host is honoured."""
-    if server.task_state == "powering-on":
-        return "active"
-    if server.task_state == "powering-off":
-        return "stopped"
+    """What its owner asked of the dead host is honoured."""
+    if asked := _TASK_LEADS_TO.get(server.task_state or ""):
+        return asked
     if server.vm_state == "error" and server.shut_down:
         return "stopped"
     return _COMES_BACK[server.vm_state]
 
 
-def obstacle(
-    server: Server, shared_disks: HostSet
-) -> tuple[Outcome, str] | None:
-    """Return why the server must stay where it is, if it must."""
+def has_own_disk(server: Server) -> bool:
+    """Whether it keeps data on its host's storage, apart from volumes."""
+    return server.ephemeral or not server.boots_from_volume
+
+
+def allows_rebuild(server: Server) -> bool:
+    return _metadata(server, ALLOW_REBUILD) in ("true", "1", "yes", "on")
+
+
+@dataclass(frozen=True, slots=True)
+class Obstacle:
+    """Why a server must stay where it is."""
+
+    outcome: Outcome
+    cause: str
+    text: str
+
+
+LOCAL_DISK = Obstacle(
+    Outcome.LEFT,
+    "local_disk",
+    "its disk may be local, and evacuation would erase it; to allow that, "
+    f"set its metadata {ALLOW_REBUILD}=true, or if the disk is shared, name "
+    "the hosts that share it in shared_disk_hosts",
+)
+
+
+def refused(reason: str) -> Obstacle:
+    text = f"Nova cannot evacuate it: {reason}"
+    return Obstacle(Outcome.LEFT, "refused", text)
+
+
+def obstacle(server: Server, shared_disks: HostGroups) -> Obstacle | None:
     task = server.task_state or ""
     if not priority(server):
-        return Outcome.SKIPPED, "its metadata says never to recover it"
+        text = "its metadata says never to recover it"
+        return Obstacle(Outcome.SKIPPED, "never", text)
     if "deleting" in task or "delete" in server.vm_state:
-        return Outcome.SKIPPED, "it is being deleted"
+        return Obstacle(Outcome.SKIPPED, "deleting", "it is being deleted")
     if server.vm_state.startswith("shelved"):
-        return Outcome.SKIPPED, "it is shelved"
+        return Obstacle(Outcome.SKIPPED, "shelved", "it is shelved")
     if task.startswith(("migrating", "resize")):
-        return Outcome.LEFT, (
+        text = (
             "it was migrating, and may already run at its destination; if it "
             "does not, reset its state and retry the incident"
         )
+        return Obstacle(Outcome.LEFT, "migrating", text)
     if server.vm_state not in _COMES_BACK:
-        return Outcome.LEFT, (
+        text = (
             f"Nova cannot evacuate a server that is {server.vm_state}; reset "
             "its state and retry the incident"
         )
-    if not (
-        server.boots_from_volume
-        or (server.host or "") in shared_disks
-        or _metadata(server, ALLOW_REBUILD) in ("true", "1", "yes", "on")
+        return Obstacle(Outcome.LEFT, "state", text)
+    if server.refusal:
+        return refused(server.refusal)
+    if (
+        has_own_disk(server)
+        and (server.host or "") not in shared_disks
+        and not allows_rebuild(server)
     ):
-        return Outcome.LEFT, (
-            "its disk may be local, and evacuation would erase it; to allow "
-            f"that, set its metadata {ALLOW_REBUILD}=true, or if the disk is "
-            "shared, add the host to shared_disk_hosts"
-        )
+        return LOCAL_DISK
     return None
 
 
@@ -96,11 +137,11 @@ class Roster:
     staying: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, servers: Sequence[Server], shared_disks: HostSet) -> "Roster":
+    def of(cls, servers: Sequence[Server], shared_disks: HostGroups) -> Self:
         names: dict[str, list[str]] = {}
         for server in servers:
             if found := obstacle(server, shared_disks):
-                names.setdefault(found[1], []).append(server.name)
+                names.setdefault(found.text, []).append(server.name)
         staying = tuple(
             ", ".join(some[:20])
             + (f" and {len(some) - 20} more" if len(some) > 20 else "")

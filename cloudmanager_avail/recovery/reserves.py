@@ -2,11 +2,19 @@
 
 import asyncio
 import logging
+import weakref
+from collections.abc import Callable
 
 from cloudmanager_avail.background import now
+from cloudmanager_avail.cloud import Service
+from cloudmanager_avail.compute.calls import NovaCalls
 from cloudmanager_avail.errors import PowerError
 from cloudmanager_avail.incident import MarkKind
-from cloudmanager_avail.recovery.job import Job
+from cloudmanager_avail.pipeline.ledger import Ledger
+from cloudmanager_avail.pipeline.observer import Observer
+from cloudmanager_avail.pipeline.protection import is_waiting_reserve
+from cloudmanager_avail.power.switch import Switch
+from cloudmanager_avail.recovery.recorder import Recorder
 
 _LOOK_EVERY = 0.5
 
@@ -14,67 +22,93 @@ _LOOK_EVERY = 0.5
 class Reserves:
     """Shared by all recoveries, so that one shortage wakes one reserve."""
 
-    def __init__(self) -> None:
-        #: How many have been enlisted by this controller.
-        self.enlisted = 0
-        self._lock = asyncio.Lock()
-        self._woken_for: set[tuple[Job, str | None]] = set()
+    def __init__(
+        self,
+        observer: Observer,
+        ledger: Ledger,
+        nova: NovaCalls,
+        switch_of: Callable[[str], Switch],
+    ) -> None:
+        #: Those that this controller has put into service, in order.
+        self.enlisted: list[Service] = []
+        self._observer = observer
+        self._ledger = ledger
+        self._nova = nova
+        self._switch_of = switch_of
+        self._waking: dict[str, asyncio.Event] = {}
+        self._woken_by: weakref.WeakSet[object] = weakref.WeakSet()
         self._passed_over_until: dict[str, float] = {}
 
     async def enlist(
-        self, job: Job, enlisted_before: int, server_id: str | None = None
+        self,
+        recorder: Recorder,
+        suitable: Callable[[list[Service]], list[Service]],
+        known: int,
+        asker: object | None,
     ) -> bool:
-        """Return whether there is more room than at `enlisted_before`."""
-        async with self._lock:
-            for host in self._waiting(job):
-                # A server that fits nowhere must not wake one after another.
-                if (
-                    self.enlisted > enlisted_before
-                    or (job, server_id) in self._woken_for
-                ):
-                    break
-                try:
-                    await self._wake(job, host)
-                except PowerError as error:
-                    timeout = job.settings.reserve_timeout
-                    self._passed_over_until[host] = now() + timeout
-                    text = f"reserve {host} is passed over: {error}"
-                    await job.note("reserve", text, logging.ERROR)
-                else:
-                    self.enlisted += 1
-                    if server_id:
-                        self._woken_for.add((job, server_id))
-            return self.enlisted > enlisted_before
+        """Return whether a suitable one came after the first `known`.
 
-    def _waiting(self, job: Job) -> list[str]:
-        """Return the unused reserves, those that already run first."""
-        observer, marks = job.tools.observer, job.tools.ledger.marks
-        found = []
-        for host, tracked in observer.tracker.hosts.items():
-            service, roster = tracked.service, observer.rosters.get(host)
-            switched_off = not service.up and roster and not roster.total
-            if (
-                host in job.settings.reserve_hosts
-                and (service.disabled_by_hand or switched_off)
-                and not service.forced_down
-                and not marks.by(MarkKind.ENLISTED, host)
+        `suitable` picks those that may take the server, the likeliest first.
+        An `asker` wakes one at most: its server may fit nowhere.
+        """
+        while not suitable(self.enlisted[known:]):
+            hosts = [each.host for each in suitable(self._waiting())]
+            if not hosts or (asker and asker in self._woken_by):
+                return False
+            if others := [self._waking[h] for h in hosts if h in self._waking]:
+                await others[0].wait()
+                continue
+            self._waking[hosts[0]] = asyncio.Event()
+            try:
+                if await self._wake(recorder, hosts[0]) and asker:
+                    self._woken_by.add(asker)
+            finally:
+                self._waking.pop(hosts[0]).set()
+        return True
+
+    def _waiting(self) -> list[Service]:
+        observer, marks = self._observer, self._ledger.marks
+        reserves = observer.policy.tasks.reserve_hosts
+        return [
+            tracked.service
+            for host, tracked in observer.tracker.hosts.items()
+            if host in self._waking
+            or (
+                is_waiting_reserve(
+                    tracked.service, reserves, marks, observer.is_empty(host)
+                )
                 and not marks.by(MarkKind.MAINTENANCE, host)
                 and self._passed_over_until.get(host, now()) <= now()
-            ):
-                found.append((not service.up, host))
-        return [host for _, host in sorted(found)]
+            )
+        ]
 
-    async def _wake(self, job: Job, host: str) -> None:
-        await job.note("reserve", f"no room: waking reserve {host}")
-        timeout = job.settings.reserve_timeout
-        deadline = now() + timeout
-        if not job.service(host).up:
-            await job.switch(host).turn(True, job.permit)
-        while not job.service(host).up:
+    async def _wake(self, recorder: Recorder, host: str) -> bool:
+        timeout = self._observer.policy.tasks.reserve_timeout
+        await recorder.note("reserve", f"no room: waking reserve {host}")
+        try:
+            service = await self._start(host, recorder.permit, timeout)
+        except PowerError as error:
+            self._passed_over_until[host] = now() + timeout
+            text = f"reserve {host} is passed over: {error}"
+            await recorder.note("reserve", text, logging.ERROR)
+            return False
+        await recorder.note("reserve", f"reserve {host} is up: enabling it")
+        await self._nova.command(
+            recorder.permit, lambda nova: nova.enable(service)
+        )
+        await self._ledger.change_mark(host, None, MarkKind.ENLISTED)
+        await self._observer.poll()
+        self.enlisted.append(service)
+        return True
+
+    async def _start(
+        self, host: str, permit: Callable[[], None], timeout: float
+    ) -> Service:
+        tracker, deadline = self._observer.tracker, now() + timeout
+        if host not in tracker.up:
+            await self._switch_of(host).turn(True, permit)
+        while host not in tracker.up:
             if now() > deadline:
                 raise PowerError(f"not up in Nova after {timeout:g} s")
             await asyncio.sleep(_LOOK_EVERY)
-        await job.note("reserve", f"reserve {host} is up: enabling it")
-        await job.command(job.nova.enable, job.service(host))
-        await job.tools.ledger.change_mark(host, None, MarkKind.ENLISTED)
-        await job.tools.observer.poll()
+        return tracker.hosts[host].service

@@ -3,8 +3,10 @@
 import time
 
 from cloudmanager_avail.cloud import Server, Service
+from cloudmanager_avail.compute.listing import servers_on
 from cloudmanager_avail.db.desk import Desk, refuse_during_recovery
 from cloudmanager_avail.errors import Error, NovaRefused
+from cloudmanager_avail.incident import Incident
 from cloudmanager_avail.nova import Nova
 
 
@@ -14,8 +16,25 @@ def restore(desk: Desk, nova: Nova, host: str, wait: float) -> list[Server]:
     if incidents:
         refuse_during_recovery(incidents[0])
     ours = [each for each in incidents if each.forced_down or each.disabled]
-    if not ours:
+    fenced = [each for each in incidents if each.fenced]
+    if not (ours or fenced):
         raise Error(f"nothing to restore: no recovery has changed {host}")
+    desk.require_no_requests(host)
+    if ours:
+        _undo(desk, nova, ours, wait)
+    servers = {server.id: server for server in servers_on(nova, host)}
+    for move in desk.story(str((ours or fenced)[0].id))[2]:
+        if move.server_id not in servers and (
+            found := nova.server(move.server_id)
+        ):
+            servers[found.id] = found
+    return [
+        s for s in servers.values() if s.vm_state != "active" or s.shut_down
+    ]
+
+
+def _undo(desk: Desk, nova: Nova, ours: list[Incident], wait: float) -> None:
+    host = ours[0].host
     service = _await_report(nova, host, wait)
     desk.note_restoring(host)
     if service.forced_down and any(each.forced_down for each in ours):
@@ -30,15 +49,6 @@ def restore(desk: Desk, nova: Nova, host: str, wait: float) -> list[Server]:
     if service.disabled_reason in (each.disable_reason for each in ours):
         nova.enable(service)
     desk.note_restored(host)
-    servers = {server.id: server for server in nova.servers(host)}
-    for move in desk.story(str(ours[0].id))[2]:
-        if move.server_id not in servers and (
-            found := nova.server(move.server_id)
-        ):
-            servers[found.id] = found
-    return [
-        s for s in servers.values() if s.vm_state != "active" or s.shut_down
-    ]
 
 
 def _await_report(nova: Nova, host: str, wait: float) -> Service:

@@ -1,0 +1,198 @@
+"""One host's recovery, from top to bottom. It can start again at any point."""
+
+import asyncio
+import contextlib
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+from cloudmanager_avail.background import together
+from cloudmanager_avail.cloud import Server, Service
+from cloudmanager_avail.compute.calls import NovaCalls
+from cloudmanager_avail.conf.policy import Policy
+from cloudmanager_avail.errors import NovaError
+from cloudmanager_avail.incident import Move, Outcome, State, requests_warning
+from cloudmanager_avail.pipeline import entries
+from cloudmanager_avail.pipeline.guard import Action, Decision
+from cloudmanager_avail.pipeline.ledger import Ledger
+from cloudmanager_avail.pipeline.observer import Observer
+from cloudmanager_avail.power.switch import Switch
+from cloudmanager_avail.recovery.destinations import Destinations
+from cloudmanager_avail.recovery.evacuation import Evacuation
+from cloudmanager_avail.recovery.fence import Fence
+from cloudmanager_avail.recovery.planning import plan
+from cloudmanager_avail.recovery.queue import EvacuationQueue
+from cloudmanager_avail.recovery.recorder import Interrupted, Recorder
+from cloudmanager_avail.recovery.reserves import Reserves
+
+
+class CalledOff(Interrupted):
+    """The guard has changed its mind before the power-off."""
+
+
+class Workflow:
+    """Holds what the recoveries of all hosts have in common."""
+
+    def __init__(
+        self,
+        observer: Observer,
+        ledger: Ledger,
+        nova: NovaCalls,
+        switch_of: Callable[[str], Switch],
+        decide: Callable[[str], Decision],
+        last_decision: Callable[[str], Decision],
+    ) -> None:
+        """`decide` has the guard look anew; the other suits any thread."""
+        self.queue = EvacuationQueue()
+        self._observer = observer
+        self._ledger = ledger
+        self._nova = nova
+        self._switch_of = switch_of
+        self._decide = decide
+        self._last_decision = last_decision
+        self._reserves = Reserves(observer, ledger, nova, switch_of)
+
+    async def recover(self, recorder: Recorder) -> None:
+        host, nova, policy = recorder.host, self._nova, self._observer.policy
+        fence = Fence(recorder, self._switch_of, self._observer.checker)
+        with contextlib.closing(fence):
+            # The decision that started us may be older than the incident.
+            if self._decide(host).action is Action.RESUME:
+                await fence.keep_confirmed()
+            else:
+                await self._look_once_more(recorder, policy)
+                await fence.cut_power(lambda: self._is_to_be_recovered(host))
+            source = await self._service(host)
+            await take_out_of_service(source, nova, recorder)
+            await wait_for_locks(policy.tasks.evacuation_delay, recorder)
+            # Until a listing shows no server that is unaccounted for.
+            while todo := await plan(
+                policy.tasks.shared_disk_hosts, nova, recorder
+            ):
+                await self._evacuate(todo, source, policy, recorder, fence)
+        await conclude(recorder)
+
+    def _is_to_be_recovered(self, host: str) -> bool:
+        return self._last_decision(host).action is Action.RECOVER
+
+    async def _look_once_more(
+        self, recorder: Recorder, policy: Policy
+    ) -> None:
+        """Raise unless Nova, the check and the orders still agree."""
+        observer, host = self._observer, recorder.host
+        if not self._is_to_be_recovered(host):
+            raise CalledOff
+        await wait_for_crash_dump(policy.tasks.power_off_delay, recorder)
+        looked, _ = await together(
+            observer.checker.look_again(host), self._look_at_nova(host)
+        )
+        await self._ledger.refresh()
+        decision = self._decide(host)
+        if decision.action is not Action.RECOVER:
+            raise CalledOff
+        if not looked:
+            text = "not powered off: the check driver took no last look"
+            await recorder.note("guard", text, logging.ERROR, detail=text)
+            raise Interrupted(text)
+        if recorder.incident.state is State.WAITING:
+            text = "trying its power again"
+            await recorder.note("fencing", text, logging.DEBUG)
+        else:
+            rate = float(observer.policy.check.instance_rate)
+            verdict = observer.verdicts[host]
+            await recorder.write(entries.of_verdict(host, verdict, rate, True))
+            text = decision.text
+            await recorder.enter(State.FENCING, "", text, logging.WARNING)
+
+    async def _look_at_nova(self, host: str) -> None:
+        await self._service(host)
+        await self._observer.list_servers(host)
+
+    async def _service(self, host: str) -> Service:
+        if not await self._observer.poll():
+            raise NovaError("Nova does not list its services")
+        if tracked := self._observer.tracker.hosts.get(host):
+            return tracked.service
+        raise NovaError(f"Nova no longer lists {host}")
+
+    async def _evacuate(
+        self,
+        todo: Iterable[tuple[Move, Server | None]],
+        source: Service,
+        policy: Policy,
+        recorder: Recorder,
+        fence: Fence,
+    ) -> None:
+        destinations = Destinations(
+            self._observer.tracker,
+            source,
+            policy.tasks.shared_disk_hosts,
+            await self._nova.aggregates() or {},
+        )
+        await together(
+            *(
+                Evacuation(
+                    move,
+                    server,
+                    policy,
+                    self._nova,
+                    recorder,
+                    fence,
+                    self.queue,
+                    destinations,
+                    self._reserves,
+                ).run()
+                for move, server in todo
+            )
+        )
+
+
+async def wait_for_crash_dump(delay: float, recorder: Recorder) -> None:
+    incident = recorder.incident
+    begun = incident.state in (State.FENCING, State.WAITING)
+    if delay and not begun and not incident.confirmed_off_by:
+        await recorder.note("guard", f"waiting {delay:g} s, for a crash dump")
+        await asyncio.sleep(delay)
+
+
+async def take_out_of_service(
+    service: Service, nova: NovaCalls, recorder: Recorder
+) -> None:
+    """Force down first: disabling a dead service that looks up blocks."""
+    permit, reason = recorder.permit, recorder.incident.disable_reason
+    if not service.forced_down:
+        await recorder.note(
+            "nova", "forcing it down in Nova", forced_down=True
+        )
+        await nova.command(permit, lambda api: api.force_down(service))
+    if not service.disabled_by_hand:
+        await recorder.note("nova", "disabling it in Nova", disabled=True)
+        await nova.command(permit, lambda api: api.disable(service, reason))
+
+
+async def wait_for_locks(delay: float, recorder: Recorder) -> None:
+    if delay and not await recorder.moves():
+        text = f"waiting {delay:g} s, for its locks to expire"
+        await recorder.note("guard", text)
+        await asyncio.sleep(delay)
+
+
+async def conclude(recorder: Recorder) -> None:
+    moves = await recorder.moves()
+    counts = Counter(move.outcome for move in moves)
+    tally = ", ".join(f"{counts[o]} {o}" for o in Outcome if counts[o])
+    told = [f"recovery ended: {tally or 'no servers'}"]
+    if warning := requests_warning(recorder.host, moves):
+        told.append(warning)
+    if counts[Outcome.LEFT] or counts[Outcome.FAILED]:
+        text = ". ".join(
+            [*told, f"See `incident show {recorder.incident.id}`"]
+        )
+        state, cause, level = State.INCOMPLETE, "servers_down", logging.ERROR
+    else:
+        text = ". ".join(
+            [*told, "Once it is repaired and on, run `host restore`"]
+        )
+        level = logging.WARNING if warning else logging.INFO
+        state, cause = State.RECOVERED, ""
+    await recorder.enter(state, cause, text, level)
