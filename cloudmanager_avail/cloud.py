@@ -24,6 +24,18 @@ class Service:
 
 
 @dataclass(frozen=True, slots=True)
+class ServerDetails:
+    """The parts of a server's record that only `Nova.inspect` reads."""
+
+    created: str = ""
+    image: str = ""
+    root_device: str = ""
+    volumes: tuple[str, ...] = ()
+    #: None if the record does not show the properties of the image.
+    vtpm: bool | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Server:
     id: str
     name: str
@@ -42,6 +54,9 @@ class Server:
     pinned_zone: str | None = ""
     #: Why Nova cannot evacuate it, if `Nova.inspect` has found that.
     refusal: str = ""
+    details: ServerDetails = field(
+        default=ServerDetails(), compare=False, repr=False
+    )
 
 
 @dataclass(frozen=True, slots=True)

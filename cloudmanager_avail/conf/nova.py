@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from keystoneauth1 import exceptions, loading, session
+from keystoneauth1 import exceptions, loading
+from keystoneauth1.session import Session
 from oslo_config import cfg
 
 from cloudmanager_avail.conf import group
@@ -12,6 +13,7 @@ from cloudmanager_avail.text import one_line
 
 GROUP = "nova"
 DEFAULT_TIMEOUT = 30
+_LOOKUP_TIMEOUT = 3
 _ADAPTER_ARGUMENTS = (
     "connect_retries",
     "connect_retry_delay",
@@ -26,9 +28,11 @@ _ADAPTER_ARGUMENTS = (
 
 @dataclass(frozen=True)
 class NovaSettings:
-    session: session.Session
+    session: Session
     adapter: dict[str, Any]
     timeout: float
+    #: The same credentials with a short time-out, for optional look-ups.
+    lookup_session: Session
 
 
 def common_opts() -> list[cfg.Opt]:
@@ -75,6 +79,12 @@ def read(conf: cfg.ConfigOpts) -> NovaSettings:
         loading.load_session_from_conf_options(conf, GROUP, auth=auth),
         adapter,
         values["timeout"],
+        loading.load_session_from_conf_options(
+            conf,
+            GROUP,
+            auth=auth,
+            timeout=min(values["timeout"], _LOOKUP_TIMEOUT),
+        ),
     )
 
 
