@@ -81,7 +81,7 @@ class Nova:
         except nova_errors.ClientException as error:
             if error.code != 500 or self._client.newest == BASE:
                 raise
-        # Some releases fail at 2.96 if any server lacks a request spec.
+        # Nova 29 fails at 2.96 if any of the servers lacks a request spec.
         return self._client.get_across_cells(url)
 
     def has_servers(self, host: str) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 from keystoneauth1 import exceptions as keystone_errors
-from novaclient import client
+from novaclient import api_versions, client
 from novaclient import exceptions as nova_errors
 
 from cloudmanager_avail.conf.nova import NovaSettings
@@ -91,9 +91,11 @@ class Client:
                 "connect_retries": 0,
                 "status_code_retries": 0,
             }
-        return client.Client(
-            f"2.{version}", session=self._settings.session, **options
+        http = client.Client(
+            f"2.{BASE}", session=self._settings.session, **options
         ).client
+        http.api_version = api_versions.APIVersion(f"2.{version}")
+        return http
 
     def get(self, url: str, version: int = BASE) -> Any:
         return self._http(version, True).get(url)[1]
