@@ -35,6 +35,17 @@ class Side:
         self.kill(SOURCE)
         self.nova.force_down(self.service())
 
+    def evacuate(self, server_id, *where):
+        """Return the migration's status and destination, and the server."""
+        self.nova.evacuate(server_id, *where)
+        server = self.settled(server_id)
+        migration = self.nova.last_evacuation(server_id, SOURCE)
+        return migration.status, migration.destination, server
+
+    def action_names(self, server_id):
+        names = (action.name for action in self.nova.actions(server_id))
+        return [name for name in names if name != "create"]
+
 
 class Real(Side):
     def __init__(self, rig):
@@ -43,12 +54,27 @@ class Real(Side):
             rig.kill_compute,
             rig.start_computes,
         )
+        self.share_disks, self.set_zone = rig.share_disks, rig.set_zone
+        self.disk, self.purge = rig.disk, rig.purge_queue
+        self.add_far_host, self.stop_cell = rig.add_far_host, rig.stop_cell
+        self.start_cell = rig.start_cell
         self.nova = Nova(
             nova_conf.read(load_config(rig.directory, *rig.layers))
         )
 
-    def boot(self, count):
-        return self.rig.boot(SOURCE, count)
+    def boot(self, count, host=SOURCE, zone=""):
+        fields = {"availability_zone": zone} if zone else {}
+        return self.rig.boot(host, count, **fields)
+
+    def boot_with_vtpm_and_root_volume(self):
+        vtpm, volume = self.boot(2)
+        self.rig.give_vtpm(vtpm)
+        self.rig.give_root_volume(volume)
+        return vtpm, volume
+
+    def runs(self, host, server_id):
+        """Whether the host has started it, since it was last stopped."""
+        return ("power_on", server_id) in self.rig.driver_calls(host)
 
     def boot_in_groups(self, count):
         groups = {}
@@ -70,8 +96,43 @@ class Model(Side):
         section = {"nova": {"auth_type": "none", "endpoint": api.url}}
         self.nova = Nova(nova_conf.read(load_config(directory, section)))
 
-    def boot(self, count):
-        return [self.cloud.add_server(SOURCE) for _ in range(count)]
+    def boot(self, count, host=SOURCE, zone=""):
+        add = self.cloud.add_server
+        return [add(host, pinned_zone=zone) for _ in range(count)]
+
+    def boot_with_vtpm_and_root_volume(self):
+        return (
+            self.cloud.add_server(SOURCE, refusal="vtpm"),
+            self.cloud.add_server(SOURCE, root_volume=True),
+        )
+
+    def share_disks(self, *groups):
+        storages = {host: group[0] for group in groups for host in group}
+        for name, host in self.cloud.hosts.items():
+            host.disks = storages.get(name, "")
+
+    def disk(self, server_id):
+        return server_id, self.cloud.guests.erased.count(server_id)
+
+    def set_zone(self, host, zone):
+        self.cloud.hosts[host].zone = zone
+        self.cloud.hosts[host].aggregates = [zone]
+
+    def runs(self, host, server_id):
+        return host in self.cloud.guests.copies(server_id)
+
+    def purge(self, host):
+        self.cloud.purge(host)
+
+    def add_far_host(self):
+        self.cloud.add_host("far-1", cell="far")
+        return "far-1"
+
+    def stop_cell(self):
+        self.cloud.set_cell("far", "down")
+
+    def start_cell(self):
+        self.cloud.set_cell("far", "ok")
 
     def boot_in_groups(self, count):
         self.cloud.groups = {each: f"g{each}" for each in self.boot(count)}
@@ -82,6 +143,14 @@ class Model(Side):
 
     def start(self, host):
         self.cloud.set_reporting(host, True)
+
+
+def status_of(call, *arguments):
+    """Return the status of a refusal, or None for any other failure."""
+    with pytest.raises(NovaError) as raised:
+        call(*arguments)
+    error = raised.value
+    return error.status if isinstance(error, NovaRefused) else None
 
 
 @pytest.fixture(params=["real", "model"])
@@ -179,6 +248,145 @@ def test_a_dead_destination_takes_its_server_when_it_returns(side):
     # This is why a hung evacuation is never sent again.
     side.start("compute-2")
     assert side.settled(server_id).host == "compute-2"
+
+
+def test_only_the_shared_flag_keeps_a_disk_from_being_rebuilt(side):
+    nova = side.nova
+    side.share_disks([SOURCE, "compute-2"])
+    guarded, kept, rebuilt = ids = side.boot(3)
+    disks = {each: side.disk(each) for each in ids}
+    for host in ("compute-2", "compute-4"):
+        nova.disable(side.service(host), "not yet")
+    side.fence()
+
+    status, destination, server = side.evacuate(guarded, None, True)
+    assert (status, destination) == ("failed", "compute-3")
+    assert (server.host, server.vm_state) == (SOURCE, "error")
+    assert "shared storage" in server.fault
+    assert side.evacuate(rebuilt, "compute-3")[:2] == ("done", "compute-3")
+
+    nova.enable(side.service("compute-2"))
+    assert side.evacuate(kept, "compute-2")[:2] == ("done", "compute-2")
+    nova.disable(side.service("compute-3"), "no more")
+    assert side.evacuate(guarded, None, True)[:2] == ("done", "compute-2")
+    assert [each for each in ids if side.disk(each) != disks[each]] == [
+        rebuilt
+    ]
+
+
+def test_the_scheduler_checks_a_named_host_and_keeps_a_pinned_zone(side):
+    nova = side.nova
+    zones = {SOURCE: "east", "compute-2": "east", "compute-3": "west"}
+    for host, zone in zones.items():
+        side.set_zone(host, zone)
+    [pinned], [free] = side.boot(1, zone="east"), side.boot(1)
+    assert {s.host: s.zone for s in nova.services()} == zones | {
+        "compute-4": "nova"
+    }
+    assert nova.aggregates() == {h: {zone} for h, zone in zones.items()}
+    assert {s.id: s.pinned_zone for s in nova.servers(SOURCE)} == {
+        pinned: "east",
+        free: "",
+    }
+    assert nova.server(pinned).pinned_zone == "east"
+    nova.disable(side.service("compute-4"), "full")
+    side.fence()
+
+    assert status_of(nova.evacuate, free, "nowhere") == 404
+    assert status_of(nova.evacuate, free, SOURCE) == 400
+    assert side.evacuate(free, "compute-4")[:2] == ("error", "compute-4")
+    assert side.evacuate(pinned, "compute-3")[:2] == ("error", "compute-3")
+    assert side.evacuate(pinned)[:2] == ("done", "compute-2")
+    nova.evacuate(free, "compute-3")
+    assert nova.last_evacuation(free, SOURCE).destination == "compute-3"
+    assert side.settled(free).host == "compute-3"
+
+
+def test_a_queued_start_runs_on_the_old_host_unless_it_is_purged(side):
+    nova = side.nova
+    purged, queued = ids = side.boot(2)
+    for each in ids:
+        side.put(each, "stopped")
+    assert status_of(nova.put_in_state, queued, "paused") == 409
+    side.fence()
+    nova.put_in_state(purged, "active")
+    side.purge(SOURCE)
+    nova.put_in_state(queued, "active")
+    for each in ids:
+        assert nova.server(each).task_state == "powering-on"
+        status, _, server = side.evacuate(each)
+        assert (status, server.vm_state) == ("done", "stopped")
+    assert side.action_names(queued) == ["evacuate", "start", "stop"]
+    requests = [action.request_id for action in nova.actions(queued)]
+    assert len(set(requests)) == len(requests)
+
+    side.start(SOURCE)
+    wait_until(lambda: nova.server(queued).vm_state == "active")
+    assert side.runs(SOURCE, queued)
+    assert nova.server(queued).host != SOURCE
+    assert not side.runs(SOURCE, purged)
+    assert nova.server(purged).vm_state == "stopped"
+
+
+def test_inspection_foresees_a_refusal_and_finds_a_root_volume(side):
+    nova = side.nova
+    assert not nova.has_servers(SOURCE)
+    assert status_of(nova.has_servers, "nowhere") == 404
+    vtpm, volume = side.boot_with_vtpm_and_root_volume()
+    assert nova.has_servers(SOURCE)
+    listed = nova.servers(SOURCE)
+    assert not any(each.refusal or each.boots_from_volume for each in listed)
+    found = {each.id: nova.inspect(each) for each in listed}
+    assert "vTPM" in found[vtpm].refusal
+    assert not found[vtpm].boots_from_volume
+    assert (found[volume].boots_from_volume, found[volume].refusal) == (
+        True,
+        "",
+    )
+    # The refusal comes before Nova asks whether the host is down.
+    with pytest.raises(NovaRefused, match="vTPM") as raised:
+        nova.evacuate(vtpm)
+    assert raised.value.status == 400
+    assert nova.last_evacuation(vtpm, SOURCE) is None
+    assert side.action_names(vtpm) == []
+
+
+def test_a_down_cell_is_left_out_of_listings_and_stops_no_other(side):
+    nova = side.nova
+    far = side.add_far_host()
+    [near_id], [far_id] = side.boot(1), side.boot(1, far)
+    far_service = side.service(far)
+    assert nova.ironic_hosts() == set()
+    side.fence()
+    assert status_of(nova.evacuate, near_id, far) is None
+    assert nova.last_evacuation(near_id, SOURCE) is None
+    side.stop_cell()
+
+    assert far not in {each.host for each in nova.services()}
+    assert nova.servers(far) == []
+    assert nova.last_evacuation(far_id, far) is None
+    assert status_of(nova.has_servers, far) is None
+    assert status_of(nova.server, far_id) is None
+    assert status_of(nova.actions, far_id) is None
+    assert status_of(nova.force_down, far_service) is None
+    assert status_of(nova.ironic_hosts) is None
+    assert nova.aggregates() == {}
+
+    assert nova.has_servers(SOURCE)
+    assert [nova.inspect(each).id for each in nova.servers(SOURCE)] == [
+        near_id
+    ]
+    service = side.service()
+    nova.force_down(service, False)
+    nova.force_down(service)
+    nova.disable(service, "why")
+    assert side.evacuate(near_id)[0] == "done"
+    assert not nova.has_servers(SOURCE)
+    nova.enable(service)
+    assert status_of(nova.force_down, service, False) == 400
+
+    side.start_cell()
+    assert [each.id for each in nova.servers(far)] == [far_id]
 
 
 def test_wrong_credentials_are_named_as_the_cause(rig):
