@@ -73,7 +73,7 @@ class Real(Side):
         return vtpm, volume
 
     def runs(self, host, server_id):
-        """Whether the host has started it, since it was last stopped."""
+        """Whether the host has been told to start it."""
         return ("power_on", server_id) in self.rig.driver_calls(host)
 
     def boot_in_groups(self, count):
