@@ -3,41 +3,57 @@
 from __future__ import annotations
 
 import getpass
+from collections.abc import Sequence
 
 from tools.minicloud.cloud import Cloud
 from tools.minicloud.places import APT_PACKAGES, DATA, ETC, LOGS, LOOPBACK
 from tools.minicloud.processes import run, service_env, spawn, wait_listening
 
+DATABASES = ("keystone", "placement", "nova_api", "nova", "nova_cell0")
+ERLANG_ON_LOOPBACK = (
+    "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}"
+)
 
-def start_mariadb(cloud: Cloud) -> None:
-    options = [
+
+def mariadb_options(name: str) -> list[str]:
+    return [
         "--no-defaults",
-        f"--datadir={DATA / 'mariadb'}",
+        f"--datadir={DATA / name}",
         f"--user={getpass.getuser()}",
         "--skip-name-resolve",
         "--innodb-log-file-size=16M",
         "--innodb-flush-log-at-trx-commit=0",
     ]
-    run("mariadb", ["mariadb-install-db", *options, "--skip-test-db"])
+
+
+def start_mariadb(
+    cloud: Cloud, name: str = "mariadb", databases: Sequence[str] = DATABASES
+) -> None:
+    run(name, ["mariadb-install-db", *mariadb_options(name), "--skip-test-db"])
     account = f"openstack@'{LOOPBACK}'"
     sql = [f"CREATE USER {account} IDENTIFIED BY '{cloud.password}';"]
-    for name in ("keystone", "placement", "nova_api", "nova", "nova_cell0"):
-        sql.append(f"CREATE DATABASE {name} CHARACTER SET utf8;")
+    for database in databases:
+        sql.append(f"CREATE DATABASE {database} CHARACTER SET utf8;")
     sql.append(f"GRANT ALL ON *.* TO {account};")
-    (ETC / "init.sql").write_text("\n".join(sql) + "\n")
+    script = ETC / f"{name}.sql"
+    script.write_text("\n".join(sql) + "\n")
+    spawn_mariadb(cloud, name, f"--init-file={script}")
+
+
+def spawn_mariadb(cloud: Cloud, name: str, *options: str) -> None:
     spawn(
-        "mariadb",
+        name,
         [
             APT_PACKAGES["mariadb-server"],
+            *mariadb_options(name),
             *options,
-            f"--init-file={ETC / 'init.sql'}",
             f"--bind-address={LOOPBACK}",
-            f"--port={cloud.port('mariadb')}",
+            f"--port={cloud.port(name)}",
             "--socket=mariadb.sock",  # Relative: socket paths must be short.
             "--max-connections=500",
         ],
     )
-    wait_listening("mariadb", cloud.port("mariadb"))
+    wait_listening(name, cloud.port(name))
 
 
 def execute_sql(cloud: Cloud, sql: str) -> None:
@@ -67,22 +83,29 @@ def start_rabbitmq(cloud: Cloud) -> None:
     spawn_rabbitmq(cloud)
 
 
+def rabbitmq_env(cloud: Cloud) -> dict[str, str]:
+    return {
+        "ERL_EPMD_ADDRESS": LOOPBACK,
+        "ERL_EPMD_PORT": str(cloud.port("epmd")),
+        "RABBITMQ_NODENAME": "minicloud@localhost",
+        "RABBITMQ_DIST_PORT": str(cloud.port("erlang")),
+        "RABBITMQ_CONFIG_FILE": str(ETC / "rabbitmq.conf"),
+        "RABBITMQ_CONF_ENV_FILE": str(ETC / "rabbitmq-env.conf"),
+        "RABBITMQ_ADVANCED_CONFIG_FILE": str(ETC / "rabbitmq-advanced.config"),
+        "RABBITMQ_ENABLED_PLUGINS_FILE": str(ETC / "rabbitmq-plugins"),
+        "RABBITMQ_MNESIA_BASE": str(DATA / "rabbitmq"),
+        "RABBITMQ_LOG_BASE": str(LOGS),
+        "RABBITMQ_LOGS": "-",
+        "RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS": ERLANG_ON_LOOPBACK,
+        "RABBITMQ_CTL_ERL_ARGS": ERLANG_ON_LOOPBACK,
+    }
+
+
 def spawn_rabbitmq(cloud: Cloud) -> None:
-    spawn(
-        "rabbitmq",
-        [APT_PACKAGES["rabbitmq-server"]],
-        ERL_EPMD_ADDRESS=LOOPBACK,
-        ERL_EPMD_PORT=str(cloud.port("epmd")),
-        RABBITMQ_NODENAME="minicloud@localhost",
-        RABBITMQ_DIST_PORT=str(cloud.port("erlang")),
-        RABBITMQ_CONFIG_FILE=str(ETC / "rabbitmq.conf"),
-        RABBITMQ_CONF_ENV_FILE=str(ETC / "rabbitmq-env.conf"),
-        RABBITMQ_ADVANCED_CONFIG_FILE=str(ETC / "rabbitmq-advanced.config"),
-        RABBITMQ_ENABLED_PLUGINS_FILE=str(ETC / "rabbitmq-plugins"),
-        RABBITMQ_MNESIA_BASE=str(DATA / "rabbitmq"),
-        RABBITMQ_LOG_BASE=str(LOGS),
-        RABBITMQ_LOGS="-",
-        RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=(
-            "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}"
-        ),
-    )
+    spawn("rabbitmq", [APT_PACKAGES["rabbitmq-server"]], **rabbitmq_env(cloud))
+
+
+def rabbitmqctl(cloud: Cloud, *arguments: str) -> None:
+    program = APT_PACKAGES["rabbitmq-server"].with_name("rabbitmqctl")
+    env = service_env() | rabbitmq_env(cloud)
+    run("rabbitmqctl", [program, *arguments], env)

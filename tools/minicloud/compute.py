@@ -5,27 +5,45 @@ from __future__ import annotations
 import argparse
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
+from tools.minicloud import disks
 from tools.minicloud.admin import Admin
 from tools.minicloud.cloud import Cloud
-from tools.minicloud.config import Config, authtoken, write_config
-from tools.minicloud.places import DATA, ETC, FLAVOR, IMAGE_ID, LOOPBACK, VENV
+from tools.minicloud.config import Config, authtoken, read_config, write_config
+from tools.minicloud.places import (
+    DATA,
+    ETC,
+    FLAVOR,
+    HERE,
+    IMAGE_ID,
+    LOOPBACK,
+    VENV,
+)
 from tools.minicloud.processes import (
     TIMEOUT,
     Command,
     run,
     spawn,
+    stop,
     wait_for,
     wait_listening,
 )
 from tools.minicloud.report import Failure
 from tools.minicloud.wsgi import spawn_wsgi
 
+# Nova looks for a virt driver only inside its own package.
+NOVA_COMPUTE = f"""
+from nova.cmd.compute import main
+import nova.virt
+nova.virt.__path__.append({str(HERE / "virt")!r})
+main()
+"""
+
 
 def configure_nova(cloud: Cloud, args: argparse.Namespace) -> None:
     service = cloud.credentials("service", "service")
-    shared: Config = {
+    config: Config = {
         "DEFAULT": {
             "host": "controller",
             "my_ip": LOOPBACK,
@@ -34,8 +52,7 @@ def configure_nova(cloud: Cloud, args: argparse.Namespace) -> None:
             "transport_url": cloud.transport,
             "report_interval": args.report_interval,
             "service_down_time": args.service_down_time,
-            # The variant whose node identity survives a restart.
-            "compute_driver": "fake.FakeDriverWithoutFakeNodes",
+            "compute_driver": "folders.Driver",
         },
         "conductor": {"workers": 1},
         "scheduler": {"workers": 1},
@@ -46,29 +63,36 @@ def configure_nova(cloud: Cloud, args: argparse.Namespace) -> None:
         "neutron": service,
         "placement": service,
         "service_user": service | {"send_service_user_token": True},
-    }
-    databases: Config = {
         "api_database": {"connection": cloud.database("nova_api")},
         "database": {"connection": cloud.database("nova")},
     }
-    write_config(ETC / "nova.conf", shared | databases, args.nova_option)
+    write_config(ETC / "nova.conf", config, args.nova_option)
     shutil.copy(VENV / "etc/nova/api-paste.ini", ETC)
     for host in cloud.hosts:
-        (DATA / host).mkdir()
-        own = [
-            ("DEFAULT", "host", host),
-            ("DEFAULT", "state_path", str(DATA / host)),
-            ("oslo_concurrency", "lock_path", str(DATA / host / "locks")),
-        ]
-        write_config(ETC / f"{host}.conf", shared, [*args.nova_option, *own])
+        configure_host(host)
+
+
+def configure_host(host: str, cell: str = "nova") -> None:
+    """Give a host its cell's configuration, without the databases."""
+    (DATA / host).mkdir()
+    disks.mount(host)
+    disks.clear_driver_calls(host)
+    config = read_config(ETC / f"{cell}.conf")
+    del config["api_database"], config["database"]
+    own = [
+        ("DEFAULT", "host", host),
+        ("DEFAULT", "state_path", str(DATA / host)),
+        ("oslo_concurrency", "lock_path", str(DATA / host / "locks")),
+    ]
+    write_config(ETC / f"{host}.conf", config, own)
 
 
 def nova_command(binary: str, config: str = "nova") -> Command:
     return [VENV / "bin" / binary, "--config-file", ETC / f"{config}.conf"]
 
 
-def nova_manage(*arguments: str) -> None:
-    run("nova-manage", [*nova_command("nova-manage"), *arguments])
+def nova_manage(*arguments: str, config: str = "nova") -> None:
+    run("nova-manage", [*nova_command("nova-manage", config), *arguments])
 
 
 def create_nova_databases() -> None:
@@ -79,7 +103,8 @@ def create_nova_databases() -> None:
 
 
 def spawn_compute(host: str) -> None:
-    spawn(host, nova_command("nova-compute", host))
+    python, config = VENV / "bin/python", ETC / f"{host}.conf"
+    spawn(host, [python, "-c", NOVA_COMPUTE, "--config-file", config])
 
 
 def has_inventory(admin: Admin, host: str) -> bool:
@@ -92,11 +117,21 @@ def has_inventory(admin: Admin, host: str) -> bool:
     )
 
 
-def start_nova(cloud: Cloud) -> Admin:
-    for binary in ("nova-conductor", "nova-scheduler"):
-        spawn(binary, nova_command(binary))
+def start_api_and_scheduler(cloud: Cloud) -> None:
+    spawn("nova-scheduler", nova_command("nova-scheduler"))
     spawn_wsgi("nova-api", "nova.wsgi.osapi_compute", cloud.port("nova-api"))
     wait_listening("nova-api", cloud.port("nova-api"))
+
+
+def reload_cells(cloud: Cloud) -> None:
+    """Restart the services that read the list of cells only once."""
+    stop(["nova-scheduler", "nova-api"])
+    start_api_and_scheduler(cloud)
+
+
+def start_nova(cloud: Cloud) -> Admin:
+    spawn("nova-conductor", nova_command("nova-conductor"))
+    start_api_and_scheduler(cloud)
     admin = Admin(cloud)
 
     def controller_ready() -> bool:
@@ -105,9 +140,17 @@ def start_nova(cloud: Cloud) -> Admin:
         return binaries >= {"nova-conductor", "nova-scheduler"}
 
     wait_for("Nova", controller_ready, "nova-conductor", "nova-scheduler")
-    for host in cloud.hosts:
+    start_hosts(admin, cloud.hosts)
+    flavor = {"id": FLAVOR, "name": FLAVOR, "vcpus": 1, "ram": 64, "disk": 1}
+    admin.nova("POST", "/flavors", {"flavor": flavor})
+    return admin
+
+
+def start_hosts(admin: Admin, hosts: Sequence[str]) -> None:
+    """Start new compute hosts, and wait until they can take servers."""
+    for host in hosts:
         spawn_compute(host)
-    pending = list(cloud.hosts)
+    pending = list(hosts)
 
     def computes_ready() -> bool:
         while pending and has_inventory(admin, pending[0]):
@@ -117,15 +160,12 @@ def start_nova(cloud: Cloud) -> Admin:
     wait_for(
         "the computes to report to Placement",
         computes_ready,
-        *cloud.hosts,
-        timeout=TIMEOUT + 10 * len(cloud.hosts),
+        *hosts,
+        timeout=TIMEOUT + 10 * len(hosts),
         interval=0.5,
     )
     nova_manage("cell_v2", "discover_hosts")
-    wait_reporting(admin, dict.fromkeys(cloud.hosts))
-    flavor = {"id": FLAVOR, "name": FLAVOR, "vcpus": 1, "ram": 64, "disk": 1}
-    admin.nova("POST", "/flavors", {"flavor": flavor})
-    return admin
+    wait_reporting(admin, dict.fromkeys(hosts))
 
 
 def wait_reporting(admin: Admin, stale: Mapping[str, str | None]) -> None:

@@ -24,6 +24,12 @@ def write_config(
         parser.write(file)
 
 
+def read_config(path: Path) -> Config:
+    parser = configparser.RawConfigParser(default_section="")
+    parser.read_string(path.read_text())
+    return {group: dict(parser[group]) for group in parser.sections()}
+
+
 def authtoken(cloud: Cloud) -> dict[str, object]:
     return cloud.credentials("service", "service") | {
         "www_authenticate_uri": cloud.url("keystone", "/v3"),

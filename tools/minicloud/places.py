@@ -31,6 +31,7 @@ PORTS = (
     "epmd",
     "erlang",
     "masakari",
+    "far-mariadb",
 )
 APT_PACKAGES = {
     "mariadb-server": Path("/usr/sbin/mariadbd"),

@@ -126,6 +126,13 @@ def spawn(name: str, command: Command, **env: str) -> None:
     (PIDS / f"{name}.pid").write_text(f"{process.pid} {process.started}\n")
 
 
+def send(name: str, number: signal.Signals) -> None:
+    """Signal a recorded process, if it still runs."""
+    if process := running(name):
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(process.pid, number)
+
+
 def kill(name: str) -> None:
     """SIGKILL a recorded process and its descendants, and wait for them."""
     process = running(name)

@@ -1,7 +1,9 @@
 """The real cloud, with real agents and controllers around it."""
 
 import contextlib
+import dataclasses
 import secrets
+import uuid
 from collections import Counter
 
 import pymysql
@@ -16,7 +18,7 @@ from cloudmanager_avail.tests.helpers import (
     wait_until,
     write_config,
 )
-from tools.minicloud import compute, processes
+from tools.minicloud import backends, cell, compute, disks, processes
 from tools.minicloud.admin import Admin
 from tools.minicloud.cloud import Cloud
 
@@ -41,6 +43,8 @@ class Rig:
         self.cloud = Cloud.load()
         self.admin = Admin(self.cloud)
         self.agents = {}
+        self._edits = contextlib.ExitStack()
+        self._zones = {}
         self.root = directory / "nfs1"
         files.initialise(self.root, "nfs1")
         for host in self.cloud.hosts:
@@ -172,6 +176,84 @@ class Rig:
         path = f"/os-services/{self.admin.services()[host]['id']}"
         self.admin.nova("PUT", path, fields)
 
+    def set_zone(self, host, zone):
+        """Put a host that has no servers yet in an availability zone."""
+        if zone not in self._zones:
+            body = {"aggregate": {"name": zone, "availability_zone": zone}}
+            made = self.admin.nova("POST", "/os-aggregates", body)["aggregate"]
+            self._zones[zone] = f"/os-aggregates/{made['id']}"
+        action = f"{self._zones[zone]}/action"
+        self.admin.nova("POST", action, {"add_host": {"host": host}})
+
+    def share_disks(self, *groups):
+        """Give each list of hosts a storage, and the others local disks.
+
+        Disks that exist are not carried over, so boot the servers afterwards.
+        """
+        storages = {host: group[0] for group in groups for host in group}
+        for host in self.cloud.hosts:
+            disks.mount(host, storages.get(host, host))
+
+    def disk(self, server_id):
+        """Return the disk as its host sees it; a rebuild changes it."""
+        return disks.read(self.placement()[server_id][0], server_id)
+
+    def driver_calls(self, host):
+        return disks.driver_calls(host)
+
+    def purge_queue(self, host):
+        """Drop the requests that wait for a host's nova-compute."""
+        vhost = cell.NAME if host in cell.hosts() else "/"
+        backends.rabbitmqctl(
+            self.cloud, "purge_queue", "-p", vhost, f"compute.{host}"
+        )
+
+    def add_far_host(self):
+        """Add far-1, then far-2 and so on, in a second cell."""
+        host = cell.add_host(self.admin)
+        hosts = [*self.cloud.hosts, host]
+        self.cloud = dataclasses.replace(self.cloud, hosts=hosts)
+        self.outlet(host).write_text("on")
+        return host
+
+    def stop_cell(self):
+        cell.stop_database()
+
+    def freeze_cell(self):
+        cell.freeze_database()
+
+    def start_cell(self):
+        cell.start_database(self.cloud)
+
+    def give_vtpm(self, server_id):
+        """Edit its copy of the flavor: a real vTPM would need Barbican."""
+        self._edit(
+            server_id,
+            "instance_extra",
+            "flavor = JSON_SET(flavor, %s, '2.0')",
+            '$.cur."nova_object.data".extra_specs."hw:tpm_version"',
+        )
+
+    def give_root_volume(self, server_id):
+        """Make the API show a root volume, beside the image's id.
+
+        There is no Cinder, so the server can be shown but not evacuated.
+        """
+        table = "block_device_mapping"
+        change = "destination_type = %s, volume_id = %s"
+        self._edit(server_id, table, change, "volume", str(uuid.uuid4()))
+        self._edits.callback(
+            self._edit, server_id, table, change, "local", None
+        )
+
+    def _edit(self, server_id, table, change, *values):
+        with contextlib.closing(self.connect()) as connection:
+            changed = connection.cursor().execute(
+                f"UPDATE nova.{table} SET {change} WHERE instance_uuid = %s",
+                (*values, server_id),
+            )
+        assert changed == 1, f"{server_id} is not in the first cell"
+
     def cli(self, *arguments, **options):
         return cli(self.config, *arguments, **options)
 
@@ -205,7 +287,10 @@ class Rig:
         return self.cloud.credentials(name, name)
 
     def reset(self):
-        """Leave the cloud empty, with every host up and enabled."""
+        """Leave the cloud empty and as it was made, with every host up."""
+        self._edits.close()
+        if cell.exists():
+            self.start_cell()
         hosts = self.cloud.hosts
         self.start_computes(*(h for h in hosts if not processes.running(h)))
         for host, service in self.admin.services().items():
@@ -221,3 +306,15 @@ class Rig:
         for server_id in self.placement():
             self.admin.nova("DELETE", f"/servers/{server_id}")
         wait_until(lambda: not self.placement())
+        while self._zones:
+            _, path = self._zones.popitem()
+            for host in self.admin.nova("GET", path)["aggregate"]["hosts"]:
+                body = {"remove_host": {"host": host}}
+                self.admin.nova("POST", f"{path}/action", body)
+            self.admin.nova("DELETE", path)
+        if cell.exists():
+            cell.remove(self.admin)
+            self.cloud = Cloud.load()
+        for host in self.cloud.hosts:
+            disks.mount(host)
+            disks.clear_driver_calls(host)
