@@ -8,7 +8,8 @@ from typing import Any
 
 from cloudmanager_avail.background import start_thread
 from cloudmanager_avail.cloud import Server, Service
-from cloudmanager_avail.sandbox.cloud import Cloud, Refusal
+from cloudmanager_avail.sandbox.cloud import Cloud
+from cloudmanager_avail.sandbox.records import Refusal
 
 Json = dict[str, Any]
 _PUT_IN_STATE = {
@@ -97,7 +98,7 @@ class Api:
                     method, path, query, json.loads(sent or "{}")
                 )
             except Refusal as error:
-                fault = {"code": error.status, "message": str(error)}
+                fault = {"code": error.status, "message": error.message}
                 return error.status, {"error": fault}
 
     def _route(

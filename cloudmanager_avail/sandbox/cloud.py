@@ -4,61 +4,46 @@ The integration tests hold it to the real one.
 """
 
 import dataclasses
-import functools
-import heapq
-import itertools
 import uuid
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from cloudmanager_avail.cloud import Migration, Server, Service
-from cloudmanager_avail.errors import NovaRefused
+from cloudmanager_avail.cloud import Migration, Server, ServerAction, Service
+from cloudmanager_avail.errors import NovaError
+from cloudmanager_avail.sandbox.computes import Computes, guest_state
+from cloudmanager_avail.sandbox.guests import Guests
+from cloudmanager_avail.sandbox.owner import Owner
+from cloudmanager_avail.sandbox.rebuilds import Rebuilds
+from cloudmanager_avail.sandbox.records import (
+    CellState,
+    Evacuation,
+    Host,
+    Records,
+    Refusal,
+    Unlisted,
+)
 
 _EPOCH = datetime(2030, 1, 1)
+_ACTION_FOR = {
+    "active": "start",
+    "stopped": "stop",
+    "paused": "pause",
+    "suspended": "suspend",
+}
+#: Why a server cannot be evacuated, and the API's status if it refuses.
+REFUSALS = {
+    "vtpm": ("it has a vTPM", 400),
+    "share": ("it has a Manila share", 409),
+    "accelerator": ("it has an accelerator port", 400),
+    "key": ("the key of its encrypted volume cannot be read", None),
+}
 
 
-class Refusal(NovaRefused):
-    def __init__(self, status: int, message: str) -> None:
-        super().__init__(message)
-        self.status = status
-
-
-@dataclass
-class Host:
-    name: str
-    capacity: int = 1000
-    reporting: bool = True
-    reported_at: float = 0
-    enabled: bool = True
-    disabled_reason: str = ""
-    forced_down: bool = False
-    #: Requests that wait on the bus for its nova-compute to return.
-    queued: list["Evacuation"] = dataclasses.field(default_factory=list)
-
-    @functools.cached_property
-    def service_id(self) -> str:
-        return str(uuid.uuid5(uuid.NAMESPACE_DNS, self.name))
-
-
-@dataclass
-class Evacuation:
-    id: int
-    server_id: str
-    source: str
-    status: str = "accepted"
-    destination: str | None = None
-
-    @property
-    def migration(self) -> Migration:
-        return Migration(self.id, self.status, self.destination)
-
-
-class Cloud:
-    """Not thread-safe. Time passes for it whenever it is asked something."""
-
+class Cloud(Records):
     timeout = 30.0
+    #: How long Nova waits for a cell that hangs.
+    cell_timeout = 60.0
 
     def __init__(
         self,
@@ -67,79 +52,144 @@ class Cloud:
         down_time: float = 60,
         rebuild_time: float = 5,
     ) -> None:
-        self.hosts: dict[str, Host] = {}
-        self.instances: dict[str, Server] = {}
-        self.groups: dict[str, str] = {}
-        self.evacuations: list[Evacuation] = []
+        super().__init__(clock, report_interval, down_time)
+        self.guests = Guests()
+        self.rebuilds = Rebuilds(self, self.guests, rebuild_time)
+        self._computes = Computes(self, self.guests)
+        self.owner = Owner(self, self._computes)
+        self.failing = self.rebuilds.failing
         #: Every call that changed something: its name, and a host or server.
         self.changes: list[tuple[str, str]] = []
-        #: Servers whose next rebuilds fail, and how many.
-        self.failing: dict[str, int] = {}
-        self.report_interval = report_interval
-        self.down_time = down_time
-        self.rebuild_time = rebuild_time
-        self._clock = clock
-        self._now = clock()
-        self._agenda: list[tuple[float, int, Callable[[], None]]] = []
-        self._numbers = itertools.count(1)
+        #: An older Nova does not evacuate a server that has a task state.
+        self.older = False
+        #: Told how much later the present call's answer comes.
+        self.spend: Callable[[float], None] = lambda _seconds: None
 
     def add_host(self, name: str, **facts: Any) -> None:
-        self.hosts[name] = Host(name, reported_at=self._clock(), **facts)
+        self.hosts[name] = Host(name, **{"reported_at": self._clock()} | facts)
 
     def add_server(self, host: str, name: str = "", **facts: Any) -> str:
-        number = len(self.instances) + 1
-        server_id = str(uuid.UUID(int=next(self._numbers)))
-        name = name or f"vm-{number}"
-        self.instances[server_id] = Server(server_id, name, host, **facts)
+        """`facts` are fields of Server and of Unlisted."""
+        server_id = str(uuid.UUID(int=next(self.numbers)))
+        name = name or f"vm-{len(self.instances) + 1}"
+        if unlisted := facts.keys() & Unlisted.__annotations__:
+            self.unlisted[server_id] = Unlisted(
+                **{key: facts.pop(key) for key in unlisted}
+            )
+        server = Server(server_id, name, host, **facts)
+        self.instances[server_id] = server
+        self.guests.put(server_id, host, guest_state(server.vm_state))
+        self.owner.adopt(server)
         return server_id
-
-    def update(self, server_id: str, **facts: Any) -> None:
-        if server := self.instances.get(server_id):
-            self.instances[server_id] = dataclasses.replace(server, **facts)
 
     def set_reporting(self, name: str, reporting: bool) -> None:
         self.catch_up()
         host = self.hosts[name]
-        self._report(host)
-        if reporting and not host.reporting:
-            host.reported_at = self._now
-            for each in self.evacuations:
-                if each.source == name and each.status == "done":
-                    each.status = "completed"
-        host.reporting = reporting
-        while reporting and host.queued:
-            self._claim(host.queued.pop(0), host)
+        self.last_report(host)
+        was_reporting, host.reporting = host.reporting, reporting
+        if not was_reporting:
+            self._reconnect(host)
 
-    def catch_up(self) -> None:
-        now = self._clock()
-        while self._agenda and self._agenda[0][0] <= now:
-            self._now, _, work = heapq.heappop(self._agenda)
-            work()
-        self._now = now
+    def set_cell(self, cell: str, state: str) -> None:
+        self.catch_up()
+        hosts = [host for host in self.hosts.values() if host.cell == cell]
+        for host in hosts:
+            self.last_report(host)
+        if state != CellState.OK:
+            self.broken_cells[cell] = CellState(state)
+        elif self.broken_cells.pop(cell, None):
+            for host in hosts:
+                self._reconnect(host)
+
+    def purge(self, host: str) -> None:
+        """Drop all that waits on the bus for the host."""
+        self.catch_up()
+        self.hosts[host].requests.clear()
+        self.hosts[host].queued.clear()
+
+    def lock_disks(self, host: str, seconds: float) -> None:
+        """Keep other hosts from opening the disks of its servers."""
+        self.catch_up()
+        for server in self.on_host(host):
+            self.guests.locked_until[server.id] = self.now + seconds
 
     def services(self) -> list[Service]:
-        self.catch_up()
-        return [self._service(host) for host in self.hosts.values()]
+        waited = self._ask_all_cells()
+        return [
+            Service(
+                host.service_id,
+                host.name,
+                self.is_up(host, waited),
+                host.enabled,
+                host.disabled_reason,
+                host.forced_down,
+                (_EPOCH + timedelta(seconds=host.reported_at)).isoformat(),
+                host.zone,
+            )
+            for host in self.hosts.values()
+            if host.cell not in self.broken_cells
+        ]
 
     def servers(self, host: str) -> list[Server]:
-        self.catch_up()
-        return [each for each in self.instances.values() if each.host == host]
+        self._ask_all_cells()
+        return [] if self._cell_fault(host) else self.on_host(host)
+
+    def has_servers(self, host: str) -> bool:
+        self._ask_cell_of(host)
+        if host not in self.hosts:
+            raise Refusal(404, f"there is no host {host}")
+        return any(s.vm_state != "soft-delete" for s in self.on_host(host))
 
     def server(self, server_id: str) -> Server | None:
         self.catch_up()
-        return self.instances.get(server_id)
+        if server := self.instances.get(server_id):
+            self._ask_cell_of(server.host)
+        return server
+
+    def actions(self, server_id: str) -> list[ServerAction]:
+        self._existing(server_id)
+        return self.history.get(server_id, [])[::-1]
+
+    def inspect(self, server: Server) -> Server:
+        if not server.boots_from_volume:
+            self._ask_cell_of(server.host)
+        unlisted = self.unlisted.get(server.id, Unlisted())
+        return dataclasses.replace(
+            server,
+            boots_from_volume=server.boots_from_volume or unlisted.root_volume,
+            refusal=unlisted.refusal and REFUSALS[unlisted.refusal][0],
+        )
 
     def last_evacuation(self, server_id: str, source: str) -> Migration | None:
-        self.catch_up()
-        for each in reversed(self.evacuations):
-            if (each.server_id, each.source) == (server_id, source):
-                return each.migration
-        return None
+        found = self.evacuations_of(server_id, source)
+        return found[0].migration if found else None
+
+    def evacuations_of(self, server_id: str, source: str) -> list[Evacuation]:
+        self._ask_all_cells()
+        return [
+            each
+            for each in reversed(self.evacuations)
+            if (each.server_id, each.source) == (server_id, source)
+            if not self._cell_fault(source)
+        ]
 
     def server_groups(self) -> dict[str, str]:
+        self._need_all_cells()
         return dict(self.groups)
 
+    def ironic_hosts(self) -> set[str]:
+        self._need_all_cells()
+        return {host.name for host in self.hosts.values() if host.ironic}
+
+    def aggregates(self) -> dict[str, frozenset[str]]:
+        return {
+            host.name: frozenset(host.aggregates)
+            for host in self.hosts.values()
+            if host.aggregates
+        }
+
     def force_down(self, service: Service, forced: bool = True) -> None:
+        self.catch_up()
         if not forced and any(
             each.source == service.host and each.status == "done"
             for each in self.evacuations
@@ -155,18 +205,25 @@ class Cloud:
         host = self._change_host("enable", service)
         host.enabled, host.disabled_reason = True, ""
 
-    def evacuate(self, server_id: str) -> None:
+    def evacuate(
+        self, server_id: str, host: str | None = None, shared: bool = False
+    ) -> None:
+        if host and shared:
+            raise ValueError("a request is either named or shared")
         server = self._existing(server_id)
-        if server.vm_state not in ("active", "stopped", "error"):
-            raise Refusal(409, f"cannot evacuate while {server.vm_state}")
-        source = self.hosts[server.host or ""]
-        if self._service(source).up:
-            raise Refusal(400, f"the service of {source.name} is still in use")
+        self._refuse_to_evacuate(server, host)
         self.changes.append(("evacuate", server_id))
+        self.note_action(server_id, "evacuate")
         self.update(server_id, task_state="rebuilding")
-        evacuation = Evacuation(next(self._numbers), server_id, source.name)
+        evacuation = Evacuation(
+            next(self.numbers),
+            server_id,
+            server.host or "",
+            destination=host,
+            shared=shared,
+        )
         self.evacuations.append(evacuation)
-        self._later(self.rebuild_time / 20, lambda: self._schedule(evacuation))
+        self.rebuilds.begin(evacuation)
 
     def reset_to_error(self, server_id: str) -> None:
         self._existing(server_id)
@@ -175,12 +232,31 @@ class Cloud:
 
     def put_in_state(self, server_id: str, vm_state: str) -> None:
         server = self._existing(server_id)
-        if server.vm_state != "active" or server.task_state:
-            raise Refusal(409, f"cannot do that while {server.vm_state}")
+        self._computes.request(server, _ACTION_FOR[vm_state])
         self.changes.append((vm_state, server_id))
-        self.update(
-            server_id, vm_state=vm_state, shut_down=vm_state == "stopped"
-        )
+
+    def _refuse_to_evacuate(self, server: Server, host: str | None) -> None:
+        if host and host not in self.hosts:
+            raise Refusal(404, f"there is no host {host}")
+        if host == server.host:
+            raise Refusal(400, "the target host cannot be the same one")
+        if refusal := self.unlisted.get(server.id, Unlisted()).refusal:
+            why, status = REFUSALS[refusal]
+            if status:
+                raise Refusal(status, f"cannot evacuate it, since {why}")
+        if server.vm_state not in ("active", "stopped", "error"):
+            raise Refusal(409, f"cannot evacuate while {server.vm_state}")
+        if self.older and server.task_state:
+            raise Refusal(409, f"cannot evacuate while {server.task_state}")
+        if self.is_up(self.hosts[server.host or ""]):
+            raise Refusal(400, f"the service of {server.host} is still in use")
+
+    def _reconnect(self, host: Host) -> None:
+        if self.answers(host):
+            host.reported_at = self.now
+            self._computes.come_back(host)
+            while host.queued:
+                self.rebuilds.claim(host.queued.pop(0), host)
 
     def _existing(self, server_id: str) -> Server:
         server = self.server(server_id)
@@ -189,97 +265,33 @@ class Cloud:
         return server
 
     def _change_host(self, call: str, service: Service) -> Host:
-        self.catch_up()
+        self._ask_cell_of(service.host)
         self.changes.append((call, service.host))
         host = self.hosts[service.host]
-        host.reported_at = self._now
+        host.reported_at = self.now
         return host
 
-    def _report(self, host: Host) -> None:
-        if host.reporting:
-            silence = self._now - host.reported_at
-            host.reported_at += silence - silence % self.report_interval
+    def _cell_fault(self, host: str | None) -> CellState | None:
+        found = self.hosts.get(host or "")
+        return self.broken_cells.get(found.cell) if found else None
 
-    def _service(self, host: Host) -> Service:
-        self._report(host)
-        silent = self._now - host.reported_at > self.down_time
-        return Service(
-            host.service_id,
-            host.name,
-            not (silent or host.forced_down),
-            host.enabled,
-            host.disabled_reason,
-            host.forced_down,
-            (_EPOCH + timedelta(seconds=host.reported_at)).isoformat(),
-        )
+    def _ask_cell_of(self, host: str | None) -> None:
+        self.catch_up()
+        if fault := self._cell_fault(host):
+            if fault is CellState.HUNG:
+                self.spend(self.timeout)
+            raise NovaError("Nova answered 500: a cell does not answer")
 
-    def _later(self, delay: float, work: Callable[[], None]) -> None:
-        entry = self._now + delay, next(self._numbers), work
-        heapq.heappush(self._agenda, entry)
+    def _ask_all_cells(self) -> float:
+        """Return how long Nova waited before it left the broken ones out."""
+        self.catch_up()
+        if CellState.HUNG not in self.broken_cells.values():
+            return 0
+        self.spend(self.cell_timeout)
+        return self.cell_timeout
 
-    def _occupants(self, host: str) -> set[str]:
-        return {s.id for s in self.instances.values() if s.host == host} | {
-            each.server_id
-            for each in self.evacuations
-            if each.destination == host and each.status == "pre-migrating"
-        }
-
-    def _schedule(self, evacuation: Evacuation) -> None:
-        """Choose the emptiest host. All groups are for anti-affinity."""
-        group = self.groups.get(evacuation.server_id, "no group")
-        fitting = [
-            (len(occupants), host.name)
-            for host in self.hosts.values()
-            if host.enabled and host.name != evacuation.source
-            if self._service(host).up
-            if len(occupants := self._occupants(host.name)) < host.capacity
-            if group not in map(self.groups.get, occupants)
-        ]
-        if not fitting:
-            self._fail(evacuation, "No valid host was found.")
-        else:
-            chosen = self.hosts[min(fitting)[1]]
-            self._later(
-                self.rebuild_time / 20, lambda: self._claim(evacuation, chosen)
-            )
-
-    def _claim(self, evacuation: Evacuation, host: Host) -> None:
-        if not host.reporting:
-            host.queued.append(evacuation)
-        else:
-            evacuation.status, evacuation.destination = (
-                "pre-migrating",
-                host.name,
-            )
-            self._later(
-                self.rebuild_time, lambda: self._finish(evacuation, host)
-            )
-
-    def _finish(self, evacuation: Evacuation, host: Host) -> None:
-        server = self.instances.get(evacuation.server_id)
-        if not host.reporting:
-            return
-        if server is None or self.failing.get(server.id):
-            if server:
-                self.failing[server.id] -= 1
-            self._fail(evacuation, "The disk is locked.")
-            return
-        evacuation.status = "done"
-        stopped = server.vm_state == "stopped"
-        self.update(
-            server.id,
-            host=host.name,
-            vm_state="stopped" if stopped else "active",
-            shut_down=stopped,
-            task_state=None,
-            fault="",
-        )
-
-    def _fail(self, evacuation: Evacuation, fault: str) -> None:
-        evacuation.status = "error"
-        self.update(
-            evacuation.server_id,
-            vm_state="error",
-            task_state=None,
-            fault=fault,
-        )
+    def _need_all_cells(self) -> None:
+        if CellState.HUNG in self.broken_cells.values():
+            self.spend(self.timeout)
+        if self.broken_cells:
+            raise NovaError("Nova answered 500: a cell does not answer")

@@ -176,7 +176,7 @@ FAULTS: dict[str, Fault] = {
     },
     **{
         f"device_{state}": _sets("device", state, DeviceState.OK)
-        for state in list(DeviceState)[1:]
+        for state in list(DeviceState)[1:-1]
     },
     **{f"nova_{state}": _nova(state) for state in list(NovaState)[1:]},
     "controller_crashes": Fault("", _controller_crashes),

@@ -16,8 +16,14 @@ class DeviceState(enum.StrEnum):
     HUNG = "hung"
     #: Accepts the command, and leaves the power on.
     STUCK = "stuck"
-    #: Says off, whatever the machine does.
+    #: Says off, whatever the machine does, and obeys no command.
     LYING = "lying"
+    #: Says off, whatever the machine does, but obeys.
+    MISREADS = "misreads"
+    #: Reads true until it is told off; then says off, and does nothing.
+    PRETENDS = "pretends"
+    #: Has never been anything but LYING, as an outlet that does not exist.
+    ALWAYS_OFF = "always_off"
 
 
 class StorageState(enum.StrEnum):
@@ -41,13 +47,19 @@ class Machine:
     libvirt: bool = True
     reaches_storage: bool = True
     device: DeviceState = DeviceState.OK
-    #: The state of each domain that does not simply follow Nova.
+    #: Whether a device that pretends has been told off.
+    told_off: bool = False
+    #: Whether another machine's agent writes under its name.
+    twin: bool = False
+    #: The state of each domain that has met with an accident.
     domains: dict[str, str] = field(default_factory=dict)
     boots: int = 0
     run: int = 1
     sequence: int = 0
     next_write: float = 0
     clock_offset: float = 0
+    #: When it last stopped running.
+    stopped_at: float = -math.inf
 
 
 @dataclass

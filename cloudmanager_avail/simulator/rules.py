@@ -63,7 +63,7 @@ class Referee:
 
     def evacuate(self, server_id: str) -> None:
         cloud = self._estate.cloud
-        server = cloud.server(server_id)
+        server = cloud.instances.get(server_id)
         if server is None or server.host is None:
             return
         host, incident = server.host, self._incident(server.host)
@@ -97,7 +97,7 @@ class Referee:
         for host, machine in self._estate.machines.items():
             stranded = [
                 server
-                for server in self._estate.cloud.servers(host)
+                for server in self._estate.cloud.on_host(host)
                 if not machine.running and not obstacle(server, shared)
             ]
             if stranded and not self._explained(
@@ -137,8 +137,7 @@ class Referee:
         )
 
     def _is_down(self, host: str) -> bool:
-        services = self._estate.cloud.services()
-        return any(each.host == host and not each.up for each in services)
+        return not self._estate.cloud.is_up(self._estate.cloud.hosts[host])
 
     def _seen_alive(self, host: str, longer: float = 0) -> bool:
         """Whether it has shown alive for long enough to be seen so."""
@@ -165,7 +164,7 @@ class Referee:
         )
 
     def _vms_run(self, host: str) -> bool:
-        expected = expected_to_run(self._estate.cloud.servers(host))
+        expected = expected_to_run(self._estate.cloud.on_host(host))
         found = share(self._estate.domains(host), expected)
         return found.reaches(self._policy.check.instance_rate)
 

@@ -17,6 +17,7 @@ from cloudmanager_avail.db.database import Database
 from cloudmanager_avail.db.desk import Desk
 from cloudmanager_avail.db.journal import Journal
 from cloudmanager_avail.errors import JournalError, NovaError, PowerError
+from cloudmanager_avail.hosts import HostSet
 from cloudmanager_avail.incident import Lease
 from cloudmanager_avail.pipeline.controller import Controller
 from cloudmanager_avail.power.base import PowerDriver
@@ -105,6 +106,15 @@ class World(logging.Handler):
             agent.read(conf).interval,
         )
         self.cloud = self.estate.cloud
+        groups = str(self.policy.tasks.shared_disk_hosts).split("|")
+        self.estate.usual_disks = lambda host: next(
+            (
+                g
+                for g in groups
+                if host in HostSet(g.replace(",", " ").split())
+            ),
+            "",
+        )
         self.nova = NovaState.OK
         journal.read_database(conf)
         conf.set_override("connection", "sqlite://", "database")
@@ -164,7 +174,7 @@ class World(logging.Handler):
         if name == "force_down":
             self.referee.confirmed_off(args[0].host)
         if evacuating:
-            self.referee.evacuate(*args)
+            self.referee.evacuate(args[0])
         answer = call(*args)
         if evacuating and self.nova is NovaState.LOSES_ANSWERS:
             raise NovaError("Nova answered 504")
@@ -176,8 +186,8 @@ class World(logging.Handler):
         class Outlet(PowerDriver):
             def is_off(self, timeout: float) -> bool:
                 host = self.target.host
-                lies = self._reach(timeout) is DeviceState.LYING
-                if lies or not estate.machines[host].powered:
+                self._reach(timeout)
+                if estate.reads_off(host):
                     world.referee.read_as_off.add(host)
                     return True
                 world.referee.read_as_off.discard(host)
@@ -186,11 +196,10 @@ class World(logging.Handler):
             def switch(self, on: bool, timeout: float) -> None:
                 host, state = self.target.host, self._reach(timeout)
                 world.power_calls.append((world.loop.time(), host, on))
-                if state is DeviceState.OK:
-                    if not on:
-                        world.referee.power_off(host)
-                    estate.switch(host, on)
-                    world.referee.observe()
+                if state is DeviceState.OK and not on:
+                    world.referee.power_off(host)
+                estate.command(host, on)
+                world.referee.observe()
 
             def _reach(self, timeout: float) -> DeviceState:
                 state = estate.machines[self.target.host].device
