@@ -5,6 +5,7 @@ from typing import Any
 
 from oslo_config import cfg
 
+from cloudmanager_avail.conf.parser import written as written
 from cloudmanager_avail.errors import ConfigError
 from cloudmanager_avail.text import one_line, suggestion
 
@@ -40,16 +41,6 @@ def refuse_unknown(
         raise ConfigError(
             f"[{group}] {name}: no such option{suggestion(name, known)}"
         )
-
-
-def written(conf: cfg.ConfigOpts, group: str) -> dict[str, str]:
-    """Return what the files set; oslo.config has no call for it."""
-    files = conf._namespace._normalized  # type: ignore[union-attr]
-    return {
-        name: values[-1]
-        for sections in files
-        for name, values in sections.get(group, {}).items()
-    }
 
 
 def sections(conf: cfg.ConfigOpts, family: str) -> list[str]:

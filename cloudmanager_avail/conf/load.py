@@ -1,61 +1,72 @@
 """Reading the configuration files into a ConfigOpts of our own."""
 
-import difflib
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from oslo_config import cfg, iniparser
+from oslo_config import cfg
 
+from cloudmanager_avail.conf import layout
+from cloudmanager_avail.conf.parser import Parser, installed, section_name
 from cloudmanager_avail.errors import ConfigError
-from cloudmanager_avail.text import one_line, read_lines
+from cloudmanager_avail.text import one_line
 
 PROJECT = "cloudmanager-avail"
-_FAMILIES = ("storage", "power")
-_SECTIONS = (
-    "agent",
-    "database",
-    "extra_availability_check",
-    "host_tasks",
-    "journal",
-    "metrics",
-    "node_tracker",
-    "nova",
-)
 
 
-class _Parser(cfg.ConfigParser):
-    """Ignores letter case, indentation and a byte-order mark."""
+class _OwnParser(Parser):
+    """Refuses a line that would silently have no effect."""
 
-    def parse(self) -> None:  # type: ignore[override]
-        iniparser.BaseParser.parse(self, self.lines())
+    known = layout.WHOLE
 
-    def lines(self) -> Iterator[str]:
-        return (line.strip() for line in read_lines(self.filename))
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._headers = 0
+        #: By section and name: the value, and under which header it stood.
+        self._seen: dict[tuple[str, str], tuple[str, int]] = {}
 
     def new_section(self, section: str) -> None:
-        name = "".join(section.split()).lower()
-        super().new_section("DEFAULT" if name == "default" else name)
+        super().new_section(section)
+        self._headers += 1
 
-    def assignment(self, key: str, value: list[str]) -> None:
-        super().assignment(key.lower(), value)
+    def review(self, name: str, value: str) -> str:
+        if not (section := self.section):
+            return value
+        layout.refuse_misplaced(self.known, section, name)
+        kind = layout.kind_of(section)
+        earlier, header = self._seen.get((section, name), (value, 0))
+        if earlier != value and name in self.known.get(kind, ()):
+            if name == "deny_evacuate":
+                value = f"{earlier}, {value}"
+            # A section that is opened again overrides, as a later file does.
+            # A storage or a device is more likely a copy with its old name.
+            elif header == self._headers or kind in layout.FAMILIES:
+                raise ValueError(
+                    f"[{section}] {name} is set twice; keep one line"
+                )
+        self._seen[section, name] = value, self._headers
+        return value
 
-    def parse_exc(self, msg: str, lineno: int, line: Any = None) -> Any:  # type: ignore[override]
-        # oslo.config would quote the line, which may hold a password.
-        return ConfigError(f"{self.filename}, line {lineno}: {msg}")
 
-
-class _ForeignParser(_Parser):
+class _ForeignParser(_OwnParser):
     """Skips the options of the file's owner, which may span lines."""
 
+    known = layout.OF_CHECK
+
     def lines(self) -> Iterator[str]:
-        ours = False
-        for line in super().lines():
-            header = re.fullmatch(r"\[([\w\s:.-]+)\]", line)
-            if header:
-                name = "".join(header[1].split()).lower()
-                ours = name.startswith(("extra_", "storage"))
-            yield line if header or ours else ""
+        section = ""
+        for number, line in enumerate(super().lines(), 1):
+            if header := re.fullmatch(r"\s*\[([\w\s:.-]+)\]\s*", line):
+                section = section_name(header[1])
+            if header or section.startswith(("extra_", "storage")):
+                yield line
+                continue
+            if option := re.match(r"([\w-]+)\s*[=:]", line.lower()):
+                try:
+                    layout.refuse_misplaced(self.known, section, option[1])
+                except ValueError as error:
+                    raise self.parse_exc(str(error), number) from None
+            yield ""
 
 
 def load(
@@ -69,7 +80,7 @@ def load(
     `options` go to oslo.config.
     """
     conf = cfg.ConfigOpts() if conf is None else conf
-    return _load(_Parser, conf, argv, prog=prog, **options)
+    return _load(_OwnParser, conf, argv, prog=prog, **options)
 
 
 def load_foreign(argv: Sequence[str]) -> cfg.ConfigOpts:
@@ -78,7 +89,7 @@ def load_foreign(argv: Sequence[str]) -> cfg.ConfigOpts:
 
 
 def _load(
-    parser: type[_Parser],
+    parser: type[Parser],
     conf: cfg.ConfigOpts,
     argv: Sequence[str],
     **options: Any,
@@ -87,29 +98,11 @@ def _load(
     # the site's own cloud to the demo's.
     if any(each.startswith("--config-") for each in argv):
         options |= {"default_config_files": [], "default_config_dirs": []}
-    # oslo.config offers no other way to choose its parser.
-    stock, cfg.ConfigParser = cfg.ConfigParser, parser  # type: ignore[misc]
     try:
-        conf(list(argv), project=PROJECT, **options)
+        with installed(parser):
+            conf(list(argv), project=PROJECT, **options)
     except (cfg.Error, OSError) as error:
         raise ConfigError(one_line(error)) from None
-    finally:
-        cfg.ConfigParser = stock  # type: ignore[misc]
     for section in conf.list_all_sections():
-        _refuse_near_miss(section)
+        layout.refuse_near_miss(section)
     return conf
-
-
-def _refuse_near_miss(section: str) -> None:
-    """A misspelt section would leave all its options at their defaults."""
-    family, _, name = section.partition(":")
-    if section in _SECTIONS or (family in _FAMILIES and name):
-        return
-    known = [*_SECTIONS, *_FAMILIES]
-    close = difflib.get_close_matches(family, known, n=1, cutoff=0.75)
-    close += [each for each in _FAMILIES if section.startswith(each)]
-    if close:
-        meant = close[0] + (":NAME" if close[0] in _FAMILIES else "")
-        raise ConfigError(
-            f"[{section}] is not a known section; did you mean [{meant}]?"
-        )

@@ -85,7 +85,31 @@ class Hosts(_Text):
     def parse(self, text: str) -> HostSet:
         if re.search(r"""["';]""", text):
             raise ValueError("separate the hosts by commas, without quotes")
-        return HostSet(text.replace(",", " ").split())
+        patterns = text.replace(",", " ").split()
+        for pattern in patterns:
+            if advice := _mistake(pattern):
+                raise ValueError(
+                    f"{pattern[:60]!r} is not a host name or a glob: {advice}"
+                )
+        return HostSet(patterns)
+
+
+def _mistake(pattern: str) -> str | None:
+    """Return advice on what would match other hosts than were meant."""
+    if pattern.lower() in ("all", "any", "true", "yes"):
+        return "write * for every host"
+    if re.search(r"\[(\d\d+[-:]\d+|\d+[-:]\d\d+)\]|\.\.", pattern):
+        return "a range covers one character, as in c0[1-9], c1[0-2]"
+    rest = re.sub(r"\[!?[\w.-]+\]", "?", pattern)
+    if re.search(r"[][(){}<>]", rest) or (rest == "?" and pattern != "?"):
+        return "write a list as c1, c2 and a choice of characters as c[12]"
+    if re.search(r"[:=@]", rest):
+        return "aggregates and zones are not looked up, so name their hosts"
+    if re.match(r"[!^~-]", rest):
+        return "hosts cannot be excepted, so name those that are meant"
+    if other := re.search(r"[^\w.*?-]", rest):
+        return f"it has {other[0]!a}; separate the hosts by commas"
+    return None
 
 
 class GroupsOfHosts(_Text):

@@ -3,8 +3,8 @@ from fractions import Fraction
 import pytest
 
 from cloudmanager_avail.check.runner import load_driver
-from cloudmanager_avail.conf import agent, nova, policy, storage
-from cloudmanager_avail.conf.load import load
+from cloudmanager_avail.conf import agent, group, nova, opts, policy, storage
+from cloudmanager_avail.conf.load import load, load_foreign
 from cloudmanager_avail.db.database import Database
 from cloudmanager_avail.errors import ConfigError
 from cloudmanager_avail.power.devices import Devices
@@ -175,3 +175,146 @@ def test_a_named_file_replaces_all_of_the_sites_own(tmp_path, monkeypatch):
     assert "storage:real" in load([]).list_all_sections()
     found = load([f"--config-file={named}"]).list_all_sections()
     assert found == ["storage:named"]
+
+
+def test_what_is_written_comes_from_the_later_file(tmp_path):
+    for name, delay in (("a", 1), ("b", 2)):
+        (tmp_path / f"{name}.conf").write_text(f"[{CHECK}]\ndelay = {delay}")
+    conf = load([f"--config-dir={tmp_path}"])
+    assert group.written(conf, CHECK) == {"delay": "2"}
+
+
+@pytest.mark.parametrize(
+    ("section", "line", "said"),
+    [
+        *(
+            (section, "allow_evacuate_host = False", "belongs in [host_tasks]")
+            for section in ("DEFAULT", "agent", "metrics", "recovery", "nova")
+        ),
+        ("default", "ENABLED = True", f"belongs in [{CHECK}] or"),
+        ("DEFAULT", "deny-evacuate = c1", "belongs in [host_tasks]"),
+        ("DEFAULT", "allow_evacuate_hosts = no", "mean allow_evacuate_host"),
+        ("DEFAULT", "connection = sqlite://", "belongs in [database]"),
+        ("tracker", "enabled = False", "belongs in [node_tracker]"),
+        ("nfs1", "controller_path = /srv", "belongs in [storage:NAME]"),
+        ("host_tasks] deny_evacuate = [c1", "", "on a line of its own"),
+        ("DEFUALT", "host = c1", "did you mean [DEFAULT]?"),
+    ],
+)
+def test_an_option_in_the_wrong_section_is_refused(read, section, line, said):
+    with pytest.raises(ConfigError) as caught:
+        read(f"[{section}]\n{line}")
+    assert said in str(caught.value)
+
+
+def test_no_option_of_ours_is_ignored_under_default(read):
+    for section, group_opts in opts.list_opts():
+        if section not in ("DEFAULT", "nova", "power:name"):
+            for opt in group_opts:
+                with pytest.raises(ConfigError, match=f"line 3: {opt.dest} "):
+                    read(f"[DEFAULT]\n\n{opt.dest} = 1\nhost = c1")
+
+
+def test_the_file_may_be_shared_with_other_services(read):
+    others = """[DEFAULT]
+reserved_host_cpus = 2
+osapi_compute_listen_port = 1
+osapi_compute_listen_port = 2
+[libvirt]
+connection_uri = qemu:///system
+[vnc]
+enabled = False
+[ping_check]
+attempts = 9
+read_timeout = 9
+hosts = [a, b]
+"""
+    assert read(others + CLEAN) == read(CLEAN)
+
+
+def test_in_masakaris_file_only_the_checks_options_are_ours(tmp_path):
+    path = tmp_path / "masakari.conf"
+    path.write_text(
+        "[DEFAULT]\nport = 1\nnote = a\n  delay = 1\n[cache]\nenabled = True\n"
+    )
+    assert group.written(load_foreign([f"--config-file={path}"]), CHECK) == {}
+    path.write_text("[DEFAULT]\nDELAY = 60\n")
+    with pytest.raises(ConfigError, match=f"line 2: delay .* in .{CHECK}"):
+        load_foreign([f"--config-file={path}"])
+
+
+@pytest.mark.parametrize(
+    "option", ["[host_tasks]\ndeny_evacuate", "[storage:nfs2]\nhosts"]
+)
+@pytest.mark.parametrize(
+    ("value", "said"),
+    [
+        *(
+            (each, "write a list as c1, c2")
+            for each in ("[c1, c2]", "[c1]", "[ c1 ]", "(c1,c2)", "c{1,2}")
+        ),
+        ("c[1,2]", "a choice of characters as c[12]"),
+        ("c[01-12]", "a range covers one character"),
+        ("c1..c5", "a range covers one character"),
+        ("aggregate:gpu", "aggregates and zones are not looked up"),
+        ("c1, @gpu", "aggregates and zones are not looked up"),
+        ("*, !c1", "cannot be excepted"),
+        ("True", "write * for every host"),
+        ("c1|c2", "separate the hosts by commas"),
+        ("\u201cc1\u201d", r"it has '\u201c'"),
+        ("c\u20131", r"it has '\u2013'"),
+        ("c1,\n  c2", "the whole value on one line"),
+    ],
+)
+def test_a_list_of_hosts_that_would_be_misread_is_refused(
+    read, option, value, said
+):
+    with pytest.raises(ConfigError) as caught:
+        read(f"{option} = {value}\n")
+    assert said in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("glob", "matched"),
+    [
+        ("c[12]", ["c1", "c2"]),
+        ("[ab]1", ["a1"]),
+        ("[ac][2-3]", ["c2", "c3"]),
+        ("c[!1]", ["c2", "c3"]),
+        ("c[0-13-5]", ["c1", "c3"]),
+        ("[a]?, gpu_1.*", ["a1", "gpu_1.org"]),
+    ],
+)
+def test_a_real_glob_works(read, glob, matched):
+    found, _ = read(f"[host_tasks]\ndeny_evacuate = {glob}")
+    hosts = ["a1", "c1", "c2", "c3", "gpu_1.org"]
+    assert [h for h in hosts if h in found.tasks.deny_evacuate] == matched
+
+
+@pytest.mark.parametrize("between", ["", "[agent]\n[host_tasks]\n"])
+def test_lines_of_deny_evacuate_add_up(read, between):
+    found, _ = read(
+        f"[host_tasks]\ndeny_evacuate = c1\n{between}DENY_EVACUATE = c2\n"
+    )
+    assert found.tasks.deny_evacuate.patterns == ("c1", "c2")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[host_tasks]\nallow_evacuate_host = no\nallow_evacuate_host = yes",
+        "[host_tasks]\nshared_disk_hosts = c1\nshared_disk_hosts = c2",
+        CLEAN + "hosts = c2",
+        CLEAN + "[storage:nfs1]\ncontroller_path = /srv/nfs2",
+    ],
+)
+def test_two_values_of_one_option_are_refused(read, text):
+    last = text.count("\n") + 1
+    with pytest.raises(ConfigError, match=f"line {last}: .* is set twice"):
+        read(text)
+
+
+def test_a_line_may_be_repeated_and_a_section_overridden(read):
+    assert read(CLEAN + CLEAN) == read(CLEAN)
+    found, _ = read(f"{CLEAN}[{CHECK}]\ndelay = 9")
+    assert found.check.delay == 9
