@@ -1,6 +1,7 @@
 """What all commands share."""
 
 import argparse
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
@@ -64,8 +65,8 @@ class Lister(_Display, lister.Lister):
     ) -> int:
         if self._told(parsed_args):
             return 0
-        if parsed_args.formatter == "table":
-            data = [[_for_people(cell) for cell in row] for row in data]
+        form = parsed_args.formatter
+        data = [[_as_text(cell, form) for cell in row] for row in data]
         return super().produce_output(parsed_args, column_names, data)
 
 
@@ -75,15 +76,27 @@ class ShowOne(_Display, show.ShowOne):
     ) -> int:
         if self._told(parsed_args):
             return 0
-        if parsed_args.formatter == "table":
-            data = [_for_people(cell) for cell in data]
+        data = [_as_text(cell, parsed_args.formatter) for cell in data]
         return super().produce_output(parsed_args, column_names, data)
 
 
-def _for_people(cell: object) -> object:
-    if isinstance(cell, str):
-        return printable(cell)
-    return "" if cell is None else cell
+def _as_text(cell: object, form: str) -> object:
+    """Keep a terminal, a spreadsheet or a shell from obeying a cell."""
+    if form in ("json", "yaml") or isinstance(cell, int | float):
+        return cell
+    if cell is None:
+        return "" if form == "table" else None
+    if isinstance(cell, columns.FormattableColumn):
+        if form == "table":
+            return cell
+        cell = cell.machine_readable()
+    text = printable(str(cell))
+    if form == "shell":
+        # cliff puts it in double quotes, and escapes only those.
+        return re.sub(r"[\\$`]", r"\\\g<0>", text)
+    if form != "table" and re.match(r" *[-=+@]", text):
+        return f"'{text}"
+    return text
 
 
 class Lines(columns.FormattableColumn):  # type: ignore[type-arg]
