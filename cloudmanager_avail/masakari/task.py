@@ -55,7 +55,10 @@ class StorageAvailabilityCheck(base.MasakariTask):  # type: ignore[misc]
 
     def _ask(self, host: str) -> tuple[bool, str]:
         """Ask in a process: one hung read would stall every green thread."""
-        client = nova.novaclient(self.context, _NOVA_TIMEOUT)
+        client = nova.novaclient(self.context)
+        # novaclient ignores its own `timeout` when it is given a session.
+        # Masakari makes a new session for each client.
+        client.client.session.timeout = _NOVA_TIMEOUT
         services = client.services.list(binary="nova-compute")
         question = {
             "config": config_arguments(cfg.CONF),
