@@ -16,10 +16,12 @@ class Init(Command):
 
     def take_action(self, parsed_args: argparse.Namespace) -> None:
         from cloudmanager_avail.conf import check, storage
+        from cloudmanager_avail.conf.parser import section_name
         from cloudmanager_avail.storage import deadline, files
         from cloudmanager_avail.storage.record import Unreadable
 
-        name, conf = parsed_args.name.lower(), self.site.conf
+        section = section_name(f"{storage.FAMILY}:{parsed_args.name}")
+        name, conf = section.partition(":")[2], self.site.conf
         paths = {each.name: each.path for each in storage.for_controller(conf)}
         if name not in paths:
             raise Error(
@@ -35,7 +37,10 @@ class Init(Command):
             raise Error(f"cannot create storage {name}: {error}") from None
         if created:
             self.say(f"Created storage {name} in {paths[name]}.")
-            self.say(f"Let the agents write to {paths[name] / files.HOSTS}.")
+            self.say(
+                f"Let the agents write to {paths[name] / files.HOSTS}: give "
+                "it their group and mode 2775."
+            )
         else:
             self.say(f"Storage {name} already exists in {paths[name]}.")
 

@@ -46,11 +46,12 @@ def main(name: str, options: Sequence[str], arguments: Sequence[str]) -> int:
 
 
 def _examine(conf: cfg.ConfigOpts) -> Iterator[Finding]:
-    build(conf)
+    hypervisor = load_hypervisor(conf)
+    build(conf, hypervisor)
     host, timeout = agent.read(conf).host, check.read(conf).read_timeout
     text = f"this host is {host}; Nova must call it the same"
     yield Finding(Level.OK, "config", text)
-    domains = EXECUTOR.submit(load_hypervisor(conf).domains)
+    domains = EXECUTOR.submit(hypervisor.domains)
     yield from EXECUTOR.map(
         lambda each: _of_storage(each, host, timeout),
         storage.for_agent(conf, host),
@@ -62,39 +63,46 @@ def _examine(conf: cfg.ConfigOpts) -> Iterator[Finding]:
             "hypervisor_silent",
             f"the hypervisor fails: {str(problem) or 'no answer'}",
             "See that libvirt runs, that this user may read its socket, and "
-            "that [agent] connection_uri is right.",
+            "that [agent] connection_uri is right. Where libvirtd runs, uid "
+            f"{os.geteuid()} and gid {os.getegid()} must have names.",
         )
     else:
         yield Finding(Level.OK, "hypervisor", f"the hypervisor has {count}")
 
 
 def _of_storage(each: storage.Storage, host: str, timeout: float) -> Finding:
-    def may_write(root: Path) -> bool:
+    def obstacle(root: Path) -> str | None:
         files.check_marker(root)
         record = root / files.HOSTS / files.file_name(host)
-        return os.access(record if record.exists() else record.parent, os.W_OK)
+        path = record if os.path.lexists(record) else record.parent
+        if os.access(path, os.W_OK):
+            return None
+        if os.statvfs(path).f_flag & os.ST_RDONLY:
+            return "it is mounted read-only"
+        return files.why_denied(root, host)
 
     try:
-        writable = deadline.within(timeout, may_write, each.path)
+        denied = deadline.within(timeout, obstacle, each.path)
     except Unreadable as problem:
         text = f"storage {each.name} cannot be read: {problem}"
         return error("storage_unreadable", text, "Mount it at compute_path.")
     found = sample(each, [host], timeout, thorough=True).hosts.get(host)
-    if found and found.has_two_writers:
+    record = found.record if found else None
+    if (found and found.has_two_writers) or (record and record.contested):
         return error(
             "two_agents",
             f"two agents write the record of {host} on {each.name}",
             "Give each machine its own [DEFAULT] host, and run one agent on "
-            "it.",
+            "it. Then restart the agent that keeps the name.",
         )
     if found and found.advances:
         return Finding(
             Level.OK, "records", f"the record on {each.name} advances"
         )
-    if not writable:
+    if denied:
         return error(
             "storage_unwritten",
-            f"this user cannot write the record on {each.name}",
+            f"this user cannot write the record on {each.name}: {denied}",
             "Mount it read-write, and let the agent write to "
             f"{each.path}/hosts.",
         )

@@ -16,6 +16,7 @@ MARKER = "cloudmanager-avail.storage"
 HOSTS = "hosts"
 # Any compute host can put a link or a FIFO in a record's place.
 _WARY = os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
+_ACCESS_OF_GROUP = stat.S_ISGID | stat.S_IWGRP | stat.S_ISVTX
 
 
 def file_name(host: str) -> str:
@@ -25,8 +26,12 @@ def file_name(host: str) -> str:
 def initialise(root: Path, name: str) -> bool:
     """Make `root` a storage. Return False if it already was one."""
     # No parents: a missing one suggests that nothing is mounted.
-    root.mkdir(exist_ok=True)
-    (root / HOSTS).mkdir(exist_ok=True)
+    for directory in (root, root / HOSTS):
+        if not directory.is_dir():
+            directory.mkdir(exist_ok=True)
+            # Other users must get in, whatever our umask.
+            with contextlib.suppress(PermissionError):
+                directory.chmod(directory.stat().st_mode | 0o055)
     try:
         with (root / MARKER).open("x") as marker:
             os.fchmod(marker.fileno(), 0o644)
@@ -67,12 +72,38 @@ def recorded_hosts(root: Path) -> list[str]:
 def write_record(root: Path, content: Record) -> None:
     """Overwrite in place: a rename would hide behind NFS's name cache."""
     check_marker(root)
-    data = record.encode(content)
-    with _opened(root, content.host, os.O_WRONLY | os.O_CREAT) as (fd, info):
+    try:
+        _write(root, content.host, record.encode(content))
+    except PermissionError:
+        raise Unreadable(
+            Problem.IO_ERROR, why_denied(root, content.host)
+        ) from None
+
+
+def why_denied(root: Path, host: str) -> str:
+    """Say what stands between this user and the host's record."""
+    path = root / HOSTS / file_name(host)
+    remedy = f"give that user the file, or remove it if no other {host} runs"
+    if not os.path.lexists(path):
+        path, remedy = path.parent, "give it that group and mode 2775"
+    info = path.lstat()
+    return (
+        f"{path} belongs to {info.st_uid}:{info.st_gid} with mode "
+        f"{stat.S_IMODE(info.st_mode):o}, and denies the agent, which runs "
+        f"as {os.geteuid()}:{os.getegid()}; {remedy}"
+    )
+
+
+def _write(root: Path, host: str, data: bytes) -> None:
+    with _opened(root, host, os.O_WRONLY | os.O_CREAT) as (fd, info):
         if not info.st_size:
-            # The controller reads as another user, whatever our umask.
+            # The controller reads as another user, whatever our umask. A
+            # group that may replace the file may as well write to it, and so
+            # an agent whose uid changes keeps its record.
+            mode = (root / HOSTS).stat().st_mode
+            shared = mode & _ACCESS_OF_GROUP == stat.S_ISGID | stat.S_IWGRP
             with contextlib.suppress(PermissionError):
-                os.fchmod(fd, 0o644)
+                os.fchmod(fd, 0o664 if shared else 0o644)
         with open(fd, "wb", closefd=False) as file:
             file.write(data)
         if info.st_size > len(data):

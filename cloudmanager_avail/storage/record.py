@@ -68,8 +68,8 @@ class Record:
     time: str
     hypervisor_ok: bool
     domains: Mapping[str, str]
-    #: Another agent lately wrote under this name, so the record may be any
-    #: of the two machines'.
+    #: Another agent lately wrote under this name, so the record may
+    #: describe either machine.
     contested: bool = False
 
 
