@@ -1,5 +1,6 @@
 """The agent: a thread that asks the hypervisor, and one for each storage."""
 
+import contextlib
 import itertools
 import logging
 import threading
@@ -10,6 +11,7 @@ from datetime import UTC, datetime
 
 from cloudmanager_avail.agent.hypervisor import Hypervisor
 from cloudmanager_avail.agent.memory import Memory
+from cloudmanager_avail.agent.rivals import Rivals
 from cloudmanager_avail.background import start_thread
 from cloudmanager_avail.conf.agent import AgentSettings
 from cloudmanager_avail.conf.storage import Storage
@@ -68,6 +70,7 @@ class Agent:
         self._hypervisor = hypervisor
         self._memory = Memory(settings.interval)
         self._run = uuid.uuid4().hex
+        self._rivals = {each.name: Rivals(self._run) for each in storages}
         self._stopped = threading.Event()
         self._supervised_at = time.monotonic()
 
@@ -107,16 +110,31 @@ class Agent:
         self._memory.learn(self._hypervisor.domains(), time.monotonic())
 
     def _writer(self, storage: Storage) -> _Lane:
-        sequence = itertools.count(1)
-        return _Lane(
-            f"Writing to storage {storage.name}",
-            lambda: files.write_record(
-                storage.path, self._record(next(sequence))
-            ),
-        )
+        sequence, host = itertools.count(1), self._settings.host
+        rivals = self._rivals[storage.name]
+        contest = Fault(LOG, f"Sole use of the name {host} on {storage.name}")
+
+        def write() -> None:
+            # A record that cannot be read is still to be overwritten.
+            with contextlib.suppress(Unreadable):
+                rivals.saw(
+                    files.read_record(storage.path, host), time.monotonic()
+                )
+            if rivals.contested(time.monotonic()):
+                contest.start(
+                    "another agent writes this record too; give each machine "
+                    "its own [DEFAULT] host, and run one agent on it"
+                )
+            else:
+                contest.end()
+            files.write_record(storage.path, self._record(next(sequence)))
+            rivals.wrote()
+
+        return _Lane(f"Writing to storage {storage.name}", write)
 
     def _record(self, sequence: int) -> Record:
-        domains = self._memory.current(time.monotonic())
+        now = time.monotonic()
+        domains = self._memory.current(now)
         return Record(
             host=self._settings.host,
             run=self._run,
@@ -125,4 +143,5 @@ class Agent:
             time=datetime.now(UTC).isoformat(timespec="seconds"),
             hypervisor_ok=domains is not None,
             domains=domains or {},
+            contested=any(r.contested(now) for r in self._rivals.values()),
         )

@@ -11,6 +11,7 @@ from cloudmanager_avail.storage.record import Unreadable
 from cloudmanager_avail.tests.helpers import (
     CHECK,
     Daemon,
+    cli,
     cli_json,
     command,
     install_plugin,
@@ -59,8 +60,8 @@ def start(tmp_path, config, domains, stack):
 def written(root, condition=lambda record: True):
     def look():
         with contextlib.suppress(Unreadable):
-            record = files.read_record(root, "c1")
-            return condition(record) and record
+            found = files.read_record(root, "c1")
+            return condition(found) and found
 
     return wait_until(look)
 
@@ -170,3 +171,40 @@ def test_its_doctor_names_each_mistake(start, config, root, domains, tmp_path):
     ]
     domains("fail")
     assert doctor() == ["hypervisor_silent"]
+
+
+def test_two_agents_with_one_name_both_say_so(start, root, config, tmp_path):
+    other = tmp_path / "other"
+    files.initialise(other, "other")
+    first = start({"storage:other": {"compute_path": other}})
+    run = written(other).run
+    clone = start()
+    first.wait_for_log("another agent writes this record too", times=2)
+    written(root, lambda record: record.run != run and record.contested)
+    clone.kill()
+    advances(other)
+    assert written(root).contested
+    assert written(other).contested
+    assert first.log.count("another agent") == 2
+    env = install_plugin(tmp_path / "doctor", ENTRY, PLUGIN)
+    path = config({"agent": {"hypervisor": "file"}})
+    found = cli_json(path, "doctor", program="agent", status=3, env=env)
+    assert "two_agents" in [each["check"] for each in found]
+
+
+def test_a_restart_is_no_second_agent(start, root):
+    agent = start()
+    run = advances(root).run
+    agent.kill()
+    agent = start()
+    written(root, lambda record: record.run != run)
+    assert not advances(root).contested
+    assert "another agent" not in agent.log
+
+
+def test_its_doctor_builds_the_driver_once(config, tmp_path):
+    noisy = "    def __init__(self, conf): print('built', file=os.sys.stderr)"
+    env = install_plugin(tmp_path / "site", ENTRY, PLUGIN + noisy)
+    path = config({"agent": {"hypervisor": "file"}})
+    done = cli(path, "doctor", program="agent", status=3, env=env)
+    assert done.stderr.count("built") == 1
