@@ -88,7 +88,7 @@ def _of_storage(each: storage.Storage, host: str, timeout: float) -> Finding:
         return error("storage_unreadable", text, "Mount it at compute_path.")
     found = sample(each, [host], timeout, thorough=True).hosts.get(host)
     record = found.record if found else None
-    if (found and found.has_two_writers) or (record and record.contested):
+    if (found and found.trail.two_writers) or (record and record.contested):
         return error(
             "two_agents",
             f"two agents write the record of {host} on {each.name}",

@@ -73,8 +73,8 @@ def _of_file(facts: Facts) -> Iterator[Finding]:
             text = f"{name} differs between this file and the leader"
         else:
             text = (
-                f"{name} is {one_line(in_file or 'not set', 80)} in this file, "
-                f"but {one_line(running or 'not set', 80)} on the leader"
+                f"{name} is {one_line(in_file or 'not set', 80)} in this "
+                f"file, but {one_line(running or 'not set', 80)} on the leader"
             )
         # What is found about these holds for the file, not for the leader.
         of_file = name.startswith(("[power:", "[storage:"))
@@ -296,7 +296,7 @@ def _of_room(
                 "room",
                 f"the hosts that may take its servers lack the memory or CPUs "
                 f"for {count} of them",
-                "Enable or add hosts in its zone that share its disks, or name "
-                "reserve_hosts.",
+                "Enable or add hosts in its zone that share its disks, or "
+                "name reserve_hosts.",
                 fullest,
             )

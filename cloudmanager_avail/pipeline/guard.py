@@ -164,7 +164,8 @@ class _Review:
             causes.append("device")
             told.append(
                 f"No power device can confirm an off ({case.device_fault}): "
-                f"once you know that it is off, `incident confirm-off {number}`"
+                "once you know that it is off, `incident confirm-off "
+                f"{number}`"
             )
         if holds:
             enough = len(causes) == len(holds)

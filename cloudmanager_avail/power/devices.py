@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from oslo_config import cfg
@@ -12,6 +12,7 @@ from oslo_config import cfg
 from cloudmanager_avail import drivers
 from cloudmanager_avail.conf import group, power
 from cloudmanager_avail.errors import ConfigError, PowerError
+from cloudmanager_avail.hosts import HostSet
 from cloudmanager_avail.power.base import PowerDriver, Target
 from cloudmanager_avail.power.names import expand
 from cloudmanager_avail.power.redaction import without_login
@@ -36,6 +37,7 @@ class Device:
         values = group.read(conf, section, [*power.OPTS, *self._driver.OPTS])
         self._values = values
         self._options = {o.dest: values[o.dest] for o in self._driver.OPTS}
+        self.hosts: HostSet = values["hosts"]
         self.timeout: float = values["timeout"]
         self.check_interval: float = values["check_interval"]
         try:
@@ -112,6 +114,9 @@ class Devices:
         """`driver` replaces every section's own, for the sandbox."""
         names = group.sections(conf, power.FAMILY)
         self._devices = [Device(conf, name, driver) for name in names]
+
+    def __iter__(self) -> Iterator[Device]:
+        return iter(self._devices)
 
     def of(self, host: str) -> list[Device]:
         """Return the host's devices, in the order in which to try them."""
