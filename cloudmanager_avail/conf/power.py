@@ -38,7 +38,7 @@ OPTS = [
         types.Name(),
         help="Which machine, where one address serves several: a fence "
         "agent's plug, or the path of a Redfish system. Takes {host} and "
-        "{short_host}.",
+        "{short_host}. It is refused where it would be ignored, as by IPMI.",
     ),
     cfg.Opt("username", types.Name(), help="The device's user."),
     cfg.StrOpt(

@@ -15,7 +15,7 @@ SNMP = frozenset(
     f"fence_{name}"
     for name in (
         *("apc_snmp", "cisco_mds", "eaton_snmp", "emerson", "ibmblade"),
-        *("ifmib", "intelmodular", "ipdu", "tripplite_snmp"),
+        *("ifmib", "intelmodular", "ipdu", "lindypdu", "tripplite_snmp"),
     )
 )
 #: These accept a plug and do nothing with it.
@@ -33,7 +33,8 @@ _SECRET = re.compile(
     r".*(pass|secret|token|community).*|(access_|api)key|hexadecimal_kg"
 )
 _MANNER = re.compile(
-    r".*(timeout|_wait|_sleep|_path|_prot|_only|_version)"
+    r".*(timeout|_wait|_sleep|_prot|_only|_version)"
+    r"|(ipmitool|snmp(get|set|walk)|ssh|sudo|telnet)_path"
     r"|(ssl|tls|verbose|debug|retry).*|(use_)?sudo|snmp_sec_level"
     r"|auth|cipher|delay|identity_file|lanplus|method|missing_as_off|notls"
     r"|plug_separator|port_as_ip|privlvl|quiet|redfish_uri|secure|ssh"

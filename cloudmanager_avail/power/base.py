@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 from oslo_config import cfg
 
 from cloudmanager_avail.errors import PowerError
+from cloudmanager_avail.power import outlets
 
 __all__ = ["PowerDriver", "PowerError", "Target"]
 
@@ -45,6 +46,12 @@ class PowerDriver(abc.ABC):
         if not (values["address"] or values["address_file"]):
             raise ValueError("address: must be set, or address_file")
 
+    @classmethod  # noqa: B027
+    def validate_outlet(
+        cls, values: Mapping[str, Any], address: str, plug: str
+    ) -> None:
+        """Like `validate`, for the section and each line of its table."""
+
     @classmethod
     def cautions_about(
         cls, values: Mapping[str, Any]
@@ -58,8 +65,14 @@ class PowerDriver(abc.ABC):
         return {o.dest: values[o.dest] for o in cls.OPTS if not o.secret}
 
     def outlet(self) -> Hashable:
-        """Return what two hosts would share if one switch served both."""
-        return (self.target.address or "").lower(), self.target.plug
+        """Return what two hosts would share if one switch served both.
+
+        The default is the address, in any spelling, and the plug. A driver
+        that ignores the plug must refuse one in `validate_outlet`.
+        """
+        address, plug = self.target.address or "", self.target.plug
+        picks = outlets.split(address)[2], outlets.number(plug or "")
+        return outlets.at(address, [picks] if any(picks) else [])
 
     @abc.abstractmethod
     def is_off(self, timeout: float) -> bool:
@@ -70,4 +83,7 @@ class PowerDriver(abc.ABC):
         """Ask for power on, or for a hard power-off; never for a cycle."""
 
     def close(self) -> None:  # noqa: B027
-        """Give back what the operation held, such as a session."""
+        """Give back what the operation held, such as a session.
+
+        After a time-out, another method may still be running.
+        """

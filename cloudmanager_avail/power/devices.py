@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable
 from pathlib import Path
 
 from oslo_config import cfg
@@ -12,12 +12,15 @@ from oslo_config import cfg
 from cloudmanager_avail import drivers
 from cloudmanager_avail.conf import group, power
 from cloudmanager_avail.errors import ConfigError, PowerError
+from cloudmanager_avail.power import outlets
 from cloudmanager_avail.power.base import PowerDriver, Target
 from cloudmanager_avail.power.names import expand
-from cloudmanager_avail.power.redaction import without_login
+from cloudmanager_avail.power.redaction import hide, password_in, without_login
+from cloudmanager_avail.power.resolver import Resolver
 from cloudmanager_avail.text import read_lines
 
 Table = dict[str, tuple[str, str | None]]
+_WAIT_FOR_NAMES = 1
 
 
 class Device:
@@ -41,8 +44,11 @@ class Device:
         try:
             self._refuse_contradictions()
             self._driver.validate(values)
+            self._validate_outlet(values["address"], None)
             path = values["address_file"]
-            self._table = _read_table(path) if path else None
+            self._table = (
+                _read_table(path, self._validate_outlet) if path else None
+            )
             path = values["password_file"]
             self._password = (
                 _read_password(path) if path else values["password"]
@@ -77,11 +83,24 @@ class Device:
         return listed and host in self._values["hosts"]
 
     def driver(self, host: str) -> PowerDriver:
+        return self._driver(self._target(host))
+
+    def hide_secrets(self, text: str, host: str) -> str:
+        """Mask the host's passwords in what a driver said."""
+        target = self._target(host)
+        secrets = [target.password, *password_in(target.address or "")]
+        for option in self._driver.OPTS:
+            value = self._options[option.dest]
+            if option.secret and isinstance(value, str):
+                secrets.append(value)
+        return hide(text, secrets)
+
+    def _target(self, host: str) -> Target:
         address, plug = self._values["address"], self._values["plug"]
         if self._table is not None:
             address, listed_plug = self._table[host.lower()]
             plug = listed_plug or plug
-        target = Target(
+        return Target(
             host,
             address and expand(address, host),
             plug and expand(plug, host),
@@ -89,7 +108,10 @@ class Device:
             self._password,
             self._options,
         )
-        return self._driver(target)
+
+    def _validate_outlet(self, address: str | None, plug: str | None) -> None:
+        plug = plug or self._values["plug"]
+        self._driver.validate_outlet(self._values, address or "", plug or "")
 
     def _refuse_contradictions(self) -> None:
         values = self._values
@@ -109,9 +131,14 @@ class Devices:
     def __init__(
         self, conf: cfg.ConfigOpts, driver: type[PowerDriver] | None = None
     ) -> None:
-        """`driver` replaces every section's own, for the sandbox."""
+        """`driver` replaces every section's own, for the sandbox.
+
+        Its addresses are made up, so no name is then looked up.
+        """
         names = group.sections(conf, power.FAMILY)
         self._devices = [Device(conf, name, driver) for name in names]
+        self._resolver = None if driver else Resolver()
+        self._outlets: dict[outlets.Use, Hashable] = {}
 
     def of(self, host: str) -> list[Device]:
         """Return the host's devices, in the order in which to try them."""
@@ -125,22 +152,41 @@ class Devices:
         return [each for device in self._devices for each in device.cautions()]
 
     def sharing(self, hosts: Iterable[str]) -> dict[tuple[str, str], str]:
-        """Return, by device and host, another host on the same outlet."""
-        outlets: dict[object, dict[str, list[str]]] = {}
+        """Return, by device and host, another host on the same outlet.
+
+        It blocks for a second at most to look names up, in the order of
+        `hosts`. Later answers count from the next call on.
+        """
+        found = self._outlets_of(hosts)
+        return outlets.shared(found, self._addresses(found, _WAIT_FOR_NAMES))
+
+    def look_up(self, hosts: Iterable[str], patience: float = 0) -> None:
+        """Look up the devices' names, so that `sharing` knows them all."""
+        self._addresses(self._outlets_of(hosts), patience)
+
+    def _outlets_of(self, hosts: Iterable[str]) -> dict[outlets.Use, Hashable]:
+        found = {}
         for host in hosts:
             for device in self.of(host):
+                use = device.name, host
                 with contextlib.suppress(PowerError):
-                    users = outlets.setdefault(
-                        device.driver(host).outlet(), {}
-                    )
-                    users.setdefault(host, []).append(device.name)
-        return {
-            (name, host): next(other for other in users if other != host)
-            for users in outlets.values()
-            if len(users) > 1
-            for host, names in users.items()
-            for name in names
-        }
+                    if use not in self._outlets:
+                        self._outlets[use] = device.driver(host).outlet()
+                    found[use] = self._outlets[use]
+        return found
+
+    def _addresses(
+        self, found: dict[outlets.Use, Hashable], patience: float
+    ) -> dict[str, list[str]]:
+        if self._resolver is None:
+            return {}
+        names = [
+            each.device
+            for each in found.values()
+            if isinstance(each, outlets.Outlet)
+            and outlets.is_name(each.device)
+        ]
+        return self._resolver.addresses(names, patience)
 
 
 def _plain(value: object) -> object:
@@ -166,15 +212,22 @@ def _read_password(path: Path) -> str:
     return lines[0]
 
 
-def _read_table(path: Path) -> Table:
+def _read_table(
+    path: Path, validate: Callable[[str, str | None], None]
+) -> Table:
     table: Table = {}
     for number, line in enumerate(_lines("address_file", path), 1):
         words = re.sub(r"(^|\s)#.*", "", line).split()
         place = f"address_file: {path}, line {number}"
         if len(words) in (2, 3):
             entry = words[1], words[2] if len(words) == 3 else None
+            try:
+                validate(*entry)
+            except ValueError as error:
+                raise ValueError(f"{place}: {error}") from None
             if table.setdefault(words[0].lower(), entry) != entry:
-                raise ValueError(f"{place}: {words[0]} has two addresses")
+                host = without_login(words[0])
+                raise ValueError(f"{place}: {host} has two addresses")
         elif words:
             raise ValueError(f"{place}: expected HOST ADDRESS [PLUG]")
     return table

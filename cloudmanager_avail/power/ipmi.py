@@ -1,13 +1,13 @@
 """Power through ipmitool, over IPMI 2.0."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 from oslo_config import cfg
 
 from cloudmanager_avail.conf import types
-from cloudmanager_avail.power import program
+from cloudmanager_avail.power import outlets, program
 from cloudmanager_avail.power.base import PowerDriver, PowerError
 from cloudmanager_avail.text import one_line
 
@@ -20,6 +20,14 @@ class Ipmi(PowerDriver):
             help="ipmi only: the cipher suite, usually 17 or 3. When unset "
             "ipmitool asks the device, which is slow with older ones.",
         ),
+        cfg.StrOpt(
+            "privilege",
+            choices=("administrator", "operator"),
+            ignore_case=True,
+            default="administrator",
+            help="ipmi only: the level to log in with. A device refuses a "
+            "higher one than the user has.",
+        ),
     )
 
     @classmethod
@@ -27,6 +35,19 @@ class Ipmi(PowerDriver):
         super().validate(values)
         if not program.find("ipmitool"):
             raise ValueError("driver: ipmitool is not installed")
+
+    @classmethod
+    def validate_outlet(
+        cls, values: Mapping[str, Any], address: str, plug: str
+    ) -> None:
+        outlets.refuse_bad(address)
+        if plug:
+            raise ValueError(
+                "plug: IPMI has none; give each host its own address"
+            )
+
+    def outlet(self) -> Hashable:
+        return outlets.at(self.target.address or "")
 
     def is_off(self, timeout: float) -> bool:
         output = self._power("status", timeout)
@@ -39,11 +60,10 @@ class Ipmi(PowerDriver):
 
     def _power(self, verb: str, timeout: float) -> str:
         target = self.target
-        address = target.address or ""
-        with_port = re.fullmatch(r"([^:]+|\[.+\]):(\d+)", address)
-        host, port = with_port.groups() if with_port else (address, "623")
-        command = ["ipmitool", "-I", "lanplus", "-H", host.strip("[]")]
-        command += ["-p", port, "-E", "-N", "2", "-R", "2"]
+        host, port, _ = outlets.split(target.address or "")
+        command = ["ipmitool", "-I", "lanplus", "-H", host]
+        command += ["-p", port or "623", "-E", "-N", "2", "-R", "2"]
+        command += ["-L", target.options["privilege"].upper()]
         if target.username:
             command += ["-U", target.username]
         if target.options["cipher_suite"]:

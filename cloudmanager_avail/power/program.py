@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from cloudmanager_avail.errors import PowerError
+from cloudmanager_avail.power.redaction import hide
 from cloudmanager_avail.text import one_line
 
 
@@ -18,10 +19,8 @@ class Result:
     output: str
     errors: str
 
-    def failure(self, password: str | None) -> PowerError:
-        said = self.errors.strip() or self.output.strip()
-        if password:
-            said = said.replace(password, "***")
+    def failure(self, *secrets: str | None) -> PowerError:
+        said = hide(self.errors.strip() or self.output.strip(), secrets)
         return PowerError(f"exit status {self.status}: {one_line(said)}")
 
 

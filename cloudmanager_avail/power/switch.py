@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 from collections.abc import Awaitable, Callable, Collection
 from typing import Self, TypeVar
 
@@ -23,6 +24,7 @@ class _Operation:
 
     def __init__(self, device: Device, host: str, timeout: float) -> None:
         self._driver = device.driver(host)
+        self._hide = functools.partial(device.hide_secrets, host=host)
         self._timeout = timeout
         self._deadline = now() + timeout
 
@@ -104,12 +106,13 @@ class _Operation:
             return await asyncio.wait_for(call(work, left), left)
         except TimeoutError:
             raise late from None
+        except PowerError as error:
+            raise PowerError(self._hide(str(error))) from None
         except Error:
             raise
         except Exception as error:
-            raise PowerError(
-                f"the driver failed: {one_line(error)}"
-            ) from error
+            said = one_line(self._hide(str(error)))
+            raise PowerError(f"the driver failed: {said}") from None
 
 
 async def read_device(
@@ -177,7 +180,9 @@ class Switch:
     ) -> T:
         if not devices:
             raise PowerError(f"no [power:NAME] section reaches {self._host}")
-        shared = await call(self._all.sharing, list(self._all_hosts))
+        # This host's names are looked up first.
+        hosts = sorted(self._all_hosts, key=lambda host: host != self._host)
+        shared = await call(self._all.sharing, hosts)
         self.failures = []
         for device in devices:
             try:

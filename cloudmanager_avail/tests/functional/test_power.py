@@ -43,7 +43,7 @@ def turn_off(tmp_path):
 
 
 def test_everything_goes_on_standard_input(turn_off, tmp_path):
-    turn_off("exit(2)", parameters="lanplus:1")
+    turn_off("exit(2 if sent else 0)", parameters="lanplus:1")
     said = {
         "action": "status",
         "ip": "c1-bmc",
@@ -67,6 +67,21 @@ def test_success_is_not_off_until_it_reads_so(turn_off):
 def test_a_complaint_is_not_off_and_hides_the_password(turn_off):
     with pytest.raises(PowerError, match=r"exit status 2: bad \*\*\*"):
         turn_off("print('bad', said['password'], file=sys.stderr); exit(2)")
+
+
+@pytest.mark.parametrize(
+    "parameter",
+    [
+        "community:s3cret",
+        "snmp-priv-passwd:s3cret'{host}",
+        "pasword:s3cret" + "x" * 400,
+        "proxy:http://admin:s3cret@proxy",
+    ],
+)
+def test_a_complaint_hides_secret_parameters(turn_off, parameter):
+    with pytest.raises(PowerError, match="'ipport': '1623'") as caught:
+        turn_off("exit(repr(said))", parameters=f"ipport:1623, {parameter}")
+    assert "s3cret" not in str(caught.value)
 
 
 def test_a_hung_agent_is_killed_with_its_children(turn_off, tmp_path):

@@ -20,11 +20,13 @@ set_working_mc 0x20
 startlan 1
   addr 127.0.0.1 {port}
   priv_limit admin
+  allowed_auths_operator md5
   allowed_auths_admin md5
   guid a123456789abcdefa123456789abcdef
 endlan
 chassis_control "{control} 0x20"
 user 2 true "admin" "{password}" admin 10 md5
+user 3 true "operator" "{password}" operator 10 md5
 """
 _BOARD = """mc_setbmc 0x20
 mc_add 0x20 0 no-device-sdrs 0x23 9 8 0x9f 0x1291 0xf02 persist_sdr
@@ -66,15 +68,20 @@ def fence_agent(directory, stack):
     }
 
 
-def redfish(directory, stack):
-    port = free_port()
-    key, certificate, users = (directory / n for n in ("key", "crt", "users"))
+def make_certificate(directory):
+    key, certificate = directory / "key", directory / "crt"
     request = "openssl req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=bmc"
     names = ["-addext", "subjectAltName=IP:127.0.0.1"]
     outputs = ["-keyout", key, "-out", certificate]
     subprocess.run(
         [*request.split(), *names, *outputs], check=True, capture_output=True
     )
+    return certificate, key
+
+
+def redfish(directory, stack):
+    port, users = free_port(), directory / "users"
+    certificate, key = make_certificate(directory)
     digest = bcrypt.hashpw(PASSWORD.encode(), bcrypt.gensalt(4)).decode()
     users.write_text(f"admin:{digest}\n")
     system = {
