@@ -148,6 +148,9 @@ class Monitor(Collector):
                 if (devices := ledger.marks.distrusted(host))
             ),
         )
+        yield _gauge(
+            "journal_up", "0 while the journal cannot be used.", ledger.works
+        )
         yield _gauge("leader", "1 if this controller leads.", ledger.leading)
         yield _gauge(
             "nova_up", "1 if the last poll worked.", observer.sees_nova
