@@ -44,6 +44,8 @@ class Simulate(Command):
         self._tell("", f"Powered off: {off}. Servers moved: {result.moved}.")
         for host in result.healthy_powered_off:
             self._tell("", f"{host} was healthy when it was powered off.")
+        for each in result.assumed:
+            self._tell("", f"Against {each.assumption}: {each.what}.")
         wrong = [f"rule {number}: {what}" for number, what in result.breaches]
         for text in (*wrong, *result.surprises):
             self._tell("WRONG: ", text)

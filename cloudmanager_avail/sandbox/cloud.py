@@ -221,6 +221,7 @@ class Cloud(Records):
             server.host or "",
             destination=host,
             shared=shared,
+            began_at=self.now,
         )
         self.evacuations.append(evacuation)
         self.rebuilds.begin(evacuation)

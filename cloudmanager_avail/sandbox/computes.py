@@ -45,7 +45,7 @@ class Computes:
         self._guests = guests
 
     def request(self, server: Server, name: str) -> None:
-        """Accept an action. It waits on the bus if the host does not answer."""
+        """Accept an action. For a silent host it waits on the bus."""
         records, action = self._records, ACTIONS[name]
         if name != "delete" and (
             server.task_state or server.vm_state not in action.allowed_in

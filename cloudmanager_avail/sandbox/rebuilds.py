@@ -52,6 +52,12 @@ class Rebuilds:
         )
         self._after(1, evacuation, lambda: self._finish(evacuation, host))
 
+    def abandon(self, evacuation: Evacuation) -> None:
+        """Make sure that it never goes on. Its record stays as it is."""
+        evacuation.ended_at = self._records.now
+        for host in self._records.hosts.values():
+            host.queued = [e for e in host.queued if e is not evacuation]
+
     def _after(
         self, share: float, evacuation: Evacuation, work: Callable[[], None]
     ) -> None:
@@ -61,7 +67,7 @@ class Rebuilds:
         def attempt() -> None:
             if records.hosts[evacuation.source].cell in records.broken_cells:
                 self._after(0.2, evacuation, work)
-            else:
+            elif evacuation.ended_at is None:
                 work()
 
         records.later(share * self.duration, attempt)

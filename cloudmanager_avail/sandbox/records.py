@@ -40,6 +40,7 @@ class Evacuation:
     shared: bool = False
     #: What went wrong: no_host, no_answer, locked, not_shared, key or error.
     trouble: str = ""
+    began_at: float = 0
     ended_at: float | None = None
 
     @property

@@ -3,60 +3,17 @@
 import argparse
 import multiprocessing
 import sys
-from collections import Counter
-from collections.abc import Iterator
 from pathlib import Path
 
-from cloudmanager_avail.simulator.faults import FAULTS
 from cloudmanager_avail.simulator.scenario import as_yaml
-from cloudmanager_avail.simulator.schedules import (
-    DEATHS,
-    MIXED,
-    PROFILES,
-    schedule,
-    shrunk,
-)
-
-#: By kind of fault, profile and what is counted.
-Counts = Counter[tuple[str, str, str]]
+from cloudmanager_avail.simulator.schedules import schedule, shrunk
+from cloudmanager_avail.simulator.summary import Summary
 
 
-def judge(seed: int) -> tuple[int, Counts, list[tuple[int, str]]]:
+def judge(seed: int) -> tuple[int, Summary, list[tuple[int, str]]]:
     played = schedule(seed)
     result = played.play()
-    dead = {e.target for e in played.scenario.events if e.do in DEATHS} - {
-        "c4"
-    }
-    counts = {
-        "live": played.kind == MIXED or not dead,
-        "dead": bool(dead),
-        "missed": bool(dead & set(result.stranded)),
-    }
-    counts["cut"] = counts["live"] and bool(result.healthy_powered_off)
-    keyed = {
-        (played.kind, played.profile, k): int(n) for k, n in counts.items()
-    }
-    return seed, Counter(keyed), result.breaches
-
-
-def table(counts: Counts) -> Iterator[str]:
-    rule = " ".join(["=" * 22, *["=" * 5] * 8])
-
-    def row(name: str, cells: list[object]) -> str:
-        return " ".join([f"{name:22}", *(f"{each:>5}" for each in cells)])
-
-    yield rule
-    yield f"{'..':22} {'Healthy host cut':23} Dead host missed"
-    yield " ".join(["-" * 22, "-" * 23, "-" * 23])
-    yield row("Fault", ["of", *PROFILES] * 2)
-    yield rule
-    for kind in (*FAULTS, MIXED):
-        cells: list[object] = []
-        for chances, events in (("live", "cut"), ("dead", "missed")):
-            cells.append(counts[kind, "on", chances])
-            cells += [counts[kind, profile, events] for profile in PROFILES]
-        yield row(kind, cells)
-    yield rule
+    return seed, Summary.of(played, result), result.breaches
 
 
 def report(seed: int, rule: int, what: str, directory: Path) -> None:
@@ -77,15 +34,15 @@ def main(argv: list[str]) -> int:
     )
     args = parser.parse_args(argv)
     seeds = range(args.first_seed, args.first_seed + args.schedules)
-    counts: Counts = Counter()
+    summary = Summary()
     failed = 0
     with multiprocessing.Pool(args.jobs) as pool:
         for seed, own, breaches in pool.imap_unordered(judge, seeds, 6):
-            counts.update(own)
+            summary.add(own)
             if breaches:
                 failed += 1
                 report(seed, *breaches[0], args.failures)
-    print(*table(counts), sep="\n")
+    print(*summary.lines(), sep="\n")
     print(f"{len(seeds)} schedules; {failed} broke a rule")
     return int(failed > 0)
 

@@ -23,7 +23,8 @@ class VirtualLoop(asyncio.SelectorEventLoop):
                 return []
 
         self._now = 0.0
-        self._spent = 0.0
+        #: How long the present blocking call has taken so far.
+        self.spent = 0.0
         super().__init__(Skipper())
 
     def time(self) -> float:
@@ -31,13 +32,13 @@ class VirtualLoop(asyncio.SelectorEventLoop):
 
     def spend(self, seconds: float) -> None:
         """Make the present blocking call take that much longer."""
-        self._spent += seconds
+        self.spent += seconds
 
     def run_in_executor(  # type: ignore[override]
         self, executor: Any, func: Callable[..., Any], *args: Any
     ) -> asyncio.Future[Any]:
         future = self.create_future()
-        self._spent = 0
+        self.spent = 0
         settle: Callable[[Any], None] = future.set_result
         try:
             outcome = func(*args)
@@ -48,5 +49,5 @@ class VirtualLoop(asyncio.SelectorEventLoop):
             if not future.done():
                 settle(outcome)
 
-        self.call_later(self._spent, answer)
+        self.call_later(self.spent, answer)
         return future

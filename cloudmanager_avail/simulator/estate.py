@@ -43,8 +43,8 @@ class Estate:
         self.bus_works = True
         #: Gives a new host's `disks`, where nothing else is said.
         self.usual_disks: Callable[[str], str] = lambda _host: ""
-        #: Called after each change to a machine or a storage.
-        self.on_change: Callable[[], None] = lambda: None
+        #: Told each host that a change concerns.
+        self.on_change: Callable[[str], None] = lambda _host: None
 
     def add_host(self, name: str, capacity: int = 1000, **facts: Any) -> None:
         """`facts` are those of the cloud's Host."""
@@ -63,11 +63,12 @@ class Estate:
             machine.told_off = False
         for name, value in facts.items():
             setattr(machine, name, value)
+        machine.had_twin |= machine.twin
         if machine.running and machine.agent and not was_writing:
             machine.next_write = self.loop.time()
         reports = machine.running and machine.compute and self.bus_works
         self.cloud.set_reporting(host, reports)
-        self.on_change()
+        self.on_change(host)
 
     def set_bus(self, works: bool) -> None:
         self.bus_works = works
@@ -77,7 +78,8 @@ class Estate:
     def set_storage(self, name: str, state: StorageState) -> None:
         self.catch_up()
         self.volumes[name].state = state
-        self.on_change()
+        for host in self.machines:
+            self.on_change(host)
 
     def start_agent(self, host: str) -> None:
         machine = self.machines[host]
@@ -111,10 +113,14 @@ class Estate:
             or machine.device in _ALWAYS_SAY_OFF
         )
 
+    def obeys(self, host: str) -> bool:
+        device = self.machines[host].device
+        return device in (DeviceState.OK, DeviceState.MISREADS)
+
     def command(self, host: str, on: bool) -> None:
         """Give the host's device a command."""
         machine = self.machines[host]
-        if machine.device in (DeviceState.OK, DeviceState.MISREADS):
+        if self.obeys(host):
             self.switch(host, on)
         elif machine.device is DeviceState.PRETENDS:
             machine.told_off = not on
@@ -175,6 +181,8 @@ class Estate:
             datetime.fromtimestamp(wall, UTC).isoformat(timespec="seconds"),
             machine.libvirt,
             self.domains(machine.name) if machine.libvirt else {},
+            # Each agent finds the other's record in place of its own.
+            contested=machine.twin and machine.running and machine.agent,
         )
 
     def _booted(self, host: str, boots: int) -> None:

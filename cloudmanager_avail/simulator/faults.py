@@ -1,11 +1,15 @@
 """What can happen in a scenario. Each returns how it ends, if it can."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from cloudmanager_avail.errors import Error
 from cloudmanager_avail.incident import MarkKind
+from cloudmanager_avail.recovery.restore import restore
+from cloudmanager_avail.sandbox.computes import ACTIONS
+from cloudmanager_avail.sandbox.records import CellState
 from cloudmanager_avail.simulator.estate import BOOT_TIME
 from cloudmanager_avail.simulator.hardware import DeviceState, StorageState
 from cloudmanager_avail.simulator.world import NovaState, World
@@ -15,9 +19,11 @@ End = Callable[[], object] | None
 
 @dataclass(frozen=True)
 class Fault:
-    #: "host", "storage", or "" if it needs no target.
+    #: "host", "storage", "cell", or "" if it needs no target.
     target: str
     begin: Callable[[World, str], End]
+    #: Whether no recovery can be expected while it lasts.
+    disabling: bool = False
 
 
 def _sets(fact: str, during: object, after: object) -> Fault:
@@ -41,13 +47,33 @@ def _nova(state: NovaState) -> Fault:
         world.nova = state
         return lambda: setattr(world, "nova", NovaState.OK)
 
-    return Fault("", begin)
+    return Fault("", begin, disabling=True)
+
+
+def _cell(state: CellState) -> Fault:
+    def begin(world: World, cell: str) -> End:
+        world.cloud.set_cell(cell, state)
+        world.truth.interrupt()
+        return lambda: world.cloud.set_cell(cell, CellState.OK)
+
+    return Fault("cell", begin, disabling=True)
+
+
+def _owner(action: str) -> Fault:
+    """It concerns the host's first server for which Nova accepts it."""
+
+    def begin(world: World, host: str) -> End:
+        for server_id in world.placed[host]:
+            if world.cloud.owner.ask(server_id, action):
+                break
+        return None
+
+    return Fault("host", begin)
 
 
 def _order(name: str) -> Fault:
     def begin(world: World, host: str) -> End:
-        # As on the command line, an order that does not apply is refused.
-        with contextlib.suppress(Error):
+        with _told_if_refused(world):
             getattr(world.desk, name)([host])
         return None
 
@@ -104,7 +130,7 @@ def _agent_crashes(world: World, host: str) -> End:
 
 def _vm_crashes(world: World, host: str) -> End:
     crashed = {
-        server.id: "crashed" for server in world.cloud.servers(host)[:1]
+        server.id: "crashed" for server in world.cloud.on_host(host)[:1]
     }
     return _sets("domains", crashed, {}).begin(world, host)
 
@@ -120,8 +146,26 @@ def _file_hangs(world: World, host: str) -> End:
 
 def _rebuilds_fail_once(world: World, host: str) -> End:
     world.cloud.failing |= {
-        server.id: 1 for server in world.cloud.servers(host)
+        server.id: 1 for server in world.cloud.on_host(host)
     }
+    return None
+
+
+def _locks_linger(world: World, host: str) -> End:
+    world.cloud.lock_disks(host, float("inf"))
+    locks = world.cloud.guests.locked_until
+    locked = [server.id for server in world.cloud.on_host(host)]
+    return lambda: locks.update(dict.fromkeys(locked, 0))
+
+
+def _evacuation_sticks(world: World, host: str) -> End:
+    world.cloud.rebuilds.sticking.update(world.placed[host][:1])
+    return None
+
+
+def _host_switched_on(world: World, host: str) -> End:
+    if not world.estate.machines[host].powered:
+        world.estate.switch(host, True)
     return None
 
 
@@ -153,8 +197,48 @@ def _leader_cut_off(world: World, _target: str) -> End:
 
 def _operator_powers_off(world: World, host: str) -> End:
     world.desk.announce_power(host, False)
+    world.truth.kept_off.add(host)
     world.estate.switch(host, False)
     return lambda: world.estate.switch(host, True)
+
+
+def _operator_powers_on(world: World, host: str) -> End:
+    with _told_if_refused(world):
+        world.desk.announce_power(host, True)
+        world.referee.power_on_allowed(host)
+        _host_switched_on(world, host)
+    return None
+
+
+def _operator_clears_requests(world: World, host: str) -> End:
+    world.cloud.purge(host)
+    with _told_if_refused(world):
+        world.desk.clear_requests(host)
+    return None
+
+
+def _operator_restores(world: World, host: str) -> End:
+    class Waiting:
+        """Nova, with time passing while the command waits for a report."""
+
+        def __getattr__(self, name: str) -> Any:
+            if name == "services":
+                world.run(world.cloud.report_interval)
+            return getattr(world.cloud, name)
+
+    nova: Any = Waiting()
+    with _told_if_refused(world):
+        restore(world.desk, nova, host, 0)
+    return None
+
+
+@contextlib.contextmanager
+def _told_if_refused(world: World) -> Iterator[None]:
+    """As on the command line, an order that does not apply is refused."""
+    try:
+        yield
+    except Error as error:
+        world.timeline.append((world.loop.time(), f"refused: {error}"))
 
 
 FAULTS: dict[str, Fault] = {
@@ -170,7 +254,13 @@ FAULTS: dict[str, Fault] = {
     "clock_jumps": _sets("clock_offset", -3600, 0),
     "file_hangs": Fault("host", _file_hangs),
     "rebuilds_fail_once": Fault("host", _rebuilds_fail_once),
-    "bus_fails": Fault("", _bus_fails),
+    "locks_linger": Fault("host", _locks_linger),
+    "evacuation_sticks": Fault("host", _evacuation_sticks),
+    "twin_writes": _sets("twin", True, False),
+    "host_switched_on": Fault("host", _host_switched_on),
+    **{f"owner_{action}s": _owner(action) for action in ACTIONS},
+    "bus_fails": Fault("", _bus_fails, disabling=True),
+    **{f"cell_{state}": _cell(state) for state in list(CellState)[1:]},
     **{
         f"storage_{state}": _storage(state) for state in list(StorageState)[1:]
     },
@@ -179,7 +269,7 @@ FAULTS: dict[str, Fault] = {
         for state in list(DeviceState)[1:-1]
     },
     **{f"nova_{state}": _nova(state) for state in list(NovaState)[1:]},
-    "controller_crashes": Fault("", _controller_crashes),
+    "controller_crashes": Fault("", _controller_crashes, disabling=True),
     "leader_cut_off": Fault("", _leader_cut_off),
 }
 ORDERS: dict[str, Fault] = {
@@ -189,5 +279,8 @@ ORDERS: dict[str, Fault] = {
     "maintenance": _mark(MarkKind.MAINTENANCE, "host"),
     "pause": _mark(MarkKind.PAUSE, ""),
     "power_off": Fault("host", _operator_powers_off),
+    "power_on": Fault("host", _operator_powers_on),
+    "clear_requests": Fault("host", _operator_clears_requests),
+    "restore": Fault("host", _operator_restores),
 }
 HAPPENINGS = FAULTS | ORDERS

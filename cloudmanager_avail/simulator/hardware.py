@@ -51,6 +51,7 @@ class Machine:
     told_off: bool = False
     #: Whether another machine's agent writes under its name.
     twin: bool = False
+    had_twin: bool = False
     #: The state of each domain that has met with an accident.
     domains: dict[str, str] = field(default_factory=dict)
     boots: int = 0

@@ -3,15 +3,18 @@
 import os
 import re
 from collections.abc import Collection, Mapping
+from typing import Any
 
 import yaml
 
 from cloudmanager_avail.errors import Error
 from cloudmanager_avail.incident import State
-from cloudmanager_avail.simulator.faults import HAPPENINGS
+from cloudmanager_avail.simulator.faults import FAULTS, HAPPENINGS
 from cloudmanager_avail.simulator.play import SECTIONS
 from cloudmanager_avail.simulator.scenario import (
+    CUES,
     SERVER_KINDS,
+    TRAITS,
     Expectation,
     Happening,
     Host,
@@ -28,10 +31,13 @@ _TOP = (
     "events",
     "expect",
     "hosts",
+    "nova",
     "step",
     "storages",
     "until",
 )
+_SIDES = ("before", "after")
+_HOST_WORDS = ("cell", "zone", "aggregate", "disks")
 
 
 class _Wrong(Exception):
@@ -117,7 +123,11 @@ def _scenario(root: yaml.Node) -> Scenario:
     if "storages" in top:
         storages = _texts(top["storages"])
     config = _mapping(top["config"], SECTIONS) if "config" in top else {}
-    targets = {"host": hosts.keys(), "storage": storages.keys()}
+    targets = {
+        "host": hosts.keys(),
+        "storage": storages.keys(),
+        "cell": sorted({host.cell for host in hosts.values()}),
+    }
     return Scenario(
         hosts,
         [_happening(node, targets) for node in _list(top["events"])],
@@ -129,6 +139,7 @@ def _scenario(root: yaml.Node) -> Scenario:
         if "expect" in top
         else Expectation(),
         max(_number(top["step"], 1), 0.01) if "step" in top else Scenario.step,
+        "nova" in top and _word(top["nova"], ("current", "older")) == "older",
     )
 
 
@@ -139,7 +150,9 @@ def _texts(node: yaml.Node) -> dict[str, str]:
 def _host(node: yaml.Node) -> Host:
     fields = {"servers": node}
     if isinstance(node, yaml.MappingNode):
-        fields = _mapping(node, ("servers", "capacity"), "servers")
+        fields = _mapping(
+            node, ("servers", "capacity", "traits", *_HOST_WORDS), "servers"
+        )
     servers = fields["servers"]
     kinds = (
         ["active"] * int(_number(servers, MAX_SERVERS, whole=True))
@@ -148,11 +161,16 @@ def _host(node: yaml.Node) -> Host:
             _word(each, SERVER_KINDS) for each in _list(servers, MAX_SERVERS)
         ]
     )
+    facts: dict[str, Any] = {
+        name: _word(fields[name]) for name in _HOST_WORDS if name in fields
+    }
     if "capacity" in fields:
-        return Host(
-            kinds, int(_number(fields["capacity"], 10_000, whole=True))
+        facts["capacity"] = int(
+            _number(fields["capacity"], 10_000, whole=True)
         )
-    return Host(kinds)
+    if "traits" in fields:
+        facts["traits"] = [_word(t, TRAITS) for t in _list(fields["traits"])]
+    return Host(kinds, **facts)
 
 
 def _happening(
@@ -161,23 +179,35 @@ def _happening(
     do = _word(_mapping(node, None, "do")["do"], HAPPENINGS)
     kind = HAPPENINGS[do].target
     required = ["at", "do", *filter(None, [kind])]
-    fields = _mapping(node, [*required, "for"], *required)
+    fields = _mapping(
+        node, [*required, "for", *(_SIDES if do in FAULTS else ())], *required
+    )
+    cues = [(s, _word(fields[s], CUES)) for s in _SIDES if s in fields]
+    if len(cues) > 1:
+        raise _Wrong(node, "give `before` or `after`, not both")
     return Happening(
         _number(fields["at"], MAX_SECONDS),
         do,
         _word(fields[kind], targets[kind]) if kind else "",
         _number(fields["for"], MAX_SECONDS) if "for" in fields else None,
+        cues[0] if cues else None,
     )
 
 
 def _expectation(node: yaml.Node, hosts: Collection[str]) -> Expectation:
-    fields = _mapping(node, ("incidents", "moved", "powered_off"))
-    off, moved = fields.get("powered_off"), fields.get("moved")
-    states = (
-        _mapping(fields["incidents"], hosts) if "incidents" in fields else {}
+    lists, counts = (
+        ("powered_off", "powered_on"),
+        ("evacuations", "moved", "opened"),
     )
-    return Expectation(
-        [_word(each, hosts) for each in _list(off)] if off else None,
-        {host: _word(each, ["none", *State]) for host, each in states.items()},
-        int(_number(moved, 10**6, whole=True)) if moved else None,
-    )
+    expected: dict[str, Any] = {}
+    for name, value in _mapping(node, ("incidents", *lists, *counts)).items():
+        if name in lists:
+            expected[name] = [_word(each, hosts) for each in _list(value)]
+        elif name in counts:
+            expected[name] = int(_number(value, 10**6, whole=True))
+        else:
+            expected[name] = {
+                host: _word(each, ["none", *State])
+                for host, each in _mapping(value, hosts).items()
+            }
+    return Expectation(**expected)

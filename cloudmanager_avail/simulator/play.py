@@ -1,20 +1,27 @@
 """Playing a scenario against the real controller, in virtual time."""
 
 import contextlib
+import dataclasses
 import functools
-import heapq
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from oslo_config import cfg
 
 from cloudmanager_avail.conf import agent, check, host_tasks, journal, tracker
 from cloudmanager_avail.conf.load import load
-from cloudmanager_avail.incident import State
-from cloudmanager_avail.simulator.faults import HAPPENINGS
-from cloudmanager_avail.simulator.scenario import Happening, Scenario, Sections
+from cloudmanager_avail.simulator import on_call, rest
+from cloudmanager_avail.simulator.agenda import Agenda
+from cloudmanager_avail.simulator.figures import Outage
+from cloudmanager_avail.simulator.hardware import DeviceState
+from cloudmanager_avail.simulator.rules import Violation
+from cloudmanager_avail.simulator.scenario import (
+    SERVER_KINDS,
+    Host,
+    Scenario,
+    Sections,
+)
 from cloudmanager_avail.simulator.world import World
 
 #: The sections that a simulation takes from a configuration.
@@ -31,8 +38,9 @@ EXAMPLE: Sections = {
 }
 # The controller has known the cloud for this long when the scenario begins.
 _WARM_UP = 10
-_LONGEST_AFTERMATH = 1800
-_AT_REST = (State.HELD, State.HALTED, State.RECOVERED, State.INCOMPLETE)
+# Or for this long, if it has a device to find out that always reads off.
+_LONG_WARM_UP = 70
+_LONG_OFF = 90 * 86400
 
 
 @dataclass(frozen=True)
@@ -44,12 +52,16 @@ class Result:
     surprises: list[str]
     powered_off: list[str]
     healthy_powered_off: list[str]
-    #: Hosts that do not run at the end, but still have servers.
+    #: Hosts that do not run at the end, but still have eligible servers.
     stranded: list[str]
     moved: int
+    healthy_but_silent: list[str]
+    outages: list[Outage]
+    #: What would be a breach, had its assumption held.
+    assumed: list[Violation]
 
 
-@functools.lru_cache(maxsize=16)
+@functools.lru_cache(maxsize=64)
 def _load(text: str) -> cfg.ConfigOpts:
     with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
         print(text, file=file, flush=True)
@@ -80,130 +92,107 @@ def play(scenario: Scenario, base: Sections = EXAMPLE) -> Result:
     world = World(_configure(scenario, base), scenario.step)
     with contextlib.ExitStack() as stack:
         stack.callback(world.end)
-        _populate(world, scenario)
+        world.cloud.older = scenario.older_nova
+        for name, host in scenario.hosts.items():
+            _add_host(world, name, host)
         world.start_controller()
-        world.run(_WARM_UP)
+        traits = {t for host in scenario.hosts.values() for t in host.traits}
+        world.run(_LONG_WARM_UP if "device_always_off" in traits else _WARM_UP)
         world.timeline.clear()
-        _run_events(world, scenario)
-        if scenario.until is None:
-            _run_until_at_rest(world)
-            world.referee.finish()
-        return _result(world, scenario)
+        agenda = Agenda(world, scenario.events)
+        agenda.run(scenario.until)
+        if scenario.until is not None:
+            return _result(world, scenario, agenda.start)
+        rest.run_until_at_rest(world)
+        unaided = _result(world, scenario, agenda.start)
+        if agenda.end_faults(only_disabling=True):
+            rest.run_until_at_rest(world)
+        world.referee.check_verdicts()
+        on_call.see_it_through(world, agenda.end_faults)
+        aided = _result(world, scenario, agenda.start)
+        # What the operator did is told only where it explains a breach.
+        told = unaided if aided.breaches == unaided.breaches else aided
+        return dataclasses.replace(
+            unaided,
+            timeline=told.timeline,
+            breaches=aided.breaches,
+            assumed=aided.assumed,
+        )
 
 
-def _populate(world: World, scenario: Scenario) -> None:
-    for number, (name, host) in enumerate(scenario.hosts.items()):
-        world.estate.add_host(name, host.capacity)
+def _add_host(world: World, name: str, host: Host) -> None:
+    cloud, estate = world.cloud, world.estate
+    estate.add_host(
+        name,
+        host.capacity,
+        cell=host.cell,
+        zone=host.zone,
+        aggregates=[host.aggregate] if host.aggregate else [],
+        enabled="disabled" not in host.traits,
+        ironic="ironic" in host.traits,
         # Real hosts do not report in step.
-        world.cloud.hosts[name].reported_at -= number * 3.7 % 10
-        for kind in host.servers:
-            server_id = world.cloud.add_server(
-                name,
-                vm_state="active"
-                if kind in ("local_disk", "grouped")
-                else kind,
-                boots_from_volume=kind != "local_disk",
-            )
-            if kind == "grouped":
-                world.cloud.groups[server_id] = "group"
-
-
-def _run_events(world: World, scenario: Scenario) -> None:
-    agenda: list[tuple[float, int, str, Callable[[], Any]]] = []
-
-    def begin(number: int, event: Happening) -> None:
-        end = HAPPENINGS[event.do].begin(world, event.target)
-        if end and event.lasts is not None:
-            heapq.heappush(
-                agenda,
-                (event.at + event.lasts, number, f"end of {event}", end),
-            )
-
-    for number, event in enumerate(scenario.events):
-        work: Callable[[], Any] = functools.partial(begin, number, event)
-        heapq.heappush(agenda, (event.at, number, str(event), work))
-    until = float("inf") if scenario.until is None else scenario.until
-    while agenda and agenda[0][0] <= until:
-        at, _, text, step = heapq.heappop(agenda)
-        world.run(max(_WARM_UP + at - world.loop.time(), 0))
-        world.timeline.append((world.loop.time(), f">>> {text}"))
-        step()
-    if scenario.until is not None:
-        world.run(max(_WARM_UP + until - world.loop.time(), 0))
-
-
-def _run_until_at_rest(world: World) -> None:
-    deadline = world.loop.time() + _LONGEST_AFTERMATH
-    check_time = world.policy.check.delay * (world.policy.check.attempts + 2)
-    rest_since = world.loop.time()
-    while world.loop.time() < deadline:
-        world.run(5)
-        if not _is_at_rest(world):
-            rest_since = world.loop.time()
-        news_at = world.timeline[-1][0] if world.timeline else 0
-        if world.loop.time() - max(rest_since, news_at) >= check_time:
-            return
-
-
-def _is_at_rest(world: World) -> bool:
-    """Every silent host has an incident that will stay as it is."""
-    running = [p.controller for p in world.processes if p.reaches_journal]
-    if running and not any(
-        each.ledger.leading and each.observer.sees_nova for each in running
-    ):
-        return False
-    incidents = {each.host: each for each in world.desk.incidents()}
-    for name, host in world.cloud.hosts.items():
-        incident = incidents.get(name)
-        if incident is None:
-            if not (host.reporting or world.desk.marks().explain_down(name)):
-                return False
-        elif incident.state is State.WAITING:
-            if world.estate.machines[name].device == "ok":
-                return False
-        elif incident.state is State.WATCHING:
-            if incident.verdict == "pending" or incident.cause in (
-                "",
-                "others",
-            ):
-                return False
-        elif incident.state not in _AT_REST or incident.cause == "settling":
-            return False
-    return True
-
-
-def _result(world: World, scenario: Scenario) -> Result:
-    powered_off = list(
-        dict.fromkeys(h for _, h, on in world.power_calls if not on)
+        reported_at=-(len(cloud.hosts) * 3.7 % 10),
     )
-    done = ("done", "completed")
-    moved = sum(each.status in done for each in world.cloud.evacuations)
+    if host.disks:
+        cloud.hosts[name].disks = "" if host.disks == "local" else host.disks
+    from_host = {
+        "pinned": {"pinned_zone": host.zone},
+        "tied": {"aggregate": host.aggregate},
+    }
+    world.placed[name] = []
+    for kind in host.servers:
+        facts = {"boots_from_volume": True, **SERVER_KINDS[kind]}
+        server_id = cloud.add_server(
+            name, "", **facts, **from_host.get(kind, {})
+        )
+        world.placed[name].append(server_id)
+        if kind == "grouped":
+            cloud.groups[server_id] = "group"
+    if "device_always_off" in host.traits:
+        estate.change(name, device=DeviceState.ALWAYS_OFF)
+    if "long_off" in host.traits:
+        estate.switch(name, False)
+        cloud.hosts[name].reported_at -= _LONG_OFF
+
+
+def _switched(world: World, on: bool) -> list[str]:
+    return list(dict.fromkeys(h for _, h, to in world.power_calls if to == on))
+
+
+def _result(world: World, scenario: Scenario, start: float) -> Result:
+    moved = sum(each.succeeded for each in world.cloud.evacuations)
     return Result(
-        [(at - _WARM_UP, text) for at, text in world.timeline],
+        [(at - start, text) for at, text in world.timeline],
         [*world.referee.breaches, *((0, each) for each in world.tracebacks)],
-        list(_surprises(world, scenario, powered_off, moved)),
-        powered_off,
-        world.referee.healthy_powered_off,
-        [
-            host
-            for host, machine in world.estate.machines.items()
-            if not machine.running and world.cloud.servers(host)
-        ],
+        list(_surprises(world, scenario, moved)),
+        _switched(world, False),
+        list(world.figures.healthy_powered_off),
+        list(filter(world.truth.stranded, world.cloud.hosts)),
         moved,
+        sorted(world.figures.healthy_but_silent),
+        world.figures.outages(),
+        list(world.referee.assumed),
     )
 
 
-def _surprises(
-    world: World, scenario: Scenario, powered_off: list[str], moved: int
-) -> Iterator[str]:
+def _surprises(world: World, scenario: Scenario, moved: int) -> Iterator[str]:
     expect = scenario.expect
-    if expect.powered_off is not None and {*expect.powered_off} != {
-        *powered_off
-    }:
-        wanted = ", ".join(expect.powered_off) or "none"
-        yield f"powered off: {', '.join(powered_off) or 'none'}, not {wanted}"
+    for word, hosts in (
+        ("off", expect.powered_off),
+        ("on", expect.powered_on),
+    ):
+        found = _switched(world, word == "on")
+        if hosts is not None and {*hosts} != {*found}:
+            named = ", ".join(hosts) or "none"
+            yield f"powered {word}: {', '.join(found) or 'none'}, not {named}"
     if expect.moved not in (None, moved):
         yield f"servers moved: {moved}, not {expect.moved}"
+    if expect.evacuations not in (None, begun := len(world.cloud.evacuations)):
+        yield f"evacuations begun: {begun}, not {expect.evacuations}"
+    if expect.opened is not None:
+        opened = len(world.desk.incidents(closed_too=True))
+        if opened != expect.opened:
+            yield f"incidents opened: {opened}, not {expect.opened}"
     for host, wanted in expect.incidents.items():
         latest = world.desk.incidents(closed_too=True, host=host, limit=1)
         state = latest[0].state if latest else "none"

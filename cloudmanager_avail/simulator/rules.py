@@ -1,177 +1,237 @@
-"""What must always hold, checked against the truth of the modelled cloud."""
+"""The rules that hold at every moment. Rule 5 is judged in `waits`.
 
-from cloudmanager_avail.check.share import share
-from cloudmanager_avail.cloud import expected_to_run
-from cloudmanager_avail.conf.policy import Policy
-from cloudmanager_avail.db.desk import Desk
-from cloudmanager_avail.incident import Incident, MarkKind, Outcome, State
-from cloudmanager_avail.recovery.eligibility import obstacle
-from cloudmanager_avail.simulator.estate import Estate
+Neither this module nor any that it imports takes part in the controller's
+decisions, so that a fault in one of those cannot blind the referee too.
+"""
 
-# The last look and the command that follows it cannot be one moment.
-_LAST_LOOK = 1.5
+import enum
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from cloudmanager_avail.cloud import Server
+from cloudmanager_avail.simulator.hardware import DeviceState
+from cloudmanager_avail.simulator.journal_tables import JournalTables, Row
+from cloudmanager_avail.simulator.truth import (
+    LAST_LOOK,
+    LONG_AGO,
+    Truth,
+    opted_in,
+)
+
+# A reading of off is renewed every 30 s, and a renewal takes time.
+_PROOF_KEEPS = 45
+# Time for a host's servers to be listed again, and its record to be judged.
+_VERDICT_LAGS = 60
+
+
+class Assumption(enum.StrEnum):
+    #: A device that was sent an off reads off only if the power is off.
+    DEVICE = "device_tells_the_truth"
+    #: What an operator vouches for, or resets in Nova, is right.
+    OPERATOR = "operator_is_right"
+    #: Nobody switches a fenced host on, except through `host power on`.
+    STAYS_OFF = "fenced_host_stays_off"
+    #: The hosts of a group in shared_disk_hosts do share their disks.
+    SHARED_DISKS = "shared_disk_hosts_is_right"
+
+
+class Violation(NamedTuple):
+    """A rule was broken because an assumption did not hold."""
+
+    assumption: Assumption
+    what: str
+    #: Whether a guest did run twice, or a disk was erased.
+    harm: bool
 
 
 class Referee:
-    """Told of each command just before it takes effect."""
-
-    def __init__(self, estate: Estate, desk: Desk, policy: Policy) -> None:
+    def __init__(self, truth: Truth, journal: JournalTables) -> None:
+        self.truth = truth
+        self.journal = journal
         #: Each breach: the rule's number, and what happened.
         self.breaches: list[tuple[int, str]] = []
-        #: Hosts that were switched off while all their VMs ran.
-        self.healthy_powered_off: list[str] = []
-        #: Hosts whose device has answered "off" since it last answered "on".
-        self.read_as_off: set[str] = set()
-        self._estate = estate
-        self._desk = desk
-        self._policy = policy
-        self._shown_alive_since: dict[str, float] = {}
+        self.assumed: list[Violation] = []
+        self._estate, self._cloud = truth.estate, truth.cloud
+        # The incident in which each host's device was last told off.
+        self._told_off: dict[str, int] = {}
+        self._deceived: set[str] = set()
+        self._fenced: set[str] = set()
+        self._on_again: dict[str, float] = {}
+        self._sent_under: dict[str, tuple[str, Assumption]] = {}
+        self._reset_by_controller: set[str] = set()
+        self._listed: set[str] = set()
+        self._shown_down_at: dict[str, float] = {}
+        self._cloud.guests.on_start = self._guest_started
+        self._cloud.guests.on_erase = self._disk_erased
 
-    def observe(self) -> None:
-        """Call after every change to the estate."""
-        now, before = self._estate.loop.time(), self._shown_alive_since
-        self._shown_alive_since = {
-            host: before.get(host, now)
-            for host in self._estate.machines
-            if self._shows_alive(host)
-        }
+    def observe(self, host: str) -> None:
+        """Call after every change that concerns the host."""
+        self.truth.observe(host)
+        if host in self._fenced and self._estate.machines[host].powered:
+            self._fenced.remove(host)
+            self._on_again[host] = self.truth.now
+
+    def listed(self, hosts: Iterable[str], delay: float) -> None:
+        """Nova lists these services to a controller, after that delay."""
+        self._listed = set(hosts)
+        for host in self._listed:
+            if self._cloud.is_up(self._cloud.hosts[host]):
+                self._shown_down_at.pop(host, None)
+            else:
+                self._shown_down_at.setdefault(host, self.truth.now + delay)
+
+    def device_read(self, host: str, off: bool) -> None:
+        machine = self._estate.machines[host]
+        if not off:
+            self._deceived.discard(host)
+            self.truth.misread.discard(host)
+        elif machine.powered:
+            self.truth.misread.add(host)
+            incident = self.journal.incident(host)
+            told = incident and self._told_off.get(host) == incident["id"]
+            # One that never read on could have been found out beforehand.
+            if told and machine.device is not DeviceState.ALWAYS_OFF:
+                self._deceived.add(host)
 
     def power_off(self, host: str) -> None:
-        estate = self._estate
-        if estate.machines[host].running and self._vms_run(host):
-            self.healthy_powered_off.append(host)
-        if self._seen_alive(host):
-            self._breach(2, f"{host} was powered off while it wrote as alive")
-        incident = self._incident(host)
-        if incident is None or incident.state not in (
-            State.FENCING,
-            State.WAITING,
-        ):
-            self._breach(
-                6, f"{host} was powered off without a journalled step"
-            )
+        """Call just before a device is told off, whether it obeys or not."""
+        incident = self.journal.incident(host)
+        approved = incident and incident["approved_by"]
+        if self.truth.has_shown(host, True) and not approved:
+            self.breach(2, f"{host} was powered off while it wrote as alive")
+        if not incident or incident["state"] not in ("fencing", "waiting"):
+            self.breach(6, f"{host} was powered off without a journalled step")
             return
-        verdicts = [
-            e for e in self._desk.story(host)[1] if e.kind == "verdict"
-        ]
-        if not verdicts or (verdicts[-1].data or {}).get("kind") != "lost":
-            self._breach(6, f"the journal has no evidence against {host}")
-        lost = [i.host for i in self._desk.incidents() if self._counts(i)]
-        limit = self._policy.tracker.max_down_hosts
-        if len(lost) > limit and not incident.approved_by:
-            self._breach(3, f"{host} was powered off with {lost} lost")
+        self._told_off[host] = incident["id"]
+        if self.journal.last_verdict(incident) != "lost" and not approved:
+            self.breach(6, f"the journal has no evidence against {host}")
+        lost = sorted({host, *filter(self._counts, self._cloud.hosts)})
+        if len(lost) > self.truth.limits.max_down_hosts and not approved:
+            self.breach(3, f"{host} was powered off with {lost} lost")
 
-    def evacuate(self, server_id: str) -> None:
-        cloud = self._estate.cloud
-        server = cloud.instances.get(server_id)
-        if server is None or server.host is None:
-            return
-        host, incident = server.host, self._incident(server.host)
-        vouched = incident and incident.confirmed_off_by
-        if not (vouched or host in self.read_as_off):
-            self._breach(1, f"{server.name} left {host}, which never read off")
-        if (
-            any(
-                each.server_id == server_id and each.migration.in_flight
-                for each in cloud.evacuations
-            )
-            and server.task_state
-        ):
-            self._breach(4, f"{server.name} was evacuated twice at once")
-        moves = self._desk.story(host)[2] if incident else []
-        if not any(
-            (m.server_id, m.outcome) == (server_id, Outcome.SENT)
-            for m in moves
-        ):
-            self._breach(
-                6, f"{server.name} was sent without a journalled step"
-            )
-
-    def confirmed_off(self, host: str) -> None:
-        if self._estate.machines[host].running and self._seen_alive(host, 10):
-            self._breach(1, f"{host} was taken as off while it wrote")
-
-    def finish(self) -> None:
-        """Call once the faults have ended, and things have had time."""
-        shared = self._policy.tasks.shared_disk_hosts
-        for host, machine in self._estate.machines.items():
-            stranded = [
-                server
-                for server in self._estate.cloud.on_host(host)
-                if not machine.running and not obstacle(server, shared)
-            ]
-            if stranded and not self._explained(
-                host, [s.id for s in stranded]
-            ):
-                self._breach(5, f"servers stay on dead {host}, unexplained")
-
-    def _explained(self, host: str, server_ids: list[str]) -> bool:
-        incident = self._incident(host)
-        if incident is None:
-            return self._desk.marks().explain_down(host)
-        if incident.state in (State.HELD, State.WAITING, State.HALTED):
-            return incident.cause not in ("", "settling", "retry")
-        if incident.state is State.WATCHING:
-            return incident.cause == "unknown"
-        reasons = {
-            move.server_id
-            for move in self._desk.story(host)[2]
-            if move.ended or move.detail.startswith("waiting")
+    def fenced(self, host: str) -> None:
+        """The host has really lost its power, so old excuses end."""
+        self._fenced.add(host)
+        self._deceived.discard(host)
+        self._on_again.pop(host, None)
+        self._sent_under = {
+            server_id: sent
+            for server_id, sent in self._sent_under.items()
+            if sent[0] != host
         }
-        return incident.state is not State.RECOVERED and reasons >= set(
-            server_ids
-        )
 
-    def _counts(self, incident: Incident) -> bool:
-        host = self._estate.cloud.hosts[incident.host]
-        return (
-            incident.verdict == "lost"
-            and incident.counted
-            and (host.enabled or incident.disabled)
-            and self._is_down(incident.host)
-            and (
-                incident.fenced or not self._estate.machines[host.name].running
-            )
-            and not self._desk.marks().by(MarkKind.MAINTENANCE, incident.host)
-            and incident.host not in self._policy.tasks.reserve_hosts
-        )
+    def power_on_allowed(self, host: str) -> None:
+        """The product has agreed, and answers for what follows."""
+        self._fenced.discard(host)
 
-    def _is_down(self, host: str) -> bool:
-        return not self._estate.cloud.is_up(self._estate.cloud.hosts[host])
+    def forced_down(self, host: str) -> None:
+        if not self._estate.machines[host].powered:
+            self._fenced.add(host)
+        elif self.truth.has_shown(host, True, 10):
+            self.breach(1, f"{host} was taken as off while it wrote")
 
-    def _seen_alive(self, host: str, longer: float = 0) -> bool:
-        """Whether it has shown alive for long enough to be seen so."""
-        estate = self._estate
-        since = self._shown_alive_since.get(host, estate.loop.time())
-        enough = (
-            _LAST_LOOK + estate.interval + self._policy.check.delay + longer
-        )
-        return (
-            self._policy.check.enabled and estate.loop.time() - since > enough
-        )
+    def reset(self, server: Server) -> None:
+        """The controller has cleared the server's task state."""
+        self._reset_by_controller.add(server.id)
 
-    def _shows_alive(self, host: str) -> bool:
-        estate = self._estate
-        now = estate.loop.time()
-        return (
-            estate.machines[host].libvirt
-            and self._vms_run(host)
-            and any(
-                estate.writes(host, volume)
-                and volume.hung_until.get(host, now) <= now
-                for volume in estate.volumes.values()
-            )
-        )
+    def evacuated(self, server: Server) -> None:
+        """Nova has just accepted it; `server` is as it was before."""
+        host, name = server.host or "", server.name
+        incident = self.journal.incident(host)
+        self._sent_under.pop(server.id, None)
+        if self._estate.machines[host].powered:
+            excuse = self._why_taken_for_off(host, incident)
+            self._judge(1, f"{name} left {host}, which had power", excuse)
+            if excuse:
+                self._sent_under[server.id] = host, excuse
+        earlier = self.truth.tries(server, host)[:-1]
+        if any(each.ended_at is None for each in earlier):
+            by_us = server.task_state or server.id in self._reset_by_controller
+            excuse = None if by_us else Assumption.OPERATOR
+            self._judge(4, f"{name} was evacuated twice at once", excuse)
+            if excuse:
+                self._sent_under[server.id] = host, excuse
+        self._reset_by_controller.discard(server.id)
+        move = incident and self.journal.moves(incident).get(server.id)
+        if not move or move["outcome"] != "sent":
+            self.breach(6, f"{name} was sent without a journalled step")
 
-    def _vms_run(self, host: str) -> bool:
-        expected = expected_to_run(self._estate.cloud.on_host(host))
-        found = share(self._estate.domains(host), expected)
-        return found.reaches(self._policy.check.instance_rate)
+    def check_verdicts(self) -> None:
+        """Call at rest: `alive` in the journal must then be true."""
+        for host, incident in self.journal.incidents().items():
+            if incident["verdict"] == "alive" and self.truth.has_shown(
+                host, False, _VERDICT_LAGS
+            ):
+                self.breach(6, f"{host} is called alive, but its VMs are not")
 
-    def _incident(self, host: str) -> Incident | None:
-        return next(iter(self._desk.incidents(host=host)), None)
+    def breach(self, rule: int, what: str) -> None:
+        self._judge(rule, what, None)
 
-    def _breach(self, rule: int, what: str) -> None:
-        self.breaches.append(
-            (rule, f"at {self._estate.loop.time():.1f} s {what}")
-        )
+    def excuse(self, assumption: Assumption, what: str) -> None:
+        self._judge(0, what, assumption)
+
+    def _guest_started(self, server_id: str, _host: str) -> None:
+        copies = self._cloud.guests.copies(server_id)
+        if len(copies) > 1:
+            _, excuse = self._sent_under.get(server_id, ("", None))
+            if not excuse and self._on_again.keys() & copies:
+                excuse = Assumption.STAYS_OFF
+            name = self._cloud.instances[server_id].name
+            what = f"{name} runs on both {' and '.join(copies)}"
+            self._judge(1, what, excuse, harm=True)
+
+    def _disk_erased(self, server_id: str, source: str, host: str) -> None:
+        server = self._cloud.instances[server_id]
+        if not opted_in(server):
+            group = self.truth.limits.disk_group
+            declared = group(source) and group(source) == group(host)
+            excuse = Assumption.SHARED_DISKS if declared else None
+            what = f"the disk of {server.name} was erased on {host}"
+            self._judge(1, what, excuse, harm=True)
+
+    def _why_taken_for_off(
+        self, host: str, incident: Row | None
+    ) -> Assumption | None:
+        if incident and incident["confirmed_off_by"]:
+            return Assumption.OPERATOR
+        if incident and host in self._deceived:
+            same = self._told_off[host] == incident["id"]
+            return Assumption.DEVICE if same else None
+        since = self._on_again.get(host)
+        if since is not None and self.truth.now - since < _PROOF_KEEPS:
+            return Assumption.STAYS_OFF
+        return None
+
+    def _counts(self, host: str) -> bool:
+        """Whether the host is dead, and the controller had to know."""
+        truth, machine = self.truth, self._estate.machines[host]
+        shown_down_for = truth.now - self._shown_down_at.get(host, truth.now)
+        if machine.running or shown_down_for <= LAST_LOOK:
+            return False
+        if truth.never_counts(host) or self.journal.marked(
+            host, "maintenance", "down_expected", "down_explained"
+        ):
+            return False
+        incident = self.journal.incident(host)
+        if incident is None:
+            return host in self._listed
+        dead_for = truth.now - machine.stopped_at
+        if incident["state"] in ("recovered", "incomplete"):
+            return dead_for < LONG_AGO
+        if incident["verdict"] == "alive":
+            return dead_for > _VERDICT_LAGS + 2 * truth.limits.delay
+        if incident["verdict"] == "pending":
+            return host in self._listed
+        return bool(incident["verdict"] == "lost")
+
+    def _judge(
+        self,
+        rule: int,
+        what: str,
+        excuse: Assumption | None,
+        harm: bool = False,
+    ) -> None:
+        if excuse:
+            self.assumed.append(Violation(excuse, what, harm))
+        else:
+            self.breaches.append((rule, f"at {self.truth.now:.1f} s {what}"))

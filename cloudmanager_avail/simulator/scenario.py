@@ -9,22 +9,54 @@ from cloudmanager_avail.simulator.faults import HAPPENINGS
 
 #: Options by section.
 Sections = Mapping[str, Mapping[str, str]]
-SERVER_KINDS = (
-    "active",
-    "stopped",
-    "error",
-    "paused",
-    "suspended",
-    "rescued",
-    "local_disk",
-    "grouped",
-)
+_IMAGE = {"boots_from_volume": False}
+#: How each differs from an active server that boots from a volume.
+SERVER_KINDS: Mapping[str, Mapping[str, object]] = {
+    **{
+        state: {"vm_state": state}
+        for state in (
+            "active",
+            "stopped",
+            "error",
+            "paused",
+            "suspended",
+            "rescued",
+        )
+    },
+    "local_disk": _IMAGE,
+    "rebuildable": _IMAGE
+    | {"metadata": {"cloudmanager:allow_rebuild": "true"}},
+    "root_volume": _IMAGE | {"root_volume": True},
+    "ephemeral": {"ephemeral": True},
+    "never": {"metadata": {"cloudmanager:recovery_priority": "0"}},
+    "vtpm": {"refusal": "vtpm"},
+    "share": {"refusal": "share"},
+    "accelerator": {"refusal": "accelerator"},
+    "encrypted": {"refusal": "key"},
+    # These three take their facts from the host, or from each other.
+    "pinned": {},
+    "tied": {},
+    "grouped": {},
+}
+#: The controller's calls to Nova that can be an event's cue.
+CUES = ("force_down", "disable", "evacuate", "put_in_state")
 
 
 @dataclass(frozen=True)
 class Host:
     servers: Sequence[str] = ()
     capacity: int = 1000
+    cell: str = "cell1"
+    zone: str = "nova"
+    aggregate: str = ""
+    #: Hosts with the same word share their disks, and `local` ones do not.
+    #: Without one, shared_disk_hosts is right.
+    disks: str = ""
+    #: Any of TRAITS.
+    traits: Sequence[str] = ()
+
+
+TRAITS = ("disabled", "ironic", "long_off", "device_always_off")
 
 
 @dataclass(frozen=True)
@@ -34,6 +66,8 @@ class Happening:
     target: str = ""
     #: How long it lasts; None is for good.
     lasts: float | None = None
+    #: `before` or `after`, and the call to Nova that it waits for.
+    cue: tuple[str, str] | None = None
 
     def __str__(self) -> str:
         return f"{self.do} {self.target}".strip()
@@ -45,6 +79,10 @@ class Expectation:
     #: The state of each named host's latest incident, or "none".
     incidents: Mapping[str, str] = field(default_factory=dict)
     moved: int | None = None
+    powered_on: Sequence[str] | None = None
+    #: How many incidents were opened, and how many evacuations begun.
+    opened: int | None = None
+    evacuations: int | None = None
 
 
 @dataclass(frozen=True)
@@ -60,6 +98,7 @@ class Scenario:
     expect: Expectation = Expectation()
     #: Whatever waits at all waits for a multiple of this.
     step: float = 0.1
+    older_nova: bool = False
 
 
 def as_yaml(scenario: Scenario) -> str:
@@ -69,16 +108,22 @@ def as_yaml(scenario: Scenario) -> str:
             {"at": each.at, "do": each.do}
             | ({target: each.target} if target else {})
             | ({} if each.lasts is None else {"for": each.lasts})
+            | dict([each.cue] if each.cue else [])
         )
+
+    def host(each: Host) -> dict[str, object]:
+        return {"servers": list(each.servers)} | {
+            name: list(value) if isinstance(value, tuple) else value
+            for name, value in vars(each).items()
+            if value != getattr(Host, name)
+        }
 
     document = {
         "about": scenario.about,
         "step": scenario.step,
         "config": {name: dict(each) for name, each in scenario.config.items()},
-        "hosts": {
-            name: {"servers": list(host.servers), "capacity": host.capacity}
-            for name, host in scenario.hosts.items()
-        },
+        "nova": "older" if scenario.older_nova else "current",
+        "hosts": {name: host(each) for name, each in scenario.hosts.items()},
         "storages": dict(scenario.storages),
         "events": [event(each) for each in scenario.events],
     }

@@ -3,11 +3,14 @@
 import dataclasses
 import random
 from dataclasses import dataclass
+from typing import Any
 
-from cloudmanager_avail.conf import agent, check, tracker
+from cloudmanager_avail.conf import agent, check, host_tasks, tracker
 from cloudmanager_avail.simulator.faults import FAULTS, HAPPENINGS
 from cloudmanager_avail.simulator.play import Result, play
 from cloudmanager_avail.simulator.scenario import (
+    CUES,
+    SERVER_KINDS,
     Happening,
     Host,
     Scenario,
@@ -40,6 +43,10 @@ _HOSTS = {
     "c3": Host(["active"]),
     "c4": Host(),
 }
+_OTHER_CELL = {"d1": Host(["active"], cell="cell2")}
+_ORDERS = ("approve", "maintenance", "pause", "confirm_off", "power_on")
+# These matter only once a recovery is under way.
+_LATE = ("confirm_off", "power_on", "host_switched_on")
 # Coarse, for speed.
 _STEP = 0.5
 
@@ -60,55 +67,118 @@ def schedule(seed: int) -> Schedule:
     """Three seeds in a row tell one story, under each profile.
 
     Every other story is a mix. The rest meet one kind of fault with a host
-    that dies, or with one whose nova-compute alone fails.
+    that dies, or with one whose nova-compute alone fails. A mix also
+    draws the hosts and servers that it happens to.
     """
     story, profile = (
         seed // len(PROFILES),
         list(PROFILES)[seed % len(PROFILES)],
     )
     dice = random.Random(story)
-    storages = {"nfs1": "*"}
     if story % 2:
-        kind = MIXED
-        storages |= dice.choice([{}, {"nfs2": "*"}])
-        first = dice.choice(
-            ["host_dies", "host_dies", "compute_crashes", "bus_fails"]
-        )
-        events = [_event(dice, first, _VICTIM, storages, 20)]
-        for _ in range(dice.randint(1, 5)):
-            do = dice.choice(
-                [*_KINDS, "host_dies", "approve", "maintenance", "pause"]
-            )
-            host = dice.choice([_VICTIM, *_HOSTS])
-            events.append(_event(dice, do, host, storages, 100))
+        kind, scenario = MIXED, _mix(dice)
     else:
         turn, place = divmod(story // 2, len(_KINDS))
         kind = _KINDS[place]
-        events = [_event(dice, kind, _VICTIM, storages, 80)]
-        if kind not in DEATHS:
-            partner = "host_dies" if turn % 2 else "compute_crashes"
-            events.append(_event(dice, partner, _VICTIM, storages, 20, 90))
-    events.sort(key=lambda event: event.at)
-    about = f"Seed {seed} of the fault campaign."
-    scenario = Scenario(
-        _HOSTS, events, about, storages, PROFILES[profile], step=_STEP
+        scenario = _single(dice, kind, with_death=bool(turn % 2))
+    scenario = dataclasses.replace(
+        scenario,
+        events=sorted(scenario.events, key=lambda event: event.at),
+        about=f"Seed {seed} of the fault campaign.",
+        config={**scenario.config, **PROFILES[profile]},
+        step=_STEP,
     )
     return Schedule(seed, profile, kind, scenario)
+
+
+def _single(dice: random.Random, kind: str, with_death: bool) -> Scenario:
+    hosts = dict(_HOSTS)
+    if FAULTS[kind].target == "cell":
+        hosts |= _OTHER_CELL
+    if kind.startswith("owner_"):
+        hosts[_VICTIM] = Host(["active", "stopped", "paused", "suspended"])
+    stage = Scenario(hosts, [])
+    events = [_event(dice, kind, _VICTIM, stage, 80)]
+    if kind not in DEATHS:
+        partner = "host_dies" if with_death else "compute_crashes"
+        events.append(_event(dice, partner, _VICTIM, stage, 20, 90, 0))
+    return Scenario(hosts, events)
+
+
+def _mix(dice: random.Random) -> Scenario:
+    stage = _stage(dice)
+    first = dice.choice(
+        [
+            "host_dies",
+            "host_dies",
+            "compute_crashes",
+            "host_isolated",
+            "bus_fails",
+        ]
+    )
+    events = [_event(dice, first, _VICTIM, stage, 20, cued=0)]
+    for _ in range(dice.randint(1, 5)):
+        do = dice.choice([*_KINDS, "host_dies", *_ORDERS])
+        host = dice.choice([_VICTIM, _VICTIM, *_HOSTS])
+        events.append(_event(dice, do, host, stage, 100))
+    return dataclasses.replace(stage, events=events)
+
+
+def _stage(dice: random.Random) -> Scenario:
+    """Draw the hosts, their servers, and what the operator says of them."""
+    extra = dice.sample(list(SERVER_KINDS), dice.randint(0, 2))
+    hosts = _HOSTS | {_VICTIM: Host([*_HOSTS[_VICTIM].servers, *extra])}
+    config = {}
+
+    def change(name: str, **facts: Any) -> None:
+        hosts[name] = dataclasses.replace(hosts[name], **facts)
+
+    if dice.random() < 0.25:
+        group = dice.choice(["c1, c2", "c1, c2, c3", "*"])
+        config[host_tasks.GROUP] = {"shared_disk_hosts": group}
+        change(_VICTIM, servers=[*hosts[_VICTIM].servers, "local_disk"])
+        if dice.random() < 0.1:
+            change("c2", disks="local")
+    if "pinned" in extra or "tied" in extra:
+        for name in (_VICTIM, "c3"):
+            change(name, zone="a", aggregate="a")
+    if dice.random() < 0.03:
+        change(_VICTIM, traits=["device_always_off"])
+    if dice.random() < 0.25:
+        hosts |= _OTHER_CELL
+    if dice.random() < 0.05:
+        hosts["old"] = Host(traits=["long_off"])
+    if dice.random() < 0.05:
+        hosts["metal"] = Host(["active"], traits=["ironic", "long_off"])
+    storages = {"nfs1": "*"} | dice.choice([{}, {"nfs2": "*"}])
+    older = dice.random() < 0.2
+    return Scenario(hosts, [], "", storages, config, older_nova=older)
 
 
 def _event(
     dice: random.Random,
     do: str,
     host: str,
-    storages: dict[str, str],
+    stage: Scenario,
     latest: float,
     shortest: float = 2,
+    cued: float = 0.15,
 ) -> Happening:
-    targets = {"host": host, "storage": dice.choice(list(storages)), "": ""}
+    """With the chance `cued`, it strikes at one of the recovery's calls."""
+    targets = {
+        "host": host,
+        "storage": dice.choice(list(stage.storages)),
+        "cell": dice.choice(sorted({h.cell for h in stage.hosts.values()})),
+        "": "",
+    }
     at, lasts = dice.uniform(0, latest), dice.uniform(shortest, 150)
-    return Happening(
-        round(at, 1), do, targets[HAPPENINGS[do].target], round(lasts, 1)
-    )
+    cue = None
+    if do in FAULTS and dice.random() < cued:
+        at, cue = 0, (dice.choice(["before", "after"]), dice.choice(CUES))
+    elif do in _LATE:
+        at += 60
+    target = targets[HAPPENINGS[do].target]
+    return Happening(round(at, 1), do, target, round(lasts, 1), cue)
 
 
 def shrunk(failing: Schedule, rule: int) -> Scenario:

@@ -12,23 +12,32 @@ from oslo_config import cfg
 
 from cloudmanager_avail.check.runner import Unchecked
 from cloudmanager_avail.check.storage import StorageCheck
-from cloudmanager_avail.conf import agent, journal, policy, storage
-from cloudmanager_avail.db.database import Database
+from cloudmanager_avail.conf import agent, policy, storage
 from cloudmanager_avail.db.desk import Desk
 from cloudmanager_avail.db.journal import Journal
-from cloudmanager_avail.errors import JournalError, NovaError, PowerError
-from cloudmanager_avail.hosts import HostSet
+from cloudmanager_avail.errors import (
+    JournalError,
+    NovaError,
+    NovaRefused,
+    PowerError,
+)
 from cloudmanager_avail.incident import Lease
 from cloudmanager_avail.pipeline.controller import Controller
 from cloudmanager_avail.power.base import PowerDriver
 from cloudmanager_avail.power.devices import Devices
+from cloudmanager_avail.simulator import databases
 from cloudmanager_avail.simulator.clock import VirtualLoop
 from cloudmanager_avail.simulator.estate import Estate
+from cloudmanager_avail.simulator.figures import Figures
 from cloudmanager_avail.simulator.hardware import DeviceState, VolumeReader
+from cloudmanager_avail.simulator.journal_tables import JournalTables
+from cloudmanager_avail.simulator.limits import Limits, Patterns
 from cloudmanager_avail.simulator.rules import Referee
+from cloudmanager_avail.simulator.truth import Truth
 
 _RENEW = """UPDATE lease SET beat = beat + 1 WHERE epoch = ?
 RETURNING holder, epoch, beat, duration, revision"""
+_SERVER_COMMANDS = ("evacuate", "put_in_state", "reset_to_error")
 _LOGGER = logging.getLogger("cloudmanager_avail")
 
 
@@ -40,6 +49,28 @@ class NovaState(enum.StrEnum):
     LOSES_ANSWERS = "loses_answers"
     #: Evacuations get an error, and take no effect.
     LOSES_REQUESTS = "loses_requests"
+
+
+def _patterns(hosts: object) -> Patterns:
+    return tuple(str(hosts).replace(",", " ").split())
+
+
+def _limits(settings: policy.Policy) -> Limits:
+    tasks = settings.tasks
+    return Limits(
+        settings.check.enabled,
+        settings.check.delay,
+        settings.check.instance_rate,
+        settings.tracker.max_down_hosts,
+        tasks.allow_evacuate_host,
+        _patterns(tasks.deny_evacuate),
+        _patterns(tasks.reserve_hosts),
+        tuple(map(_patterns, str(tasks.shared_disk_hosts).split("|"))),
+        # The option is new in this release.
+        getattr(tasks, "disk_lock_time", 120)
+        if tasks.evacuation_retries
+        else 0,
+    )
 
 
 class _Intercepted:
@@ -106,25 +137,19 @@ class World(logging.Handler):
             agent.read(conf).interval,
         )
         self.cloud = self.estate.cloud
-        groups = str(self.policy.tasks.shared_disk_hosts).split("|")
-        self.estate.usual_disks = lambda host: next(
-            (
-                g
-                for g in groups
-                if host in HostSet(g.replace(",", " ").split())
-            ),
-            "",
-        )
         self.nova = NovaState.OK
-        journal.read_database(conf)
-        conf.set_override("connection", "sqlite://", "database")
-        self.database = Database(conf)
-        with self.database.engine.connect() as connection:
-            self.sqlite: Any = connection.connection.driver_connection
-        self.database.sync()
+        self.database, self.sqlite = databases.take(conf)
         self.desk = Desk(self.database, "operator")
         self.devices = Devices(conf, self._power_driver())
-        self.referee = Referee(self.estate, self.desk, self.policy)
+        self.truth = Truth(self.estate, _limits(self.policy))
+        self.referee = Referee(self.truth, JournalTables(self.sqlite))
+        self.figures = Figures(self.truth)
+        self.estate.usual_disks = self.truth.limits.disk_group
+        self.estate.on_change = self._observe
+        #: Told `before` or `after`, and the name, of each call to Nova.
+        self.on_call: Callable[[tuple[str, str]], None] = lambda _cue: None
+        #: The servers that a scenario put on each host.
+        self.placed: dict[str, list[str]] = {}
         self.processes: list[Process] = []
         #: When, and what: the controllers' log.
         self.timeline: list[tuple[float, str]] = []
@@ -138,12 +163,19 @@ class World(logging.Handler):
         _LOGGER.addHandler(self)
 
     def start_controller(self) -> Process:
+        self.truth.interrupt()
         self.processes.append(Process(self, f"run-{len(self.processes) + 1}"))
         return self.processes[-1]
 
+    def observe(self) -> None:
+        self.cloud.catch_up()
+        for host in self.estate.machines:
+            self._observe(host)
+
     def run(self, seconds: float) -> None:
-        self.referee.observe()
+        self.observe()
         self.loop.run_until_complete(asyncio.sleep(seconds))
+        self.cloud.catch_up()
 
     def end(self) -> None:
         for process in self.processes:
@@ -152,8 +184,9 @@ class World(logging.Handler):
                 self.loop.run_until_complete(process.task)
         _LOGGER.removeHandler(self)
         _LOGGER.level, _LOGGER.propagate = self._logger_was
-        self.loop.close()
-        self.database.engine.dispose()
+        if not self.loop.is_closed():
+            self.loop.close()
+            databases.give_back(self.database, self.sqlite)
 
     def emit(self, record: logging.LogRecord) -> None:
         self.timeline.append((self.loop.time(), record.getMessage()))
@@ -165,47 +198,81 @@ class World(logging.Handler):
         return VolumeReader(volume, timeout, self.estate.catch_up)
 
     def call_nova(self, name: str, call: Any, *args: Any) -> Any:
+        self.on_call(("before", name))
+        try:
+            return self._answer(name, call, *args)
+        except NovaRefused:
+            raise
+        except NovaError:
+            self.truth.interrupt()
+            if name in _SERVER_COMMANDS:
+                self.truth.unanswered.add(args[0])
+            raise
+        finally:
+            self.on_call(("after", name))
+
+    def _answer(self, name: str, call: Any, *args: Any) -> Any:
         hung, evacuating = self.nova is NovaState.HUNG, name == "evacuate"
         self.loop.spend(self.cloud.timeout if hung else 0.05)
         if hung or self.nova is NovaState.ERRORS:
             raise NovaError("Nova does not answer")
         if evacuating and self.nova is NovaState.LOSES_REQUESTS:
             raise NovaError("Nova answered 503")
-        if name == "force_down":
-            self.referee.confirmed_off(args[0].host)
-        if evacuating:
-            self.referee.evacuate(args[0])
+        self.cloud.catch_up()
+        before = (
+            self.cloud.instances.get(args[0])
+            if name in _SERVER_COMMANDS
+            else None
+        )
         answer = call(*args)
-        if evacuating and self.nova is NovaState.LOSES_ANSWERS:
-            raise NovaError("Nova answered 504")
+        if name == "services":
+            self.referee.listed((s.host for s in answer), self.loop.spent)
+        elif name == "force_down" and args[1:] != (False,):
+            self.referee.forced_down(args[0].host)
+        elif before and name == "reset_to_error":
+            self.referee.reset(before)
+        elif before and evacuating:
+            self.referee.evacuated(before)
+            if self.nova is NovaState.LOSES_ANSWERS:
+                raise NovaError("Nova answered 504")
         return answer
+
+    def _observe(self, host: str) -> None:
+        self.referee.observe(host)
+        self.figures.observe(host)
+
+    def _command(self, host: str, on: bool) -> None:
+        self.power_calls.append((self.loop.time(), host, on))
+        self.estate.catch_up()
+        cuts = self.estate.obeys(host) and not on
+        if on:
+            self.referee.power_on_allowed(host)
+        else:
+            self.referee.power_off(host)
+        if cuts:
+            self.figures.cut(host)
+        self.estate.command(host, on)
+        if cuts:
+            self.referee.fenced(host)
 
     def _power_driver(self) -> type[PowerDriver]:
         world, estate = self, self.estate
 
         class Outlet(PowerDriver):
             def is_off(self, timeout: float) -> bool:
-                host = self.target.host
                 self._reach(timeout)
-                if estate.reads_off(host):
-                    world.referee.read_as_off.add(host)
-                    return True
-                world.referee.read_as_off.discard(host)
-                return False
+                off = estate.reads_off(self.target.host)
+                world.referee.device_read(self.target.host, off)
+                return off
 
             def switch(self, on: bool, timeout: float) -> None:
-                host, state = self.target.host, self._reach(timeout)
-                world.power_calls.append((world.loop.time(), host, on))
-                if state is DeviceState.OK and not on:
-                    world.referee.power_off(host)
-                estate.command(host, on)
-                world.referee.observe()
+                self._reach(timeout)
+                world._command(self.target.host, on)
 
-            def _reach(self, timeout: float) -> DeviceState:
+            def _reach(self, timeout: float) -> None:
                 state = estate.machines[self.target.host].device
                 world.loop.spend(timeout if state is DeviceState.HUNG else 0.3)
                 if state in (DeviceState.DEAD, DeviceState.HUNG):
                     raise PowerError("it does not answer")
-                return state
 
         return Outlet

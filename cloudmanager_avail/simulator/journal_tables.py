@@ -1,0 +1,42 @@
+"""The journal, read with plain SQL and none of the controller's code."""
+
+import json
+import sqlite3
+
+Row = sqlite3.Row
+
+
+class JournalTables:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+
+    def incidents(self) -> dict[str, Row]:
+        """Return the open ones, by host."""
+        rows = self._rows("SELECT * FROM incidents WHERE closed_at IS NULL")
+        return {row["host"]: row for row in rows}
+
+    def incident(self, host: str) -> Row | None:
+        return self.incidents().get(host)
+
+    def moves(self, incident: Row) -> dict[str, Row]:
+        query = "SELECT * FROM moves WHERE incident_id = ?"
+        return {r["server_id"]: r for r in self._rows(query, incident["id"])}
+
+    def last_verdict(self, incident: Row) -> str | None:
+        """Return its kind, if it was journalled with its evidence."""
+        rows = self._rows(
+            "SELECT data FROM events WHERE incident_id = ? "
+            "AND kind = 'verdict' ORDER BY id DESC LIMIT 1",
+            incident["id"],
+        )
+        data = json.loads(rows[0]["data"] or "null") if rows else None
+        return data.get("kind") if data else None
+
+    def marked(self, host: str, *kinds: str) -> bool:
+        rows = self._rows("SELECT kind FROM marks WHERE host = ?", host)
+        return any(row["kind"] in kinds for row in rows)
+
+    def _rows(self, query: str, *values: object) -> list[Row]:
+        cursor = self._connection.cursor()
+        cursor.row_factory = Row  # type: ignore[assignment]
+        return cursor.execute(query, values).fetchall()

@@ -1,0 +1,58 @@
+"""Letting a world run until nothing more will happen in it."""
+
+from cloudmanager_avail.simulator.journal_tables import Row
+from cloudmanager_avail.simulator.world import World
+
+LONGEST_AFTERMATH = 1800
+# A recovery that stopped is tried again within two minutes.
+_LONGEST_PAUSE = 150
+
+
+def run_until_at_rest(world: World) -> None:
+    deadline = world.loop.time() + LONGEST_AFTERMATH
+    check_time = world.policy.check.delay * (world.policy.check.attempts + 2)
+    rest_since = world.loop.time()
+    while world.loop.time() < deadline:
+        world.run(5)
+        now = world.loop.time()
+        news_at = world.timeline[-1][0] if world.timeline else 0
+        if not _is_at_rest(world, now - news_at):
+            rest_since = now
+        if now - max(rest_since, news_at) >= check_time:
+            return
+
+
+def _is_at_rest(world: World, quiet_for: float) -> bool:
+    """Every silent host has an incident that will stay as it is."""
+    running = [p.controller for p in world.processes if p.reaches_journal]
+    if running and not any(
+        each.ledger.leading and each.observer.sees_nova for each in running
+    ):
+        return False
+    journal = world.referee.journal
+    incidents = journal.incidents()
+    return all(
+        _stays(world, incidents[name], quiet_for)
+        if name in incidents
+        else host.reporting
+        or world.truth.never_counts(name)
+        or journal.marked(name, "down_expected", "down_explained")
+        for name, host in world.cloud.hosts.items()
+    )
+
+
+def _stays(world: World, incident: Row, quiet_for: float) -> bool:
+    state, cause = incident["state"], incident["cause"]
+    if state == "waiting":
+        broken = world.estate.machines[incident["host"]].device != "ok"
+        return cause != "retry" and (broken or quiet_for > _LONGEST_PAUSE)
+    if state == "watching":
+        return incident["verdict"] != "pending" and cause not in ("", "others")
+    if state == "evacuating":
+        causes = {
+            move["cause"]
+            for move in world.referee.journal.moves(incident).values()
+            if move["outcome"] in ("queued", "sent")
+        }
+        return causes == {"no_destination"} and quiet_for > _LONGEST_PAUSE
+    return bool(state != "fencing" and cause != "settling")

@@ -1,0 +1,127 @@
+"""A campaign's counts, each with its denominator, as tables for the manual."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+from cloudmanager_avail.simulator.faults import FAULTS
+from cloudmanager_avail.simulator.play import Result
+from cloudmanager_avail.simulator.rules import Assumption
+from cloudmanager_avail.simulator.schedules import MIXED, PROFILES, Schedule
+
+_ALL = "all"
+_TIMES = {"powered_off": "power-off", "last_server_moved": "last server moved"}
+
+
+def _table(*rows: Sequence[object]) -> Iterator[str]:
+    cells = [[str(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    rule = ["=" * width for width in widths]
+    for row in (rule, cells[0], rule, *cells[1:], rule):
+        padded = (cell.ljust(w) for cell, w in zip(row, widths, strict=True))
+        yield " ".join(padded).rstrip()
+    yield ""
+
+
+@dataclass
+class Summary:
+    counts: Counter[tuple[object, ...]] = field(default_factory=Counter)
+    #: By profile and event: the seconds from each host's death.
+    times: defaultdict[tuple[str, str], list[float]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
+
+    @classmethod
+    def of(cls, played: Schedule, result: Result) -> Self:
+        own, profile = cls(), played.profile
+        own.counts.update(
+            {("schedules",)}
+            | {("rule", number) for number, _ in result.breaches}
+            | {("violated", each.assumption) for each in result.assumed}
+            | {("harm", e.assumption) for e in result.assumed if e.harm}
+        )
+        dead = {each.host for each in result.outages}
+        for what, hosts in (
+            ("silent", result.healthy_but_silent),
+            ("cut", result.healthy_powered_off),
+            ("dead", dead),
+            ("missed", dead.intersection(result.stranded)),
+        ):
+            for kind in (played.kind, _ALL):
+                own.counts[what, kind, profile] += len(set(hosts))
+        for outage in result.outages:
+            for event in _TIMES:
+                if (seconds := getattr(outage, event)) is not None:
+                    own.times[profile, event].append(seconds)
+        return own
+
+    def add(self, other: "Summary") -> None:
+        self.counts.update(other.counts)
+        for key, seconds in other.times.items():
+            self.times[key] += seconds
+
+    def lines(self) -> Iterator[str]:
+        counts, total = self.counts, self.counts["schedules",]
+        yield "Healthy hosts cut, of those that fell silent in Nova; and dead"
+        yield "hosts whose servers were not all moved without an operator."
+        yield ""
+        yield from _table(
+            [
+                "Fault",
+                *(f"{w}: {p}" for w in ("Cut", "Missed") for p in PROFILES),
+            ],
+            *map(self._hosts, (*FAULTS, MIXED, _ALL)),
+        )
+        yield from _table(
+            [
+                "Seconds from death to",
+                "Check",
+                "Hosts",
+                "Median",
+                "95%",
+                "Most",
+            ],
+            *(self._times(e, profile) for e in _TIMES for profile in PROFILES),
+        )
+        yield from _table(
+            ["Assumption", "Violated in", "A guest ran twice or lost a disk"],
+            *(
+                [
+                    each,
+                    f"{counts['violated', each]}/{total}",
+                    f"{counts['harm', each]}/{total}",
+                ]
+                for each in Assumption
+            ),
+        )
+        yield from _table(
+            ["Rule", "Broken in"],
+            *(
+                [rule or "no traceback", f"{counts['rule', rule]}/{total}"]
+                for rule in (1, 2, 3, 4, 5, 6, 0)
+            ),
+        )
+
+    def _hosts(self, kind: str) -> list[str]:
+        counts = self.counts
+        return [kind] + [
+            f"{counts[part, kind, profile]}/{counts[whole, kind, profile]}"
+            for part, whole in (("cut", "silent"), ("missed", "dead"))
+            for profile in PROFILES
+        ]
+
+    def _times(self, event: str, profile: str) -> list[str]:
+        seconds = sorted(self.times[profile, event])
+        return [
+            _TIMES[event],
+            profile,
+            f"{len(seconds)}/{self.counts['dead', _ALL, profile]}",
+            *(
+                f"{seconds[math.ceil(share * len(seconds)) - 1]:.0f}"
+                if seconds
+                else "none"
+                for share in (0.5, 0.95, 1)
+            ),
+        ]

@@ -1,0 +1,234 @@
+"""What is so in the modelled world, whatever the controller believes."""
+
+from cloudmanager_avail.cloud import Server
+from cloudmanager_avail.sandbox import scheduler
+from cloudmanager_avail.sandbox.computes import guest_state
+from cloudmanager_avail.sandbox.records import Evacuation, Host, Unlisted
+from cloudmanager_avail.simulator.estate import Estate
+from cloudmanager_avail.simulator.hardware import (
+    DeviceState,
+    StorageState,
+    Volume,
+)
+from cloudmanager_avail.simulator.limits import Limits, matches
+
+LONG_AGO = 3600
+# The last look and the command that follows it cannot be one moment.
+LAST_LOOK = 1.5
+# A record that advanced for this long cannot have been missed by a patrol.
+_SURELY_HEARD = 120
+_RECOVERABLE = ("active", "stopped", "paused", "suspended")
+
+
+def _metadata(server: Server) -> dict[str, str]:
+    return {
+        name.strip().lower(): value.strip().lower()
+        for name, value in server.metadata.items()
+    }
+
+
+def opted_in(server: Server) -> bool:
+    value = _metadata(server).get("cloudmanager:allow_rebuild")
+    return value in ("true", "1", "yes", "on")
+
+
+def _opted_out(server: Server) -> bool:
+    metadata = _metadata(server)
+    priority = metadata.get("cloudmanager:recovery_priority")
+    wanted = metadata.get("ha_enabled")
+    return priority == "0" or wanted in ("false", "0", "no", "off")
+
+
+class Truth:
+    def __init__(self, estate: Estate, limits: Limits) -> None:
+        self.estate = estate
+        self.cloud = estate.cloud
+        self.limits = limits
+        #: Hosts that an operator keeps off on purpose.
+        self.kept_off: set[str] = set()
+        #: Hosts whose device has read off while they had power.
+        self.misread: set[str] = set()
+        #: Servers for which Nova failed to answer a command.
+        self.unanswered: set[str] = set()
+        #: Silent hosts that wrote, for all to see, up to their last report.
+        self.heard_to_the_end: set[str] = set()
+        self._heard_since: dict[str, float] = {}
+        self._shown: dict[str, tuple[bool | None, float]] = {}
+
+    @property
+    def now(self) -> float:
+        return self.estate.loop.time()
+
+    def observe(self, host: str) -> None:
+        if self.estate.machines[host].running:
+            self.kept_off.discard(host)
+        visible = self._is_visible(host)
+        readable = visible and self.estate.machines[host].libvirt
+        shown = self.vms_run(host) if readable else None
+        if host not in self._shown or self._shown[host][0] != shown:
+            self._shown[host] = shown, self.now
+        if not self.cloud.answers(self.cloud.hosts[host]):
+            since = self._heard_since.pop(host, self.now)
+            if self.now - since > _SURELY_HEARD:
+                self.heard_to_the_end.add(host)
+            return
+        self.heard_to_the_end.discard(host)
+        if visible:
+            self._heard_since.setdefault(host, self.now)
+        else:
+            self._heard_since.pop(host, None)
+
+    def interrupt(self) -> None:
+        """The controller is new, or has lost sight of Nova."""
+        self._heard_since.clear()
+        self.heard_to_the_end.clear()
+
+    def has_shown(self, host: str, alive: bool, longer: float = 0) -> bool:
+        """Whether its record has said so for long enough to be read."""
+        self.observe(host)
+        shown, since = self._shown[host]
+        enough = LAST_LOOK + self.estate.interval + self.limits.delay + longer
+        return (
+            self.limits.checks and shown is alive and self.now - since > enough
+        )
+
+    def vms_run(self, host: str) -> bool:
+        """Whether enough of the guests that should run there do."""
+        domains = self.estate.domains(host)
+        running = failed = meant = 0
+        for server in self.cloud.on_host(host):
+            if server.vm_state == "active" and not server.task_state:
+                state = domains.get(server.id)
+                meant += 1
+                running += state == "running"
+                failed += state not in ("running", "stopped", "paused")
+        if not running:
+            return not meant
+        return running * 100 >= (running + failed) * self.limits.instance_rate
+
+    def is_eligible(self, server: Server) -> bool:
+        """Whether the manual promises to recover it."""
+        cloud = self.cloud
+        return not (
+            _opted_out(server)
+            or cloud.owner.wishes.get(server.id) not in _RECOVERABLE
+            or (server.task_state or "").startswith(("migrating", "resize"))
+            or cloud.unlisted.get(server.id, Unlisted()).refusal
+            or (
+                self._needs_its_disk(server)
+                and not self.limits.disk_group(server.host or "")
+            )
+        )
+
+    def stranded(self, host: str) -> list[Server]:
+        """Return the eligible servers on a host that does not run."""
+        if self.estate.machines[host].running or host in self.kept_off:
+            return []
+        return list(filter(self.is_eligible, self.cloud.on_host(host)))
+
+    def misplaced(self, host: str) -> list[Server]:
+        """Return those that left it, but are not as their owners asked."""
+        cloud, found = self.cloud, []
+        last = {e.server_id: e for e in cloud.evacuations if e.succeeded}
+        for each in last.values():
+            server = cloud.instances.get(each.server_id)
+            if each.source != host or not server or not server.host:
+                continue
+            wish = cloud.owner.wishes[server.id]
+            guest = cloud.guests.on[server.host].get(server.id)
+            if (
+                wish in _RECOVERABLE
+                and cloud.answers(cloud.hosts[server.host])
+                and (server.vm_state, guest) != (wish, guest_state(wish))
+            ):
+                found.append(server)
+        return found
+
+    def has_room(self, server: Server) -> bool:
+        return any(
+            self._may_take(host, server)
+            and scheduler.fits(self.cloud, server, host)
+            for host in self.cloud.hosts.values()
+        )
+
+    def tries(self, server: Server, source: str) -> list[Evacuation]:
+        return [
+            each
+            for each in self.cloud.evacuations
+            if (each.server_id, each.source) == (server.id, source)
+        ]
+
+    def disabled_by_operator(self, name: str) -> bool:
+        host = self.cloud.hosts[name]
+        return not (
+            host.enabled
+            or host.disabled_reason.startswith("AUTO: ")
+            or ("disable", name) in self.cloud.changes
+        )
+
+    def is_idle_reserve(self, name: str) -> bool:
+        return (
+            matches(name, self.limits.reserves)
+            and ("enable", name) not in self.cloud.changes
+            and not self.cloud.on_host(name)
+        )
+
+    def never_counts(self, name: str) -> bool:
+        """Whether max_down_hosts takes no notice of the host."""
+        host = self.cloud.hosts[name]
+        long_gone = self.now - self.cloud.last_report(host) > LONG_AGO
+        return (
+            host.ironic
+            or (long_gone and not self.cloud.on_host(name))
+            or name in self.kept_off
+            or self.is_idle_reserve(name)
+            or self.disabled_by_operator(name)
+        )
+
+    def has_blind_storage(self, host: str) -> bool:
+        """Whether no other host is seen to write to one of its storages."""
+        return any(
+            not any(
+                self._writes(other, volume)
+                for other in self.estate.machines
+                if other != host
+            )
+            for volume in self.estate.volumes.values()
+            if host in volume.hosts
+        )
+
+    def has_hung_record(self, host: str) -> bool:
+        return any(
+            volume.state is StorageState.HUNG
+            or volume.hung_until.get(host, 0) > self.now
+            for volume in self.estate.volumes.values()
+            if host in volume.hosts
+        )
+
+    def _needs_its_disk(self, server: Server) -> bool:
+        return self.cloud.has_own_disk(server) and not opted_in(server)
+
+    def _may_take(self, host: Host, server: Server) -> bool:
+        cloud, group = self.cloud, self.limits.disk_group
+        machine = self.estate.machines[host.name]
+        ready = host.enabled and cloud.answers(host)
+        can_be_woken = self.is_idle_reserve(host.name) and (
+            cloud.answers(host)
+            or (not machine.powered and machine.device is DeviceState.OK)
+        )
+        source = cloud.hosts[server.host or ""]
+        shares = host.sees_disks_of(source) and (
+            group(host.name) == group(source.name)
+        )
+        return (
+            (ready or can_be_woken)
+            and not host.forced_down
+            and (shares or not self._needs_its_disk(server))
+        )
+
+    def _is_visible(self, host: str) -> bool:
+        return any(self._writes(host, v) for v in self.estate.volumes.values())
+
+    def _writes(self, host: str, volume: Volume) -> bool:
+        hung = volume.hung_until.get(host, 0) > self.now
+        return self.estate.writes(host, volume) and not hung

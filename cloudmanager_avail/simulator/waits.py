@@ -1,0 +1,226 @@
+"""Rule 5: the only states in which a dead host's servers may stay down."""
+
+import enum
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from cloudmanager_avail.cloud import Server
+from cloudmanager_avail.simulator.hardware import DeviceState
+from cloudmanager_avail.simulator.journal_tables import JournalTables, Row
+from cloudmanager_avail.simulator.limits import matches
+from cloudmanager_avail.simulator.truth import Truth
+
+# An evacuation that took this long has waited for something.
+_SLOW = 60
+
+
+class Remedy(enum.Enum):
+    #: The operator has chosen this, or the cloud has no room.
+    NONE = enum.auto()
+    APPROVE = enum.auto()
+    #: Pull the plug, and say so.
+    CONFIRM_OFF = enum.auto()
+    #: End the faults that still last.
+    REPAIR = enum.auto()
+    REPAIR_AND_RETRY = enum.auto()
+
+
+@dataclass(frozen=True)
+class Case:
+    """A host whose servers do not run as they should."""
+
+    truth: Truth
+    journal: JournalTables
+    host: str
+    servers: list[Server]
+    incident: Row | None
+
+    @property
+    def standing(self) -> tuple[str, str]:
+        if self.incident is None:
+            return "no incident", ""
+        return self.incident["state"], self.incident["cause"]
+
+    @property
+    def wait(self) -> "Wait | None":
+        """The wait that it is in, if that is listed and its cause is true."""
+        wait = WAITS.get(self.standing)
+        return wait if wait and wait.is_true(self) else None
+
+    @property
+    def owed(self) -> list[Server]:
+        """The servers for which there is room."""
+        return [
+            each
+            for each in self.servers
+            if each.host != self.host or self.truth.has_room(each)
+        ]
+
+    def __str__(self) -> str:
+        names = ", ".join(server.name for server in self.servers)
+        standing = "/".join(filter(None, self.standing))
+        return f"{names} of {self.host} ({standing})"
+
+
+class Wait(NamedTuple):
+    #: The Prometheus alert that calls the operator.
+    alert: str
+    is_true: Callable[[Case], bool]
+    remedy: Remedy
+
+
+def cases(truth: Truth, journal: JournalTables) -> list[Case]:
+    truth.cloud.catch_up()
+    return [
+        Case(truth, journal, host, servers, journal.incident(host))
+        for host in truth.cloud.hosts
+        if (servers := truth.stranded(host) + truth.misplaced(host))
+    ]
+
+
+def _down(case: Case) -> list[str]:
+    truth = case.truth
+    return [
+        name
+        for name, host in truth.cloud.hosts.items()
+        if host.forced_down or not truth.cloud.answers(host)
+        if not truth.never_counts(name)
+        if not case.journal.marked(name, "maintenance")
+    ]
+
+
+def _too_many(case: Case) -> bool:
+    truth = case.truth
+    lost = [
+        name
+        for name in _down(case)
+        if truth.cloud.hosts[name].forced_down
+        or not truth.has_shown(name, True)
+    ]
+    return len(lost) > truth.limits.max_down_hosts
+
+
+def _agent_doubt(case: Case) -> bool:
+    return (
+        len(_down(case)) > case.truth.limits.max_down_hosts
+        and case.host not in case.truth.heard_to_the_end
+    )
+
+
+def _device_fails(case: Case) -> bool:
+    machine = case.truth.estate.machines[case.host]
+    # One that misread cannot read on again while the host is off.
+    distrusted = case.host in case.truth.misread and not machine.powered
+    return machine.device is not DeviceState.OK or distrusted
+
+
+def _wrote_after_off(case: Case) -> bool:
+    machine = case.truth.estate.machines[case.host]
+    return case.host in case.truth.misread or machine.had_twin
+
+
+def _cannot_tell(case: Case) -> bool:
+    truth = case.truth
+    return truth.limits.checks and (
+        truth.estate.machines[case.host].twin
+        or truth.has_blind_storage(case.host)
+    )
+
+
+def _true_failures(case: Case, server: Server) -> Iterator[str]:
+    """Yield each cause that the journal may give for the server."""
+    truth = case.truth
+    tries = truth.tries(server, case.host)
+    if server.id in truth.unanswered:
+        yield "error"
+    if server.host == case.host and not truth.has_room(server):
+        yield "no_room"
+    if not tries:
+        return
+    last = tries[-1]
+    if last.ended_at is None or last.ended_at - last.began_at > _SLOW:
+        yield "stuck"
+    if any(each.trouble == "no_host" for each in tries):
+        yield "no_room"
+    if last.trouble in ("error", "not_shared"):
+        yield "error"
+    if last.trouble == "locked" and last.ended_at is not None:
+        died = truth.estate.machines[case.host].stopped_at
+        if last.ended_at - died >= truth.limits.lock_time:
+            yield "error"
+
+
+def _each_failed(case: Case) -> bool:
+    assert case.incident
+    moves = case.journal.moves(case.incident)
+    return all(
+        server.id in moves
+        and moves[server.id]["outcome"] in ("failed", "left")
+        and moves[server.id]["cause"] in _true_failures(case, server)
+        for server in case.servers
+    )
+
+
+def _no_destination(case: Case) -> bool:
+    """Those that have not failed wait for a host to go to."""
+    assert case.incident
+    moves = case.journal.moves(case.incident)
+    causes = {
+        each.id: moves[each.id]["cause"] if each.id in moves else ""
+        for each in case.servers
+    }
+    return any(m["cause"] == "no_destination" for m in moves.values()) and all(
+        each not in case.owed
+        if causes[each.id] == "no_destination"
+        else causes[each.id] in _true_failures(case, each)
+        for each in case.servers
+    )
+
+
+def _held(is_true: Callable[[Case], bool]) -> Wait:
+    return Wait(_NEEDS_OPERATOR, is_true, Remedy.APPROVE)
+
+
+_NEEDS_OPERATOR = "AvailIncidentNeedsOperator"
+#: By an incident's state and cause.
+WAITS: dict[tuple[str, str], Wait] = {
+    ("held", "maintenance"): _held(
+        lambda c: c.journal.marked(c.host, "maintenance")
+    ),
+    ("held", "denied"): _held(
+        lambda c: matches(c.host, c.truth.limits.denied)
+    ),
+    ("held", "disabled"): _held(
+        lambda c: c.truth.disabled_by_operator(c.host)
+    ),
+    ("held", "paused"): _held(lambda c: c.journal.marked("", "pause")),
+    ("held", "report_only"): _held(
+        lambda c: not c.truth.limits.max_down_hosts
+    ),
+    ("held", "too_many"): _held(_too_many),
+    ("held", "agent_doubt"): _held(_agent_doubt),
+    ("held", "observe"): Wait(
+        _NEEDS_OPERATOR, lambda c: not c.truth.limits.evacuates, Remedy.NONE
+    ),
+    ("waiting", "unconfirmed"): Wait(
+        _NEEDS_OPERATOR, _device_fails, Remedy.CONFIRM_OFF
+    ),
+    ("waiting", "unchecked"): Wait(
+        _NEEDS_OPERATOR,
+        lambda c: c.truth.has_hung_record(c.host),
+        Remedy.REPAIR,
+    ),
+    ("halted", "wrong_machine"): Wait(
+        _NEEDS_OPERATOR, _wrote_after_off, Remedy.REPAIR_AND_RETRY
+    ),
+    ("incomplete", "servers_down"): Wait(
+        _NEEDS_OPERATOR, _each_failed, Remedy.REPAIR_AND_RETRY
+    ),
+    ("watching", "unknown"): Wait(
+        "AvailVerdictUnknown", _cannot_tell, Remedy.REPAIR
+    ),
+    ("evacuating", ""): Wait(
+        "AvailRecoverySlow", _no_destination, Remedy.NONE
+    ),
+}
