@@ -239,6 +239,13 @@ class Cloud(Records):
     def _refuse_to_evacuate(self, server: Server, host: str | None) -> None:
         if host and host not in self.hosts:
             raise Refusal(404, f"there is no host {host}")
+        if (
+            host
+            and self.hosts[host].cell != self.hosts[server.host or ""].cell
+        ):
+            raise NovaError(
+                "Nova answered 500: the source is not in that cell"
+            )
         if host == server.host:
             raise Refusal(400, "the target host cannot be the same one")
         if refusal := self.unlisted.get(server.id, Unlisted()).refusal:

@@ -32,6 +32,7 @@ ACTIONS = {
     ),
     "delete": Action((), "deleting", "deleted"),
 }
+_OPEN = ("accepted", "pre-migrating", "done")
 _GUEST_STATES = {"active": "running", "rescued": "running", "paused": "paused"}
 
 
@@ -67,12 +68,9 @@ class Computes:
         """Clean up, resume the guests after a boot, then read the queue."""
         records, guests = self._records, self._guests
         for each in records.evacuations:
-            if each.source == host.name and (
-                each.status == "done" or each.ended_at is None
-            ):
+            if each.source == host.name and each.status in _OPEN:
                 guests.remove(each.server_id, host.name)
-                if each.status == "done":
-                    each.status = "completed"
+                each.status = "completed"
         for server_id, state in list(guests.on[host.name].items()):
             server = records.instances.get(server_id)
             if server is None:

@@ -46,7 +46,12 @@ class Rebuilds:
             evacuation.trouble = "no_answer"
             host.queued.append(evacuation)
             return
-        evacuation.status, evacuation.destination = "pre-migrating", host.name
+        evacuation.destination = host.name
+        server = self._records.instances.get(evacuation.server_id)
+        if server and not scheduler.has_place(self._records, server, host):
+            self._fail(evacuation, "full")
+            return
+        evacuation.status = "pre-migrating"
         self._records.update(
             evacuation.server_id, task_state="rebuild_spawning"
         )
@@ -99,6 +104,7 @@ class Rebuilds:
         if records.has_own_disk(server) and not sees_disk:
             self._guests.erase(server.id, evacuation.source, host.name)
         evacuation.status, evacuation.ended_at = "done", records.now
+        evacuation.succeeded = True
         stopped = server.vm_state == "stopped"
         records.update(
             server.id,
@@ -108,9 +114,10 @@ class Rebuilds:
             task_state=None,
             fault="",
         )
-        self._guests.put(
-            server.id, host.name, "stopped" if stopped else "running"
-        )
+        # Even a stopped server is started, and then stopped again.
+        self._guests.put(server.id, host.name, "running")
+        if stopped:
+            self._guests.put(server.id, host.name, "stopped")
 
     def _trouble(self, server: Server, shared: bool, sees_disk: bool) -> str:
         records = self._records
@@ -128,9 +135,9 @@ class Rebuilds:
     def _fail(self, evacuation: Evacuation, trouble: str) -> None:
         evacuation.status = "error" if trouble == "no_host" else "failed"
         evacuation.trouble, evacuation.ended_at = trouble, self._records.now
-        self._records.update(
-            evacuation.server_id,
-            vm_state="error",
-            task_state=None,
-            fault=_FAULTS[trouble],
-        )
+        self._records.update(evacuation.server_id, task_state=None)
+        # A claim that fails leaves the server in the state that it had.
+        if trouble != "full":
+            self._records.update(
+                evacuation.server_id, vm_state="error", fault=_FAULTS[trouble]
+            )

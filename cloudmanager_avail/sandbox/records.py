@@ -38,18 +38,17 @@ class Evacuation:
     destination: str | None = None
     #: Whether the request said that the disk is shared.
     shared: bool = False
-    #: What went wrong: no_host, no_answer, locked, not_shared, key or error.
+    #: What went wrong: no_host, full, no_answer, locked, not_shared, key or
+    #: error.
     trouble: str = ""
     began_at: float = 0
     ended_at: float | None = None
+    #: The status does not tell: a source that returns completes them all.
+    succeeded: bool = False
 
     @property
     def migration(self) -> Migration:
         return Migration(self.id, self.status, self.destination)
-
-    @property
-    def succeeded(self) -> bool:
-        return self.status in ("done", "completed")
 
 
 @dataclass

@@ -12,20 +12,25 @@ def occupants(records: Records, host: Host) -> set[str]:
     }
 
 
-def fits(records: Records, server: Server, host: Host) -> bool:
-    """Disks are no concern of Nova's. All groups are for anti-affinity."""
-    source = records.hosts[server.host or ""]
-    aggregate = records.unlisted.get(server.id, Unlisted()).aggregate
+def has_place(records: Records, server: Server, host: Host) -> bool:
+    """All groups are for anti-affinity."""
     others = occupants(records, host) - {server.id}
     group = records.groups.get(server.id, "no group")
+    crowded = group in map(records.groups.get, others)
+    return len(others) < host.capacity and not crowded
+
+
+def fits(records: Records, server: Server, host: Host) -> bool:
+    """Disks are no concern of Nova's."""
+    source = records.hosts[server.host or ""]
+    aggregate = records.unlisted.get(server.id, Unlisted()).aggregate
     return (
         host is not source
         and not host.ironic
         and host.cell == source.cell
         and (server.pinned_zone or host.zone) == host.zone
         and (not aggregate or aggregate in host.aggregates)
-        and len(others) < host.capacity
-        and group not in map(records.groups.get, others)
+        and has_place(records, server, host)
     )
 
 

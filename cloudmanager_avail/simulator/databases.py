@@ -27,6 +27,8 @@ def take(conf: cfg.ConfigOpts) -> tuple[Database, sqlite3.Connection]:
     with database.engine.connect() as connection:
         driver: Any = connection.connection.driver_connection
     database.sync()
+    # oslo.db yields to other threads there, and a simulation has none.
+    database.engine.pool.dispatch.checkin.clear()
     if not _EMPTY:
         _EMPTY.append(sqlite3.connect(":memory:"))
         driver.backup(_EMPTY[0])

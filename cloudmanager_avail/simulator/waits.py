@@ -141,9 +141,9 @@ def _true_failures(case: Case, server: Server) -> Iterator[str]:
     last = tries[-1]
     if last.ended_at is None or last.ended_at - last.began_at > _SLOW:
         yield "stuck"
-    if any(each.trouble == "no_host" for each in tries):
+    if any(each.trouble in ("no_host", "full") for each in tries):
         yield "no_room"
-    if last.trouble in ("error", "not_shared"):
+    if last.trouble in ("error", "full", "not_shared"):
         yield "error"
     if last.trouble == "locked" and last.ended_at is not None:
         died = truth.estate.machines[case.host].stopped_at
