@@ -2,48 +2,24 @@
 
 import json
 import threading
+import time
 import urllib.parse
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any
 
 from cloudmanager_avail.background import start_thread
-from cloudmanager_avail.cloud import Server, Service
+from cloudmanager_avail.cloud import Server
+from cloudmanager_avail.errors import NovaError
+from cloudmanager_avail.sandbox import views
 from cloudmanager_avail.sandbox.cloud import Cloud
-from cloudmanager_avail.sandbox.records import Refusal
+from cloudmanager_avail.sandbox.records import Refusal, Unlisted
+from cloudmanager_avail.sandbox.views import Json
 
-Json = dict[str, Any]
 _PUT_IN_STATE = {
+    "os-start": "active",
     "os-stop": "stopped",
     "pause": "paused",
     "suspend": "suspended",
 }
-
-
-def _service(service: Service) -> Json:
-    return {
-        "id": service.id,
-        "binary": "nova-compute",
-        "host": service.host,
-        "state": "up" if service.up else "down",
-        "status": "enabled" if service.enabled else "disabled",
-        "disabled_reason": service.disabled_reason or None,
-        "forced_down": service.forced_down,
-        "updated_at": service.updated_at,
-    }
-
-
-def _server(server: Server) -> Json:
-    return {
-        "id": server.id,
-        "name": server.name,
-        "image": "" if server.boots_from_volume else {"id": "image"},
-        "flavor": {"vcpus": server.vcpus, "ram": server.ram},
-        "metadata": server.metadata,
-        "OS-EXT-SRV-ATTR:host": server.host,
-        "OS-EXT-STS:vm_state": server.vm_state,
-        "OS-EXT-STS:task_state": server.task_state,
-        "OS-EXT-STS:power_state": 4 if server.shut_down else 1,
-    } | ({"fault": {"message": server.fault}} if server.fault else {})
 
 
 class Api:
@@ -89,50 +65,96 @@ class Api:
     ) -> tuple[int, Json]:
         url = urllib.parse.urlsplit(target)
         query = dict(urllib.parse.parse_qsl(url.query))
-        path = url.path.strip("/").split("/")[1:]
-        with self.lock:
-            self.requests.append((method, url.path))
-            self.cloud.catch_up()
-            try:
-                return 200, self._route(
-                    method, path, query, json.loads(sent or "{}")
-                )
-            except Refusal as error:
-                fault = {"code": error.status, "message": error.message}
-                return error.status, {"error": fault}
+        parts = url.path.strip("/").split("/")[1:]
+        path = list(map(urllib.parse.unquote, parts))
+        waits: list[float] = []
+        try:
+            with self.lock:
+                self.requests.append((method, url.path))
+                self.cloud.spend = waits.append
+                self.cloud.catch_up()
+                if method == "GET":
+                    return 200, self._get(path, query)
+                return 200, self._change(method, path, json.loads(sent))
+        except Refusal as error:
+            fault = {"code": error.status, "message": error.message}
+            return error.status, {"error": fault}
+        except NovaError as error:
+            return 500, {"error": {"code": 500, "message": str(error)}}
+        finally:
+            # A hung cell delays this answer, and no other.
+            if waits:
+                time.sleep(sum(waits))
 
-    def _route(
-        self, method: str, path: list[str], query: Json, body: Json
-    ) -> Json:
+    def _get(self, path: list[str], query: Json) -> Json:
         cloud = self.cloud
-        match method, path:
-            case "GET", ["os-services"]:
-                return {"services": [_service(s) for s in cloud.services()]}
-            case "PUT", ["os-services", service_id]:
-                return self._update_service(service_id, body)
-            case "GET", ["servers", "detail"]:
+        match path:
+            case ["os-services"]:
+                return {"services": list(map(views.service, cloud.services()))}
+            case ["os-hosts", host]:
+                return views.usage(cloud.has_servers(host))
+            case ["servers", "detail"]:
                 return self._list_servers(query)
-            case "GET", ["servers", server_id] if server := cloud.server(
+            case ["servers", server_id, *part] if server := cloud.server(
                 server_id
             ):
-                return {"server": _server(server)}
-            case "POST", ["servers", server_id, "action"]:
-                return self._act(server_id, *body)
-            case "GET", ["os-migrations"]:
+                return self._show(server, part)
+            case ["os-migrations"]:
                 return self._list_migrations(query)
-            case "GET", ["os-server-groups"]:
+            case ["os-server-groups"]:
                 return self._list_groups(int(query.get("offset", 0)))
+            case ["os-aggregates"]:
+                return self._list_aggregates()
+            case ["os-hypervisors", "detail"]:
+                return self._list_hypervisors(query.get("marker", ""))
         raise Refusal(404, "not found")
 
-    def _update_service(self, service_id: str, body: Json) -> Json:
-        service = next(s for s in self.cloud.services() if s.id == service_id)
-        if "forced_down" in body:
-            self.cloud.force_down(service, body["forced_down"])
-        elif body["status"] == "enabled":
-            self.cloud.enable(service)
+    def _change(self, method: str, path: list[str], body: Json) -> Json:
+        match method, path:
+            case "PUT", ["os-services", name]:
+                return self._update_service(name, body)
+            case "POST", ["servers", server_id, "action"]:
+                return self._act(server_id, *body.popitem())
+        raise Refusal(404, "not found")
+
+    def _unlisted(self, server: Server) -> Unlisted:
+        return self.cloud.unlisted.get(server.id, Unlisted())
+
+    def _show(self, server: Server, part: list[str]) -> Json:
+        unlisted = self._unlisted(server)
+        match part:
+            case []:
+                return {"server": views.server(server, unlisted)}
+            case ["os-volume_attachments"]:
+                found = views.attachments(server, unlisted)
+                return {"volumeAttachments": found}
+            case ["shares"]:
+                shared = unlisted.refusal == "share"
+                return {"shares": [{"share_id": "share"}] if shared else []}
+            case ["os-instance-actions"]:
+                actions = [
+                    {"action": each.name, "request_id": each.request_id}
+                    for each in self.cloud.actions(server.id)
+                ]
+                return {"instanceActions": actions[: self.page_size]}
+        raise Refusal(404, "not found")
+
+    def _update_service(self, name: str, body: Json) -> Json:
+        """`name` is the service's id, or an action for the body's host."""
+        cloud = self.cloud
+        for host in cloud.hosts.values():
+            if host.name == body.get("host") or host.service_id == name:
+                break
         else:
-            self.cloud.disable(service, body["disabled_reason"])
-        return {"service": _service(service)}
+            raise Refusal(404, "there is no such service")
+        service = cloud.service_of(host)
+        if "forced_down" in body:
+            cloud.force_down(service, body["forced_down"])
+        elif "disabled_reason" in body:
+            cloud.disable(service, body["disabled_reason"])
+        else:
+            cloud.enable(service)
+        return {"service": views.service(cloud.service_of(host))}
 
     def _list_servers(self, query: Json) -> Json:
         servers = [
@@ -140,15 +162,19 @@ class Api:
             for server in self.cloud.servers(query["host"])
             if server.id > query.get("marker", "")
         ]
-        page = servers[: self.page_size]
+        page = [
+            views.server(server, self._unlisted(server))
+            for server in servers[: self.page_size]
+        ]
         links = [{"rel": "next", "href": self.url}]
-        return {"servers": [_server(server) for server in page]} | (
+        return {"servers": page} | (
             {"servers_links": links} if len(page) == self.page_size else {}
         )
 
-    def _act(self, server_id: str, action: str) -> Json:
+    def _act(self, server_id: str, action: str, details: Json) -> Json:
         if action == "evacuate":
-            self.cloud.evacuate(server_id)
+            shared = details.get("onSharedStorage", False)
+            self.cloud.evacuate(server_id, details.get("host"), shared)
         elif action == "os-resetState":
             self.cloud.reset_to_error(server_id)
         else:
@@ -156,17 +182,33 @@ class Api:
         return {}
 
     def _list_migrations(self, query: Json) -> Json:
-        wanted = query["instance_uuid"], query["source_compute"]
         found = [
-            {"id": e.id, "status": e.status, "dest_compute": e.destination}
-            for e in reversed(self.cloud.evacuations)
-            if (e.server_id, e.source) == wanted
+            views.migration(each)
+            for each in self.cloud.evacuations_from(query["source_compute"])
+            if query.get("instance_uuid") in (None, each.server_id)
+            if query.get("status") in (None, each.status)
         ]
         return {"migrations": found[: self.page_size]}
 
+    def _list_aggregates(self) -> Json:
+        hosts: dict[str, list[str]] = {}
+        for host, names in self.cloud.aggregates().items():
+            for name in names:
+                hosts.setdefault(name, []).append(host)
+        found = [{"name": name, "hosts": own} for name, own in hosts.items()]
+        return {"aggregates": found}
+
+    def _list_hypervisors(self, marker: str) -> Json:
+        hosts = sorted(
+            (h for h in self.cloud.hypervisors() if h.service_id > marker),
+            key=lambda host: host.service_id,
+        )
+        page = hosts[: self.page_size]
+        return {"hypervisors": list(map(views.hypervisor, page))}
+
     def _list_groups(self, offset: int) -> Json:
         members: dict[str, list[str]] = {}
-        for server_id, group in self.cloud.groups.items():
+        for server_id, group in self.cloud.server_groups().items():
             members.setdefault(group, []).append(server_id)
         found = [{"id": id_, "members": ids} for id_, ids in members.items()]
         return {"server_groups": found[offset : offset + self.page_size]}

@@ -116,19 +116,22 @@ class Cloud(Records):
     def services(self) -> list[Service]:
         waited = self._ask_all_cells()
         return [
-            Service(
-                host.service_id,
-                host.name,
-                self.is_up(host, waited),
-                host.enabled,
-                host.disabled_reason,
-                host.forced_down,
-                (_EPOCH + timedelta(seconds=host.reported_at)).isoformat(),
-                host.zone,
-            )
+            self.service_of(host, waited)
             for host in self.hosts.values()
             if host.cell not in self.broken_cells
         ]
+
+    def service_of(self, host: Host, judged_after: float = 0) -> Service:
+        return Service(
+            host.service_id,
+            host.name,
+            self.is_up(host, judged_after),
+            host.enabled,
+            host.disabled_reason,
+            host.forced_down,
+            (_EPOCH + timedelta(seconds=host.reported_at)).isoformat(),
+            host.zone,
+        )
 
     def servers(self, host: str) -> list[Server]:
         self._ask_all_cells()
@@ -161,25 +164,30 @@ class Cloud(Records):
         )
 
     def last_evacuation(self, server_id: str, source: str) -> Migration | None:
-        found = self.evacuations_of(server_id, source)
-        return found[0].migration if found else None
+        for each in self.evacuations_from(source):
+            if each.server_id == server_id:
+                return each.migration
+        return None
 
-    def evacuations_of(self, server_id: str, source: str) -> list[Evacuation]:
+    def evacuations_from(self, source: str) -> list[Evacuation]:
+        """Return them newest first."""
         self._ask_all_cells()
-        return [
-            each
-            for each in reversed(self.evacuations)
-            if (each.server_id, each.source) == (server_id, source)
-            if not self._cell_fault(source)
-        ]
+        if self._cell_fault(source):
+            return []
+        return [e for e in reversed(self.evacuations) if e.source == source]
 
     def server_groups(self) -> dict[str, str]:
-        self._need_all_cells()
+        for server_id in self.groups:
+            self.server(server_id)
         return dict(self.groups)
 
     def ironic_hosts(self) -> set[str]:
-        self._need_all_cells()
-        return {host.name for host in self.hosts.values() if host.ironic}
+        return {host.name for host in self.hypervisors() if host.ironic}
+
+    def hypervisors(self) -> list[Host]:
+        for name in self.hosts:
+            self._ask_cell_of(name)
+        return list(self.hosts.values())
 
     def aggregates(self) -> dict[str, frozenset[str]]:
         return {
@@ -297,9 +305,3 @@ class Cloud(Records):
             return 0
         self.spend(self.cell_timeout)
         return self.cell_timeout
-
-    def _need_all_cells(self) -> None:
-        if CellState.HUNG in self.broken_cells.values():
-            self.spend(self.timeout)
-        if self.broken_cells:
-            raise NovaError("Nova answered 500: a cell does not answer")

@@ -43,7 +43,7 @@ _HOSTS = {
     "c3": Host(["active"]),
     "c4": Host(),
 }
-_OTHER_CELL = {"d1": Host(["active"], cell="cell2")}
+_OTHER_CELL = {"d1": Host(["grouped"], cell="cell2")}
 _ORDERS = ("approve", "maintenance", "pause", "confirm_off", "power_on")
 # These matter only once a recovery is under way.
 _LATE = ("confirm_off", "power_on", "host_switched_on")

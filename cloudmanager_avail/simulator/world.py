@@ -72,10 +72,7 @@ def _limits(settings: policy.Policy) -> Limits:
         _patterns(tasks.deny_evacuate),
         _patterns(tasks.reserve_hosts),
         tuple(map(_patterns, str(tasks.shared_disk_hosts).split("|"))),
-        # The option is new in this release.
-        getattr(tasks, "disk_lock_time", 120)
-        if tasks.evacuation_retries
-        else 0,
+        tasks.disk_lock_time if tasks.evacuation_retries else 0,
     )
 
 

@@ -4,7 +4,7 @@ about: >
 hosts:
   c1: 3
   c2: 2
-  d1: {servers: 1, cell: cell2}
+  d1: {servers: [grouped], cell: cell2}
 events:
   - {at: 0, do: cell_hung, cell: cell2}
   - {at: 0, do: host_dies, host: c1}
