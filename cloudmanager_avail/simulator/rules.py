@@ -22,6 +22,8 @@ from cloudmanager_avail.simulator.truth import (
 _PROOF_KEEPS = 45
 # Time for a host's servers to be listed again, and its record to be judged.
 _VERDICT_LAGS = 60
+# During the evacuation, an off is sent again to renew the proof.
+_FENCING = ("fencing", "waiting", "evacuating")
 
 
 class Assumption(enum.StrEnum):
@@ -99,14 +101,15 @@ class Referee:
         approved = incident and incident["approved_by"]
         if self.truth.has_shown(host, True) and not approved:
             self.breach(2, f"{host} was powered off while it wrote as alive")
-        if not incident or incident["state"] not in ("fencing", "waiting"):
+        if not incident or incident["state"] not in _FENCING:
             self.breach(6, f"{host} was powered off without a journalled step")
             return
         self._told_off[host] = incident["id"]
         if self.journal.last_verdict(incident) != "lost" and not approved:
             self.breach(6, f"the journal has no evidence against {host}")
         lost = sorted({host, *filter(self._counts, self._cloud.hosts)})
-        if len(lost) > self.truth.limits.max_down_hosts and not approved:
+        starts = not (approved or incident["fenced"])
+        if starts and len(lost) > self.truth.limits.max_down_hosts:
             self.breach(3, f"{host} was powered off with {lost} lost")
 
     def fenced(self, host: str) -> None:

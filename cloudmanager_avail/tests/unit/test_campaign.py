@@ -10,10 +10,11 @@ from cloudmanager_avail.conf import agent, policy
 from cloudmanager_avail.conf.load import load
 from cloudmanager_avail.pipeline import entries, guard
 from cloudmanager_avail.power.switch import Switch
-from cloudmanager_avail.recovery import crew, mover, steps
+from cloudmanager_avail.recovery import crew, steps
 from cloudmanager_avail.simulator import campaign, parser, schedules
 from cloudmanager_avail.simulator.faults import FAULTS
 from cloudmanager_avail.simulator.play import play
+from cloudmanager_avail.simulator.scenario import as_yaml
 from cloudmanager_avail.tests.helpers import CHECKOUT, write_config
 
 # Each kind of fault once, under each profile, with as many mixes.
@@ -30,6 +31,23 @@ def test_a_seed_always_plays_the_same():
     first, second = (schedules.schedule(10).play() for _ in range(2))
     assert first.timeline
     assert first == second
+
+
+def test_a_schedule_reads_back_from_its_file(tmp_path):
+    for seed in SLICE[::3]:
+        text = as_yaml(schedules.schedule(seed).scenario)
+        (path := tmp_path / "s.yaml").write_text(text)
+        assert as_yaml(parser.read(path)) == text
+
+
+def test_the_summary_gives_each_count_its_denominator(capsys):
+    # One story in which a host dies, under each profile.
+    assert campaign.main(["--schedules=3", "--jobs=1"]) == 0
+    rows = [line.split() for line in capsys.readouterr().out.splitlines()]
+    assert ["host_dies", *["0/0"] * 3, *["0/1"] * 3] in rows
+    assert ["device_tells_the_truth", "0/3", "0/3"] in rows
+    assert ["5", "0/3"] in rows
+    assert ["power-off", "fast", "1/1"] in [row[:3] for row in rows]
 
 
 def test_its_fast_profile_is_the_shipped_one(tmp_path):
@@ -77,11 +95,13 @@ def ignore_the_limit(patch):
 
 
 def send_again_without_looking(patch):
-    def forgetful(move, server, _migration, waited, rules):
+    def forgetful(move, look, waited, rules, next_step=steps.next_step):
         rules = dataclasses.replace(rules, doubt=0)
-        return steps.next_step(move, server, None, waited, rules)
+        return next_step(
+            move, steps.Look(None, [], look.server), waited, rules
+        )
 
-    patch(mover, "next_step", forgetful)
+    patch(steps, "next_step", forgetful)
 
 
 def never_resume(patch):

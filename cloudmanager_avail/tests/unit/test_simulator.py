@@ -6,6 +6,8 @@ from cloudmanager_avail.errors import Error
 from cloudmanager_avail.simulator import parser
 from cloudmanager_avail.simulator.faults import HAPPENINGS
 from cloudmanager_avail.simulator.play import play
+from cloudmanager_avail.simulator.rules import Assumption
+from cloudmanager_avail.simulator.scenario import CUES, SERVER_KINDS, TRAITS
 from cloudmanager_avail.tests.helpers import CHECKOUT, examples_in
 
 SCENARIOS = sorted((CHECKOUT / "etc/scenarios").glob("*.yaml"))
@@ -35,14 +37,21 @@ def test_the_manual_names_every_event_and_its_example_holds(read):
     result = play(read(*examples_in(PAGE, "yaml")))
     assert (result.breaches, result.surprises) == ([], [])
     page = (CHECKOUT / "doc/source" / PAGE).read_text()
-    assert HAPPENINGS.keys() <= set(re.findall(r"``(\w+)``", page))
+    words = {*HAPPENINGS, *SERVER_KINDS, *TRAITS, *CUES, *Assumption}
+    assert words <= set(re.findall(r"``(\w+)``", page))
 
 
 def test_an_unexpected_end_is_told(read):
-    expect = "expect: {powered_off: [], moved: 0, incidents: {c1: held}}"
+    expect = (
+        "expect: {powered_off: [], powered_on: [c2], moved: 0, opened: 2, "
+        "evacuations: 0, incidents: {c1: held}}"
+    )
     assert play(read(DEATH + expect)).surprises == [
         "powered off: c1, not none",
+        "powered on: none, not c2",
         "servers moved: 1, not 0",
+        "evacuations begun: 1, not 0",
+        "incidents opened: 1, not 2",
         "the incident of c1: recovered, not held",
     ]
 
@@ -69,6 +78,13 @@ def test_a_file_as_people_save_it_reads_the_same(read):
         (DEATH.replace("c1: 1", "c1: 101"), "line 1: .* from 0 to 100"),
         (DEATH + "config: {nova: {}}", "line 4: 'nova' is not known"),
         (DEATH + "config: {agent: {interval: 0}}", r"\[agent\] interval"),
+        (DEATH + "nova: new", "line 4: .* there are: current, older"),
+        (DEATH + "- {at: 0, do: cell_down, cell: x}", "line 4: .* cell1"),
+        (DEATH.replace("0, do", "0, after: x, do"), "line 3: .* evacuate"),
+        (
+            DEATH.replace("0, do", "0, after: disable, before: disable, do"),
+            "line 3: give `before` or `after`, not both",
+        ),
         pytest.param("[" * 50_000, "recursion", id="deep"),
         pytest.param("#" * 200_000, "larger than 128 KiB", id="large"),
     ],
