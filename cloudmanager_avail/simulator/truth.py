@@ -111,6 +111,7 @@ class Truth:
         cloud = self.cloud
         return not (
             _opted_out(server)
+            or cloud.hosts[server.host or ""].ironic
             or cloud.owner.wishes.get(server.id) not in _RECOVERABLE
             or (server.task_state or "").startswith(("migrating", "resize"))
             or cloud.unlisted.get(server.id, Unlisted()).refusal
