@@ -72,6 +72,18 @@ class Real(Side):
         self.rig.give_root_volume(volume)
         return vtpm, volume
 
+    def wait_for_requests(self, server_id):
+        """The host reports before it has worked through its queue."""
+        path = f"/servers/{server_id}/os-instance-actions"
+        wait_until(
+            lambda: any(
+                action["message"]
+                for action in self.rig.admin.nova("GET", path)[
+                    "instanceActions"
+                ]
+            )
+        )
+
     def runs(self, host, server_id):
         """Whether the host has been told to start it."""
         return ("power_on", server_id) in self.rig.driver_calls(host)
@@ -117,6 +129,9 @@ class Model(Side):
     def set_zone(self, host, zone):
         self.cloud.hosts[host].zone = zone
         self.cloud.hosts[host].aggregates = [zone]
+
+    def wait_for_requests(self, server_id):
+        assert not self.cloud.hosts[SOURCE].requests
 
     def runs(self, host, server_id):
         return host in self.cloud.guests.copies(server_id)
@@ -321,11 +336,13 @@ def test_a_queued_start_runs_on_the_old_host_unless_it_is_purged(side):
     assert len(set(requests)) == len(requests)
 
     side.start(SOURCE)
-    wait_until(lambda: nova.server(queued).vm_state == "active")
+    side.wait_for_requests(queued)
     assert side.runs(SOURCE, queued)
-    assert nova.server(queued).host != SOURCE
     assert not side.runs(SOURCE, purged)
-    assert nova.server(purged).vm_state == "stopped"
+    # Nothing in Nova's record shows the guest on the old host.
+    for server in map(nova.server, ids):
+        assert server.vm_state == "stopped"
+        assert server.host != SOURCE
 
 
 def test_inspection_foresees_a_refusal_and_finds_a_root_volume(side):
