@@ -116,7 +116,7 @@ def apply(
     changes = {"host": incident.host, **entry.changes}
     state = entry.changes.get("state", incident.state)
     if not incident.can_become(state):
-        raise ValueError(f"{incident.state} cannot become {state}")
+        raise RuntimeError(f"{incident.state} cannot become {state}")
     if state is not State.HELD:
         changes["obstacles"] = ""
     if state is State.CLOSED:

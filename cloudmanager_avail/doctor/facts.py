@@ -99,7 +99,9 @@ class Examination:
         self._find_unmatched([each.host for each in services or ()])
         hosts = [only] if only else list(facts.services)
         await call(self._devices.look_up, facts.services, _RESOLVER_PATIENCE)
-        facts.shared_outlets = await call(self._devices.sharing, facts.services)
+        facts.shared_outlets = await call(
+            self._devices.sharing, facts.services
+        )
         requests = asyncio.Semaphore(_NOVA_AT_ONCE)
         devices = asyncio.Semaphore(_DEVICES_AT_ONCE)
         work = [

@@ -296,5 +296,7 @@ def test_a_driver_that_fails_gives_unknown(answer):
         def check(self, suspects, up, now):
             return answer()
 
-    verdict = Checker(Broken(None), 60).check([Suspect("c1", 0)], set(), 0)["c1"]
+    verdict = Checker(Broken(None), 60).check([Suspect("c1", 0)], set(), 0)[
+        "c1"
+    ]
     assert (verdict.kind, verdict.reason) == ("unknown", "driver_error")
