@@ -41,8 +41,9 @@ def read(conf: cfg.ConfigOpts) -> JournalSettings:
 
 
 def read_database(conf: cfg.ConfigOpts) -> dict[str, Any]:
+    """The connection is a URL, or the Path of the default journal."""
     values = group.read(conf, "database", db_options.database_opts)
     if not values["connection"]:
         path = group.value(conf, "DEFAULT", default.STATE_PATH)
-        values["connection"] = f"sqlite:///{path / 'journal.sqlite'}"
+        values["connection"] = path / "journal.sqlite"
     return values

@@ -5,7 +5,13 @@ import contextlib
 import logging
 import math
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import (
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Iterator,
+    Sequence,
+)
 
 from cloudmanager_avail.background import call, now
 from cloudmanager_avail.conf.journal import JournalSettings
@@ -24,6 +30,7 @@ from cloudmanager_avail.log import Fault
 
 LOG = logging.getLogger(__name__)
 _PURGE_EVERY = 3600
+_DOUBT_FOR_LEASES = 4
 
 
 class Ledger:
@@ -40,9 +47,14 @@ class Ledger:
         self.listeners: list[Callable[[Entry], None]] = []
         self._journal = journal
         self._settings = settings
+        # Held while the copy above changes, so that it follows the database.
         self._lock = asyncio.Lock()
+        # Writers wait here, so that at most one is ahead of a refresh.
+        self._queue = asyncio.Lock()
+        self._refreshing = asyncio.Lock()
         self._clock: Callable[[], float] = time.monotonic
         self._fault = Fault(LOG, "The journal")
+        self._doubted_until = -math.inf
         self._valid_until = -math.inf
         self._outdated = True
         self._watched: Lease | None = None
@@ -53,6 +65,11 @@ class Ledger:
     def leading(self) -> bool:
         return self.epoch is not None and self._clock() < self._valid_until
 
+    @property
+    def works(self) -> bool:
+        """False while the journal cannot be read or written."""
+        return self._fault.cause is None
+
     def require_lead(self) -> None:
         """Called from any thread, just before a command is sent."""
         if not self.leading:
@@ -60,26 +77,25 @@ class Ledger:
 
     async def run(self) -> None:
         self._clock = asyncio.get_running_loop().time
-        while True:
-            with contextlib.suppress(JournalError):
-                if self.epoch is None:
-                    await self._stand_by()
-                if self.epoch is not None:
-                    await self.refresh()
-                    await self._purge()
-            await asyncio.sleep(min(self._settings.lease_time / 10, 1))
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._repeat(self._keep_lease))
+            tasks.create_task(self._repeat(self._purge))
 
     async def refresh(self) -> None:
         """Renew the lease, and take in what operators have changed."""
-        async with self._session() as epoch:
-            started = now()
-            lease = await call(self._journal.renew, epoch)
-            if self._outdated or lease.revision != self.revision:
-                incidents, self.marks = await call(self._journal.load)
-                self.incidents = {each.host: each for each in incidents}
-                self.revision, self._outdated = lease.revision, False
-            # The successor waits the whole time, so half is left as a margin.
-            self._valid_until = started + self._settings.lease_time / 2
+        async with self._refreshing:
+            with self._as_leader() as epoch:
+                started = now()
+                lease = await call(self._journal.renew, epoch)
+                if self._outdated or lease.revision != self.revision:
+                    async with self._lock:
+                        incidents, self.marks = await call(self._journal.load)
+                        self.incidents = {i.host: i for i in incidents}
+                        self.revision, self._outdated = lease.revision, False
+            if self.epoch == epoch:
+                # The successor waits the whole time; half is our margin.
+                self._valid_until = started + self._settings.lease_time / 2
+            self._note_lease_works()
 
     async def write(
         self, *entries: Entry, incident_id: int | None = None
@@ -134,10 +150,23 @@ class Ledger:
             with contextlib.suppress(JournalError, TimeoutError):
                 await asyncio.wait_for(call(self._journal.release, epoch), 3)
 
+    async def _repeat(self, step: Callable[[], Awaitable[None]]) -> None:
+        while True:
+            with contextlib.suppress(JournalError):
+                await step()
+            await asyncio.sleep(min(self._settings.lease_time / 10, 1))
+
+    async def _keep_lease(self) -> None:
+        if self.epoch is None:
+            await self._stand_by()
+        if self.epoch is not None:
+            await self.refresh()
+
     async def _stand_by(self) -> None:
+        lease = None
         try:
             lease = await call(self._journal.lease)
-            self._fault.end()
+            self._note_lease_works()
             before = self._watched
             if not before or (before.epoch, before.beat) != (
                 lease.epoch,
@@ -156,30 +185,64 @@ class Ledger:
                 LOG.info("Leading, in epoch %d", epoch)
         except JournalError as error:
             self._fault.start(error)
+            if lease:
+                self._doubt()
 
     async def _purge(self) -> None:
-        if self._settings.keep_days and now() >= self._purge_at:
+        days = self._settings.keep_days
+        if days and self.leading and now() >= self._purge_at:
+            self._purge_at = now() + _PURGE_EVERY
             async with self._session() as epoch:
-                days = self._settings.keep_days
-                if not await call(self._journal.purge, epoch, days):
-                    self._purge_at = now() + _PURGE_EVERY
+                if await call(self._journal.purge, epoch, days):
+                    self._purge_at = now()
 
     @contextlib.asynccontextmanager
     async def _session(self) -> AsyncIterator[int]:
-        """One call at a time, so that the copy follows the database."""
-        async with self._lock:
-            if self.epoch is None:
-                raise NotLeader("another controller leads")
+        """One call at a time, and none starts ahead of a refresh."""
+        async with self._queue:
+            async with self._refreshing:
+                await self._lock.acquire()
             try:
-                yield self.epoch
-            except NotLeader as error:
+                with self._as_leader() as epoch:
+                    yield epoch
+            except JournalError as error:
+                if not isinstance(error, NotLeader):
+                    self._doubt()
+                raise
+            finally:
+                self._lock.release()
+            self._doubted_until = -math.inf
+            self._fault.end()
+
+    @contextlib.contextmanager
+    def _as_leader(self) -> Iterator[int]:
+        epoch = self.epoch
+        if epoch is None:
+            raise NotLeader("another controller leads")
+        try:
+            yield epoch
+        except NotLeader as error:
+            if self.epoch == epoch:
                 LOG.warning("No longer leading: %s", error)
-                self.epoch, self.incidents, self.marks = None, {}, Marks()
-                raise
-            except BaseException as error:
-                # The write may have been committed all the same.
+                self.epoch = None
+            raise
+        except BaseException as error:
+            # The write may have been committed all the same.
+            self._outdated = True
+            if isinstance(error, JournalError):
+                self._fault.start(error)
+            raise
+        finally:
+            # The lead may also have been lost while this call was under way.
+            if self.epoch != epoch:
+                self.incidents, self.marks = {}, Marks()
                 self._outdated = True
-                if isinstance(error, JournalError):
-                    self._fault.start(error)
-                raise
+
+    def _doubt(self) -> None:
+        """Keep the fault open: the lease may work while writes fail."""
+        leases = _DOUBT_FOR_LEASES * self._settings.lease_time
+        self._doubted_until = now() + leases
+
+    def _note_lease_works(self) -> None:
+        if now() >= self._doubted_until:
             self._fault.end()

@@ -1,18 +1,23 @@
-"""The journal's tests. They run on SQLite and on MariaDB."""
+"""The journal's tests. They run on SQLite, MariaDB and Galera."""
 
+import asyncio
+import contextlib
 import datetime
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from cloudmanager_avail.conf.journal import JournalSettings
 from cloudmanager_avail.db import rows, schema
 from cloudmanager_avail.db.database import versions
 from cloudmanager_avail.db.desk import Desk
 from cloudmanager_avail.db.journal import Journal
 from cloudmanager_avail.errors import IncidentClosed, JournalError, NotLeader
 from cloudmanager_avail.incident import Entry, Move
+from cloudmanager_avail.pipeline.ledger import Ledger
 
 
 def lead(database, name="a"):
@@ -20,7 +25,43 @@ def lead(database, name="a"):
     return journal, journal.take(journal.lease(), 15)
 
 
+async def until(condition):
+    async with asyncio.timeout(30):
+        while not condition():
+            await asyncio.sleep(0.01)
+
+
+def with_ledger(journal, scenario):
+    """Run the scenario on a ledger that leads."""
+
+    async def main():
+        ledger = Ledger(journal, JournalSettings(lease_time=2, keep_days=1))
+        running = asyncio.create_task(ledger.run())
+        await until(lambda: ledger.leading)
+        await scenario(ledger)
+        assert not running.done()
+
+    asyncio.run(main())
+
+
 class JournalSuite:
+    def test_a_renewal_and_an_order_pass_the_writes_that_wait(self, database):
+        async def scenario(ledger):
+            await ledger.write(Entry("closed", "down", ""))
+            Desk(database, "ann").close(["closed"])
+            writes = [
+                asyncio.create_task(ledger.write(Entry(f"c{n}", "down", "")))
+                for n in range(40)
+            ]
+            await asyncio.sleep(0)
+            await ledger.refresh()
+            assert sum(each.done() for each in writes) <= 2
+            assert "closed" not in ledger.incidents
+            await asyncio.gather(*writes)
+            assert len(ledger.incidents) == 40
+
+        with_ledger(Journal(database, "a"), scenario)
+
     def test_the_migrations_build_the_schema_of_the_models(self, database):
         database.sync()
         assert database.version() == versions()[0]
@@ -97,3 +138,18 @@ class JournalSuite:
         assert journal.purge(epoch, 30) is False
         left = {each.host for each in desk.incidents(closed_too=True)}
         assert left == {"open", "new", "disabled"}
+
+
+class ServerSuite(JournalSuite):
+    def test_a_leader_frozen_in_a_transaction_locks_nobody_out(self, database):
+        lead(database)
+        frozen = database.engine.connect()
+        frozen.execute(
+            schema.lease.update().values(beat=schema.lease.c.beat + 1)
+        )
+        assert lead(database, "b")[1] == 2
+        with (
+            contextlib.closing(frozen),
+            pytest.raises(Exception, match=r"Lost|gone away"),
+        ):
+            frozen.execute(sa.text("SELECT 1"))

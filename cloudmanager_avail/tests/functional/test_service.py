@@ -1,5 +1,7 @@
 """The controller as systemd and Prometheus see it."""
 
+import os
+import resource
 import signal
 import socket
 
@@ -122,3 +124,48 @@ def test_a_bad_value_stops_it_with_one_line(start):
     assert controller.process.wait(60) == 1
     [line] = controller.log.splitlines()
     assert "[extra_availability_check] delay" in line
+
+
+@pytest.mark.parametrize("sent", [b"", b"GET /metrics HTTP/1.1\r\nX: "])
+def test_idle_clients_of_the_metrics_port_starve_nothing(
+    start, api, stack, sent
+):
+    port = free_port()
+    controller = start(
+        {"metrics": {"enabled": True, "port": port}},
+        {"node_tracker": {"settle_time": 0}},
+    )
+    controller.wait_for_log("Leading")
+    pid = controller.process.pid
+    resource.prlimit(pid, resource.RLIMIT_NOFILE, (100, 100))
+    for _ in range(300):
+        client = socket.create_connection(("127.0.0.1", port), timeout=30)
+        stack.enter_context(client).sendall(sent)
+        assert len(os.listdir(f"/proc/{pid}/fd")) < 60
+    assert http_get(port, "/metrics")[0] == 200
+    assert len(os.listdir(f"/proc/{pid}/task")) < 60
+    with api.lock:
+        api.cloud.set_reporting("c1.example.org", False)
+    controller.wait_for_log("c1.example.org, incident 1")
+    assert "Too many open files" not in controller.log
+
+
+def test_a_damaged_journal_is_one_error_and_ends_the_lead(start, tmp_path):
+    port = free_port()
+    layers = {"enabled": True, "port": port}, {"lease_time": 2}
+    controller = start({"metrics": layers[0], "journal": layers[1]})
+
+    def leads(value):
+        return f"_leader {value}" in http_get(port, "/metrics")[1]
+
+    wait_until(lambda: leads(1))
+    (tmp_path / "junk").write_text("x" * 5000)
+    (tmp_path / "junk").rename(tmp_path / "state/journal.sqlite")
+    controller.wait_for_log("The journal fails")
+    wait_until(lambda: leads(0))
+    assert "Traceback" not in controller.log
+    assert controller.log.count("The journal fails") == 1
+    controller.kill()
+    again = start()
+    assert again.process.wait(60) == 1
+    assert "journal.sqlite is damaged" in again.log.splitlines()[-1]

@@ -9,7 +9,14 @@ import pytest
 
 from cloudmanager_avail.tests.integration.rig import Rig
 
-_APART = ("test_hung_mounts", "test_install", "test_libvirt", "test_power")
+_APART = (
+    "test_galera",
+    "test_hung_mounts",
+    "test_install",
+    "test_journal_owners",
+    "test_libvirt",
+    "test_power",
+)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -1,12 +1,8 @@
-import contextlib
-
 import pytest
-import sqlalchemy as sa
 
-from cloudmanager_avail.db import schema
 from cloudmanager_avail.db.database import Database
 from cloudmanager_avail.tests.helpers import load_config
-from cloudmanager_avail.tests.journal_suite import JournalSuite, lead
+from cloudmanager_avail.tests.journal_suite import ServerSuite
 
 
 @pytest.fixture
@@ -19,16 +15,5 @@ def database(rig):
     made.engine.dispose()
 
 
-class TestOnMariadb(JournalSuite):
-    def test_a_leader_frozen_in_a_transaction_locks_nobody_out(self, database):
-        lead(database)
-        frozen = database.engine.connect()
-        frozen.execute(
-            schema.lease.update().values(beat=schema.lease.c.beat + 1)
-        )
-        assert lead(database, "b")[1] == 2
-        with (
-            contextlib.closing(frozen),
-            pytest.raises(Exception, match=r"Lost|gone away"),
-        ):
-            frozen.execute(sa.text("SELECT 1"))
+class TestOnMariadb(ServerSuite):
+    pass
