@@ -20,7 +20,7 @@ from oslo_db import exception as db_errors
 from oslo_db.sqlalchemy import engines
 
 from cloudmanager_avail.conf import journal
-from cloudmanager_avail.db import address, schema, sqlite_file
+from cloudmanager_avail.db import address, sqlite_file
 from cloudmanager_avail.errors import ConfigError, JournalError
 from cloudmanager_avail.text import one_line
 
@@ -146,8 +146,6 @@ class Database:
             with self.engine.begin() as connection:
                 settings.attributes["connection"] = connection
                 command.upgrade(settings, "head")
-                if self.engine.name == "mysql":
-                    _correct_collation(connection)
         if self.file:
             sqlite_file.protect(self.file)
 
@@ -217,14 +215,3 @@ class Database:
                     "/*M!100300 SET SESSION idle_transaction_timeout = %s */",
                     [self._seconds],
                 )
-
-
-def _correct_collation(db: sa.Connection) -> None:
-    """Under a mariadb:// URL, the first release took the server's default."""
-    for table in db.exec_driver_sql("SHOW TABLE STATUS").all():
-        ours = table.Name in schema.METADATA.tables
-        if ours and table.Collation != "utf8mb4_bin":
-            db.exec_driver_sql(
-                f"ALTER TABLE {table.Name} "
-                "CONVERT TO CHARACTER SET utf8mb4 COLLATE utf8mb4_bin"
-            )

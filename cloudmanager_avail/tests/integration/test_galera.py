@@ -204,13 +204,3 @@ def test_a_race_for_the_lease_across_nodes_has_one_winner(databases):
             for journal in journals:
                 with pytest.raises(NotLeader):
                     journal.renew(epoch - 1)
-
-
-def test_sync_corrects_tables_made_in_the_servers_character_set(
-    database, nodes, name
-):
-    nodes[0].sql(f"ALTER TABLE {name}.marks CONVERT TO CHARACTER SET latin1")
-    database.sync()
-    desk = Desk(database, "🚀")
-    desk.set_mark(MarkKind.DOWN_EXPECTED, "c1", True)
-    assert desk.marks().by(MarkKind.DOWN_EXPECTED, "c1") == "🚀"
