@@ -66,7 +66,8 @@ class Cloud(Records):
         self.spend: Callable[[float], None] = lambda _seconds: None
 
     def add_host(self, name: str, **facts: Any) -> None:
-        self.hosts[name] = Host(name, **{"reported_at": self._clock()} | facts)
+        facts.setdefault("reported_at", self._clock())
+        self.hosts[name] = Host(name, **facts)
 
     def add_server(self, host: str, name: str = "", **facts: Any) -> str:
         """`facts` are fields of Server and of Unlisted."""

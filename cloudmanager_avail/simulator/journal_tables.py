@@ -38,5 +38,5 @@ class JournalTables:
 
     def _rows(self, query: str, *values: object) -> list[Row]:
         cursor = self._connection.cursor()
-        cursor.row_factory = Row  # type: ignore[assignment]
+        cursor.row_factory = Row
         return cursor.execute(query, values).fetchall()

@@ -118,15 +118,15 @@ def journal_no_evidence(patch):
     )
 
 
-# Each search starts at the first seed that catches it, to save time.
+# Each search starts at a seed that catches it, to save time.
 @pytest.mark.parametrize(
     ("rule", "break_safeguard", "first_seed"),
     [
-        (1, take_a_failed_power_off_for_done, 6),
-        (2, trust_nova_alone, 14),
-        (3, ignore_the_limit, 9),
-        (4, send_again_without_looking, 153),
-        (5, never_resume, 21),
+        (1, take_a_failed_power_off_for_done, 480),
+        (2, trust_nova_alone, 19),
+        (3, ignore_the_limit, 543),
+        (4, send_again_without_looking, 348),
+        (5, never_resume, 528),
         (6, journal_no_evidence, 0),
     ],
 )
