@@ -35,14 +35,8 @@ from cloudmanager_avail.simulator.limits import Limits, Patterns
 from cloudmanager_avail.simulator.rules import Referee
 from cloudmanager_avail.simulator.truth import Truth
 
-_LEASE = "holder, epoch, beat, duration, revision"
-# A leader or a standby makes one of these calls each second. Through
-# SQLAlchemy they would be most of a simulation's cost.
-_SHORTCUTS = {
-    "renew": "UPDATE lease SET beat = beat + 1 WHERE epoch = ? "
-    f"RETURNING {_LEASE}",
-    "lease": f"SELECT {_LEASE} FROM lease",
-}
+_RENEW = "UPDATE lease SET beat = beat + 1 WHERE epoch = ?"
+_LEASE = "SELECT holder, epoch, beat, duration, revision FROM lease"
 _SERVER_COMMANDS = ("evacuate", "put_in_state", "reset_to_error")
 _LOGGER = logging.getLogger("cloudmanager_avail")
 
@@ -117,9 +111,12 @@ class Process:
     def _call_journal(self, name: str, call: Any, *args: object) -> Any:
         if not self.reaches_journal:
             raise JournalError("the database does not answer")
-        if name in _SHORTCUTS:
-            for row in self._sqlite.execute(_SHORTCUTS[name], args).fetchall():
-                return Lease(*row)
+        # A leader or a standby makes one of these calls each second. Through
+        # SQLAlchemy they would be most of a simulation's cost.
+        if name == "lease" or (
+            name == "renew" and self._sqlite.execute(_RENEW, args).rowcount
+        ):
+            return Lease(*self._sqlite.execute(_LEASE).fetchone())
         return call(*args)
 
 
