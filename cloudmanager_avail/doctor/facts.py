@@ -29,6 +29,7 @@ from cloudmanager_avail.recovery.eligibility import LOCAL_DISK, obstacle
 T = TypeVar("T")
 _NOVA_AT_ONCE = 8
 _DEVICES_AT_ONCE = 32
+_RESOLVER_PATIENCE = 5
 _NO_SUCH_SERVER = "00000000-0000-4000-8000-000000000000"
 
 
@@ -97,7 +98,8 @@ class Examination:
         facts.cautions = self._devices.cautions()
         self._find_unmatched([each.host for each in services or ()])
         hosts = [only] if only else list(facts.services)
-        facts.shared_outlets = self._devices.sharing(facts.services)
+        await call(self._devices.look_up, facts.services, _RESOLVER_PATIENCE)
+        facts.shared_outlets = await call(self._devices.sharing, facts.services)
         requests = asyncio.Semaphore(_NOVA_AT_ONCE)
         devices = asyncio.Semaphore(_DEVICES_AT_ONCE)
         work = [

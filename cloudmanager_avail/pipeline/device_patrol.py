@@ -7,7 +7,7 @@ import logging
 import math
 from collections.abc import Iterator
 
-from cloudmanager_avail.background import now
+from cloudmanager_avail.background import call, now
 from cloudmanager_avail.errors import JournalError, PowerError
 from cloudmanager_avail.incident import State
 from cloudmanager_avail.pipeline.ledger import Ledger
@@ -53,6 +53,9 @@ class DevicePatrol:
         """Find each device that says off while its host runs."""
         while True:
             due = heapq.nsmallest(_PER_PASS, self._due(), key=lambda d: d[:2])
+            if due:
+                # So that a fence need not wait to compare addresses.
+                await call(self.devices.look_up, [host for _, host, _ in due])
             waiting = ((host, device) for _, host, device in due)
             await asyncio.gather(
                 *(self._read_each(waiting) for _ in range(_AT_ONCE) if due)

@@ -13,6 +13,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The controller's loop is stuck.
+      - alert: AvailJournalFailing
+        expr: cloudmanager_avail_journal_up == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The controller cannot use its journal, and acts on nothing.
       - alert: AvailNovaUnreachable
         expr: cloudmanager_avail_nova_up == 0
         for: 2m
@@ -49,6 +55,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.host }} is unprotected; run `doctor`."
+      - alert: AvailPowerDeviceWrong
+        expr: cloudmanager_avail_distrusted_devices > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A power device reads off while its host runs; run `doctor`.
       - alert: AvailStorageFailing
         expr: cloudmanager_avail_storage_up == 0 or cloudmanager_avail_storage_silent_hosts > 0
         for: 5m
