@@ -97,9 +97,12 @@ class Computes:
             )
         elif makes_a_guest or server_id in self._guests.on[host.name]:
             self._guests.put(server_id, host.name, guest_state(state))
-            records.update(
-                server_id,
-                vm_state=state,
-                task_state=None,
-                shut_down=state == "stopped",
-            )
+            # The record is saved only if it still has the request's task, so
+            # it hides what the old host has done to a server that has moved.
+            if server.host == host.name:
+                records.update(
+                    server_id,
+                    vm_state=state,
+                    task_state=None,
+                    shut_down=state == "stopped",
+                )
