@@ -38,3 +38,24 @@ def run_until(world, condition, limit=600):
             return
         world.run(0.1)
     raise AssertionError("it did not happen")
+
+
+def add(world, name, host="c1", **facts):
+    facts.setdefault("boots_from_volume", True)
+    return world.cloud.add_server(host, name, **facts)
+
+
+def where(world, server_id):
+    server = world.cloud.instances[server_id]
+    return server.host, server.vm_state
+
+
+def once(world, moment, call, work):
+    """Do `work` just `before` or `after` the next such call to Nova."""
+    pending = [work]
+
+    def on_call(cue):
+        if cue == (moment, call) and pending:
+            pending.pop()()
+
+    world.on_call = on_call

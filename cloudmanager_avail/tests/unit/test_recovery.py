@@ -11,6 +11,7 @@ from cloudmanager_avail.simulator.hardware import DeviceState
 from cloudmanager_avail.simulator.world import NovaState
 from cloudmanager_avail.tests.helpers import CHECK
 from cloudmanager_avail.tests.unit.stories import (
+    add,
     evacuated,
     incident,
     moves,
@@ -20,11 +21,6 @@ from cloudmanager_avail.tests.unit.stories import (
     standing,
     untouched,
 )
-
-
-def add(world, name, host="c1", **facts):
-    facts.setdefault("boots_from_volume", True)
-    return world.cloud.add_server(host, name, **facts)
 
 
 def in_flight(world):
