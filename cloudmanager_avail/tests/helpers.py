@@ -17,6 +17,7 @@ from cloudmanager_avail.conf.load import load
 from cloudmanager_avail.storage.record import Record
 
 CHECKOUT = Path(__file__).parents[2]
+RELEASED = Path(__file__).parent / "released"
 CHECK = "extra_availability_check"
 
 
@@ -51,6 +52,18 @@ def record(host="c1", sequence=1, **fields):
         "domains": {},
     }
     return Record(host=host, sequence=sequence, **usual | fields)
+
+
+def assert_contains(new, old):
+    """A later release may add fields, at any depth, and change none."""
+    if isinstance(old, dict):
+        for key, value in old.items():
+            assert_contains(new[key], value)
+    elif isinstance(old, list):
+        for pair in zip(new, old, strict=True):
+            assert_contains(*pair)
+    else:
+        assert new == old
 
 
 def wait_until(condition, timeout=60, describe=str):

@@ -117,3 +117,25 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: Recovery is paused, or in observe mode.
+  - interval: 1m
+    input_series:
+      - {series: 'cloudmanager_avail_journal_up', values: 1 1 0x10}
+    alert_rule_test:
+      - {alertname: AvailJournalFailing, eval_time: 2m}
+      - alertname: AvailJournalFailing
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: The controller cannot use its journal, and acts on nothing.
+  - interval: 1m
+    input_series:
+      - {series: 'cloudmanager_avail_distrusted_devices', values: 0 0 1}
+    alert_rule_test:
+      - {alertname: AvailPowerDeviceWrong, eval_time: 1m}
+      - alertname: AvailPowerDeviceWrong
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: A power device reads off while its host runs; run `doctor`.

@@ -12,7 +12,6 @@ from cloudmanager_avail.tests.helpers import (
     cli_json,
     command,
     install_plugin,
-    wait_until,
 )
 
 DRIVERS = """
@@ -145,7 +144,9 @@ def test_an_operator_sees_an_incident_through(config, api, tmp_path, stack):
     with api.lock:
         api.cloud.set_reporting(host, True)
     assert "back in service" in cli(path, "host", "restore", host).stdout
-    wait_until(lambda: cli_json(path, "incident", "list") == [])
+    assert "back in service" in cli(path, "host", "restore", host).stdout
+    [listed] = cli_json(path, "incident", "list", "--all")
+    assert (listed["state"], listed["reason"]) == ("closed", "unreadable")
 
     api.close()
     controller.wait_for_log("Polling Nova fails")

@@ -46,9 +46,7 @@ def test_doctor_names_each_mistake_and_is_clean_without(rig):
     ]
 
     finds("config", {CHECK: {"atempts": 3}})
-    finds("check_disabled", {CHECK: {"enabled": False}})
-    finds("standstill", {CHECK: {"max_down_hosts": 0}})
-    finds("timers", {"node_tracker": {"settle_time": 1}}, status=0)
+    finds("not_loaded", {CHECK: {"max_down_hosts": 0}}, status=0)
     finds("nova", {"nova": {"password": "wrong"}})
     finds("nova", {"nova": rig.new_member()})
     finds("journal", {"DEFAULT": {"state_path": rig.directory / "elsewhere"}})
@@ -61,11 +59,6 @@ def test_doctor_names_each_mistake_and_is_clean_without(rig):
     finds("storage_unreadable", other)
     files.initialise(rig.directory / "other", "nfs1")
     finds("storage_unwritten", other)
-    finds(
-        "left_behind",
-        {"host_tasks": {"shared_disk_hosts": ""}},
-        host="compute-1",
-    )
     finds("no_power", {"power:bmc": {"hosts": "compute-1"}}, host="compute-2")
     finds("power_fails", {"power:bmc": {"agent": "false"}})
     one_outlet = f"status_file:{rig.outlet('compute-1')}"
@@ -96,3 +89,12 @@ def test_doctor_names_each_mistake_and_is_clean_without(rig):
     is_clean()
     controller.kill()
     finds("no_leader")
+    # With no leader, the file is all that there is to go by.
+    finds("check_disabled", {CHECK: {"enabled": False}})
+    finds("standstill", {CHECK: {"max_down_hosts": 0}})
+    finds("timers", {"node_tracker": {"settle_time": 1}})
+    finds(
+        "left_behind",
+        {"host_tasks": {"shared_disk_hosts": ""}},
+        host="compute-1",
+    )
