@@ -1,9 +1,13 @@
+import sys
 from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parent / "_ext"))
 
 project = "cloudmanager-avail"
 author = "The cloudmanager-avail developers"
 extensions = [
     "cliff.sphinxext",
+    "incident_states",
     "oslo_config.sphinxext",
     "sphinx.ext.autodoc",
 ]
@@ -13,6 +17,7 @@ if (Path(__file__).parents[2] / ".git").exists():
 else:
     exclude_patterns = ["reference/releases.rst"]
     suppress_warnings = ["toc.excluded"]
+graphviz_output_format = "svg"
 html_show_copyright = False
 html_theme_options = {"page_width": "1100px"}
 autodoc_member_order = "bysource"
