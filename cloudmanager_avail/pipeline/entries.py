@@ -64,6 +64,9 @@ def news(
     found = verdict.kind, one_line(verdict.reason, 64)
     if found != (incident.verdict, incident.reason):
         yield of_verdict(host, verdict, threshold)
+    # The decision may be a moment older than the halt.
+    if incident.state is State.HALTED:
+        return
     told = incident.cause, incident.obstacles
     if not decision.cause or (decision.cause, decision.obstacles) == told:
         return

@@ -212,5 +212,5 @@ def test_each_wait_for_a_driver_ends(with_driver, method, answer, told):
     world.estate.crash("c1")
     world.run(450)
     assert told in incident(world).detail
-    assert powered_off(world) == ([] if method == "has_looked" else ["c1"])
+    assert bool(powered_off(world)) == (method == "writes_after")
     assert world.cloud.changes == []

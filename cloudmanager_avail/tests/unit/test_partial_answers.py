@@ -45,7 +45,7 @@ def test_an_empty_listing_is_asked_again_where_nova_will_not_count():
 
     cloud.servers, cloud.has_servers = lambda _: answers.pop(), forbidden
     assert [each.id for each in servers_on(cloud, "c1")] == [server_id]
-    answers.append([])
+    answers += [[], []]
     cloud.set_cell("cell1", "down")
     with pytest.raises(NovaError, match="their cell does not answer"):
         servers_on(cloud, "c1")
