@@ -135,7 +135,7 @@ class Cloud(Records):
         )
 
     def servers(self, host: str) -> list[Server]:
-        self._ask_all_cells()
+        self._list_in_all_cells()
         return [] if self._cell_fault(host) else self.on_host(host)
 
     def has_servers(self, host: str) -> bool:
@@ -172,7 +172,7 @@ class Cloud(Records):
 
     def evacuations_from(self, source: str) -> list[Evacuation]:
         """Return them newest first."""
-        self._ask_all_cells()
+        self._list_in_all_cells()
         if self._cell_fault(source):
             return []
         return [e for e in reversed(self.evacuations) if e.source == source]
@@ -238,6 +238,7 @@ class Cloud(Records):
     def reset_to_error(self, server_id: str) -> None:
         self._existing(server_id)
         self.changes.append(("reset", server_id))
+        self.note_action(server_id, "resetState")
         self.update(server_id, vm_state="error", task_state=None)
 
     def put_in_state(self, server_id: str, vm_state: str) -> None:
@@ -306,3 +307,9 @@ class Cloud(Records):
             return 0
         self.spend(self.cell_timeout)
         return self.cell_timeout
+
+    def _list_in_all_cells(self) -> None:
+        """Servers and migrations wait for a hung cell without a limit."""
+        if self._ask_all_cells():
+            self.spend(self.timeout)
+            raise NovaError("Nova does not answer")

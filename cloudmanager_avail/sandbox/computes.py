@@ -86,7 +86,7 @@ class Computes:
         server = records.instances.get(server_id)
         if server is None:
             return
-        makes_a_guest = name in ("start", "resume", "reboot")
+        makes_a_guest = name in ("start", "resume")
         if name == "delete":
             self._guests.remove(server_id, host.name)
             del records.instances[server_id]
