@@ -3,9 +3,6 @@ upgrade:
   - |
     The SQLite journal gets mode 0600 when it is next opened. Run commands as
     root or as the controller's user.
-  - |
-    If ``[database] connection`` begins with ``mariadb``, ``db sync`` converts
-    the journal's tables to ``utf8mb4``.
 fixes:
   - |
     ``mariadb+pymysql://`` URLs work, a write that loses a race on Galera is
