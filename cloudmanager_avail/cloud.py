@@ -15,11 +15,24 @@ class Service:
     disabled_reason: str = ""
     forced_down: bool = False
     updated_at: str | None = None
+    zone: str = ""
 
     @property
     def disabled_by_hand(self) -> bool:
         """Nova marks a service that it disabled itself with `AUTO: `."""
         return not (self.enabled or self.disabled_reason.startswith("AUTO: "))
+
+
+@dataclass(frozen=True, slots=True)
+class ServerDetails:
+    """The parts of a server's record that only `Nova.inspect` reads."""
+
+    created: str = ""
+    image: str = ""
+    root_device: str = ""
+    volumes: tuple[str, ...] = ()
+    #: None if the record does not show the properties of the image.
+    vtpm: bool | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +48,32 @@ class Server:
     fault: str = ""
     vcpus: int = 0
     ram: int = 0
+    #: Whether its flavor has an ephemeral disk.
+    ephemeral: bool = False
+    #: The zone that it must stay in: empty if none, None if Nova does not say.
+    pinned_zone: str | None = ""
+    #: Why Nova cannot evacuate it, if `Nova.inspect` has found that.
+    refusal: str = ""
+    details: ServerDetails = field(
+        default=ServerDetails(), compare=False, repr=False
+    )
+
+    @property
+    def rebuilding(self) -> bool:
+        return (self.task_state or "").startswith("rebuild")
+
+    @property
+    def unplaced(self) -> bool:
+        """It is being evacuated, and no destination has begun on it."""
+        return self.task_state == "rebuilding"
+
+
+@dataclass(frozen=True, slots=True)
+class ServerAction:
+    """Nova's record of one request about a server, such as `stop`."""
+
+    name: str
+    request_id: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +92,11 @@ class Migration:
     def unplaced(self) -> bool:
         """No destination has yet counted the server against its capacity."""
         return self.status == "accepted"
+
+    @property
+    def found_no_host(self) -> bool:
+        """The scheduler's word is `error`; a destination's is `failed`."""
+        return self.status == "error"
 
 
 @dataclass(frozen=True, slots=True)
