@@ -70,7 +70,7 @@ class Lookups:
         if not isinstance(auth, BaseIdentityPlugin):
             return None
         try:
-            url: str = auth.get_access(self._session).service_catalog.url_for(
+            url = auth.get_access(self._session).service_catalog.url_for(
                 service_type=service,
                 interface=self._options["endpoint_type"],
                 region_name=self._options.get("region_name"),
@@ -78,7 +78,7 @@ class Lookups:
         except keystone_errors.CatalogException:
             return None
         version = _VERSIONS.get(service, "")
-        return url.rstrip("/").removesuffix(version) + version
+        return url and url.rstrip("/").removesuffix(version) + version
 
     def status(self, url: str) -> int:
         """Send HEAD, whose answer has no body."""

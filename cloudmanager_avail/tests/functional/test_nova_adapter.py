@@ -145,7 +145,9 @@ class Services:
             return shown | fields
 
         self.answers[SERVER] = lambda request: {"server": show(request)}
-        self.answers[SERVERS] = lambda request: {"servers": [show(request)]}
+        self.answers[SERVERS] = lambda request: {
+            "servers": [] if "marker" in request.query else [show(request)]
+        }
 
     def attaches(self, **devices):
         self.answers[ATTACHMENTS] = {
