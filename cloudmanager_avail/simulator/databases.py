@@ -4,6 +4,7 @@ Running the migrations, and compiling each statement for a new engine, would
 be much of the cost of a short simulation.
 """
 
+import os
 import sqlite3
 from typing import Any
 
@@ -14,6 +15,8 @@ from cloudmanager_avail.db.database import Database
 
 _SPARE: list[tuple[Database, sqlite3.Connection]] = []
 _EMPTY: list[sqlite3.Connection] = []
+# oslo.db closes a connection that another process has opened.
+os.register_at_fork(after_in_child=_SPARE.clear)
 
 
 def take(conf: cfg.ConfigOpts) -> tuple[Database, sqlite3.Connection]:

@@ -174,7 +174,7 @@ def _event(
     at, lasts = dice.uniform(0, latest), dice.uniform(shortest, 150)
     cue = None
     if do in FAULTS and dice.random() < cued:
-        at, cue = 0, (dice.choice(["before", "after"]), dice.choice(CUES))
+        at, cue = 0.0, (dice.choice(["before", "after"]), dice.choice(CUES))
     elif do in _LATE:
         at += 60
     target = targets[HAPPENINGS[do].target]
