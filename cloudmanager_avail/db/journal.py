@@ -21,6 +21,11 @@ from cloudmanager_avail.incident import (
 
 T = TypeVar("T")
 _LEASE = schema.lease
+_RENEWAL = (
+    _LEASE.update()
+    .where(_LEASE.c.epoch == sa.bindparam("ours"))
+    .values(beat=_LEASE.c.beat + 1)
+)
 _PURGE_BATCH = 500
 
 
@@ -159,15 +164,9 @@ class Journal:
         return self._write(epoch, work)
 
     def _write(self, epoch: int, work: Callable[[sa.Connection], T]) -> T:
-        # The row stays locked until the commit, so no takeover comes between.
-        renewal = (
-            _LEASE.update()
-            .where(_LEASE.c.epoch == epoch)
-            .values(beat=_LEASE.c.beat + 1)
-        )
-
         def guarded(db: sa.Connection) -> T:
-            if not db.execute(renewal).rowcount:
+            # The row stays locked until the commit: no takeover comes between.
+            if not db.execute(_RENEWAL, {"ours": epoch}).rowcount:
                 raise NotLeader("another controller has taken the lead")
             return work(db)
 

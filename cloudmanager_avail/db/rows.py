@@ -21,6 +21,15 @@ from cloudmanager_avail.incident import (
 )
 
 IS_OPEN = schema.incidents.c.closed_at.is_(None)
+# Building a statement costs more than running it, and these run most.
+_ADD_EVENT = schema.events.insert()
+_CHANGE_INCIDENT = schema.incidents.update().where(
+    schema.incidents.c.id == sa.bindparam("number"), IS_OPEN
+)
+_CHANGE_MOVE = schema.moves.update().where(
+    schema.moves.c.incident_id == sa.bindparam("number"),
+    schema.moves.c.server_id == sa.bindparam("server"),
+)
 
 
 def utc_now() -> datetime:
@@ -98,7 +107,7 @@ def add_event(
         "actor": actor,
         "data": json.dumps(entry.data) if entry.data else None,
     }
-    db.execute(schema.events.insert(), row)
+    db.execute(_ADD_EVENT, row)
 
 
 def open_incident(db: sa.Connection, host: str) -> Incident:
@@ -121,9 +130,9 @@ def apply(
         changes["obstacles"] = ""
     if state is State.CLOSED:
         changes["closed_at"] = utc_now()
-    table = schema.incidents
-    update = table.update().where(table.c.id == incident.id, IS_OPEN)
-    if not db.execute(update, changes).rowcount:
+    if not db.execute(
+        _CHANGE_INCIDENT, changes | {"number": incident.id}
+    ).rowcount:
         raise IncidentClosed(f"incident {incident.id} is closed")
     if entry.move:
         save_move(db, incident.id, entry.move)
@@ -132,9 +141,7 @@ def apply(
 
 
 def save_move(db: sa.Connection, incident_id: int, move: Move) -> None:
-    table, row = schema.moves, dataclasses.asdict(move)
-    update = table.update().where(
-        table.c.incident_id == incident_id, table.c.server_id == move.server_id
-    )
-    if not db.execute(update.values(row)).rowcount:
-        db.execute(table.insert(), row | {"incident_id": incident_id})
+    row = {name: getattr(move, name) for name in Move.__slots__}
+    which = {"number": incident_id, "server": move.server_id}
+    if not db.execute(_CHANGE_MOVE, row | which).rowcount:
+        db.execute(schema.moves.insert(), row | {"incident_id": incident_id})

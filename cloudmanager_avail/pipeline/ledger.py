@@ -14,7 +14,7 @@ from collections.abc import (
     Sequence,
 )
 
-from cloudmanager_avail.background import call, now
+from cloudmanager_avail.background import call, now, together
 from cloudmanager_avail.conf.journal import JournalSettings
 from cloudmanager_avail.db.journal import Journal
 from cloudmanager_avail.errors import IncidentClosed, JournalError, NotLeader
@@ -78,9 +78,11 @@ class Ledger:
 
     async def run(self) -> None:
         self._clock = asyncio.get_running_loop().time
-        async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._repeat(self._keep_lease))
-            tasks.create_task(self._repeat(self._purge))
+        renewals = min(self._settings.lease_time / 10, 1)
+        await together(
+            self._repeat(self._keep_lease, renewals),
+            self._repeat(self._purge, 10 * renewals),
+        )
 
     async def refresh(self) -> None:
         """Renew the lease, and take in what operators have changed."""
@@ -161,11 +163,13 @@ class Ledger:
             with contextlib.suppress(JournalError, TimeoutError):
                 await asyncio.wait_for(call(self._journal.release, epoch), 3)
 
-    async def _repeat(self, step: Callable[[], Awaitable[None]]) -> None:
+    async def _repeat(
+        self, step: Callable[[], Awaitable[None]], pause: float
+    ) -> None:
         while True:
             with contextlib.suppress(JournalError):
                 await step()
-            await asyncio.sleep(min(self._settings.lease_time / 10, 1))
+            await asyncio.sleep(pause)
 
     async def _keep_lease(self) -> None:
         if self.epoch is None:

@@ -48,6 +48,7 @@ class Observer:
         self._poll_fault = Fault(LOG, "Polling Nova")
         self._listing_fault = Fault(LOG, "Listing servers")
         self._list_due: dict[str, float] = {}
+        self._has_suspects = asyncio.Event()
 
     async def poll_forever(self) -> None:
         while self.policy.tracker.enabled:
@@ -99,7 +100,10 @@ class Observer:
     async def list_forever(self) -> None:
         """Keep the down hosts' lists of servers fresh, a few at a time."""
         while True:
+            await self._has_suspects.wait()
             await asyncio.sleep(TICK)
+            if not self._list_due:
+                self._has_suspects.clear()
             due = heapq.nsmallest(
                 10 * LISTINGS_AT_ONCE,
                 (
@@ -146,6 +150,7 @@ class Observer:
             if since is not None and not explained(host):
                 self.suspects[host] = Suspect(host, since)
                 self._list_due[host] = -math.inf
+                self._has_suspects.set()
         self.verdicts = self.checker.check(
             list(self.suspects.values()), self.tracker.up, now()
         )
