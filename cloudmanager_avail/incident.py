@@ -171,6 +171,8 @@ class MarkKind(enum.StrEnum):
     DOWN_EXPECTED = "down_expected"
     #: The host's present down is explained, or was dismissed by an operator.
     DOWN_EXPLAINED = "down_explained"
+    #: We have switched the host on, so for a while it may be down.
+    BOOTING = "booting"
     #: A reserve that has become an ordinary host.
     ENLISTED = "enlisted"
 
@@ -197,6 +199,7 @@ class Marks:
         return bool(
             self.by(MarkKind.DOWN_EXPECTED, host)
             or self.by(MarkKind.DOWN_EXPLAINED, host)
+            or self.by(MarkKind.BOOTING, host)
         )
 
 

@@ -189,7 +189,8 @@ class Desk:
                 _refuse_while_requests_wait(db, host)
             # An open incident's down came first, so this does not explain it.
             if not found and not rows.marks(db).explain_down(host):
-                rows.set_mark(db, MarkKind.DOWN_EXPECTED, host, self._actor)
+                kind = MarkKind.BOOTING if on else MarkKind.DOWN_EXPECTED
+                rows.set_mark(db, kind, host, self._actor)
             text = f"powered {host} {'on' if on else 'off'}"
             self._note_on_host(db, host, text)
 

@@ -6,32 +6,33 @@ from cloudmanager_avail.hosts import HostSet
 from cloudmanager_avail.incident import MarkKind, Marks
 from cloudmanager_avail.pipeline.tracker import Tracker
 
-# Nova shows a host down within a minute or two of its power-off.
-DOWN_EXPECTED_WITHIN = 600
+# By then Nova shows a host down after its power-off, or up after its power-on.
+LAPSES_AFTER = 600
 
 Change = tuple[str, MarkKind, MarkKind | None]
 
 
 class Upkeep:
     def __init__(self) -> None:
-        self._expected_since: dict[str, float] = {}
+        self._since: dict[tuple[str, MarkKind], float] = {}
 
     def changes(
         self, marks: Marks, tracker: Tracker, reserves: HostSet, now: float
     ) -> Iterator[Change]:
         """Yield a host, a mark of it that ends, and the mark that follows."""
         expected, explained = MarkKind.DOWN_EXPECTED, MarkKind.DOWN_EXPLAINED
-        self._expected_since = {
-            host: self._expected_since.get(host, now)
-            for host in marks.hosts(expected)
+        self._since = {
+            (host, kind): self._since.get((host, kind), now)
+            for kind in (expected, MarkKind.BOOTING)
+            for host in marks.hosts(kind)
         }
-        if self._expected_since:
+        if self._since:
             down = {host.lower() for host in tracker.down}
-            for host, since in self._expected_since.items():
-                if host in down:
+            for (host, kind), since in self._since.items():
+                if kind is expected and host in down:
                     yield host, expected, explained
-                elif now - since > DOWN_EXPECTED_WITHIN:
-                    yield host, expected, None
+                elif now - since > LAPSES_AFTER:
+                    yield host, kind, None
         if hosts := marks.hosts(explained):
             up = {host.lower() for host in tracker.up}
             yield from (

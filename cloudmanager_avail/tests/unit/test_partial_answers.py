@@ -51,12 +51,15 @@ def test_an_empty_listing_is_asked_again_where_nova_will_not_count():
         servers_on(cloud, "c1")
 
 
-@pytest.mark.parametrize(("state", "within"), [("down", 100), ("hung", 900)])
+@pytest.mark.parametrize(("state", "within"), [("down", 100), ("slow", 900)])
 def test_another_cell_stops_no_recovery(make_world, state, within):
     world = make_world(servers=(3, 1, 0, 1))
     world.cloud.hosts["c4"].cell = "cell2"
     world.cloud.groups = {world.cloud.servers("c4")[0].id: "group"}
-    world.cloud.set_cell("cell2", state)
+    if state == "slow":
+        # Every listing answers, but only after Nova's wait for the cell.
+        world.cloud._list_in_all_cells = world.cloud._ask_all_cells
+    world.cloud.set_cell("cell2", "down" if state == "down" else "hung")
     world.estate.crash("c1")
     world.run(within)
     assert (standing(world), evacuated(world)) == (("recovered", ""), ALL)
