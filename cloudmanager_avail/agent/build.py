@@ -2,9 +2,9 @@
 
 from oslo_config import cfg
 
-from cloudmanager_avail import drivers
 from cloudmanager_avail.agent.hypervisor import Hypervisor
 from cloudmanager_avail.agent.loop import Agent
+from cloudmanager_avail.common import drivers
 from cloudmanager_avail.conf import agent, storage
 from cloudmanager_avail.errors import ConfigError
 

@@ -7,9 +7,9 @@ import libvirt
 from oslo_config import cfg
 
 from cloudmanager_avail.agent.hypervisor import Hypervisor, HypervisorError
+from cloudmanager_avail.common.text import one_line
 from cloudmanager_avail.conf import agent
 from cloudmanager_avail.storage.record import DomainState
-from cloudmanager_avail.text import one_line
 
 _BY_REASON = {
     libvirt.VIR_DOMAIN_SHUTOFF: {

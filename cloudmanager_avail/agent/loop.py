@@ -12,11 +12,11 @@ from datetime import UTC, datetime
 from cloudmanager_avail.agent.hypervisor import Hypervisor
 from cloudmanager_avail.agent.memory import Memory
 from cloudmanager_avail.agent.rivals import Rivals
-from cloudmanager_avail.background import start_thread
+from cloudmanager_avail.common.background import start_thread
+from cloudmanager_avail.common.log import Fault
 from cloudmanager_avail.conf.agent import AgentSettings
 from cloudmanager_avail.conf.storage import Storage
 from cloudmanager_avail.errors import Error
-from cloudmanager_avail.log import Fault
 from cloudmanager_avail.storage import files
 from cloudmanager_avail.storage.record import (
     MAX_INTERVAL,

@@ -10,7 +10,6 @@ from typing import TypeVar
 
 from oslo_config import cfg
 
-from cloudmanager_avail import background, drivers
 from cloudmanager_avail.check.base import (
     PENDING,
     CheckDriver,
@@ -19,10 +18,11 @@ from cloudmanager_avail.check.base import (
     Suspect,
     Verdict,
 )
+from cloudmanager_avail.common import background, drivers
+from cloudmanager_avail.common.log import Fault
+from cloudmanager_avail.common.text import one_line
 from cloudmanager_avail.conf import check
 from cloudmanager_avail.errors import ConfigError, Error
-from cloudmanager_avail.log import Fault
-from cloudmanager_avail.text import one_line
 
 LOG = logging.getLogger(__name__)
 T = TypeVar("T")

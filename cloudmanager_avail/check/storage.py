@@ -11,8 +11,8 @@ from cloudmanager_avail.check.base import (
     Suspect,
     Verdict,
 )
-from cloudmanager_avail.check.survey import Survey
-from cloudmanager_avail.check.watch import Watch
+from cloudmanager_avail.check.host_check import HostCheck
+from cloudmanager_avail.check.storage_patrol import StoragePatrol
 from cloudmanager_avail.conf import check, storage
 from cloudmanager_avail.storage.reader import Reader, Reads
 
@@ -30,43 +30,45 @@ class StorageCheck(CheckDriver):
         self._readers = {
             s.name: reader(s.path, timeout) for s in self._storages
         }
-        self.surveys = {s.name: Survey(self._settings) for s in self._storages}
-        self._watches: dict[str, Watch] = {}
+        self.patrols = {
+            s.name: StoragePatrol(self._settings) for s in self._storages
+        }
+        self._checks: dict[str, HostCheck] = {}
         self._up: Set[str] = frozenset()
         self._running_though_down: Set[str] = frozenset()
 
     def check(
         self, suspects: Sequence[Suspect], up: Set[str], now: float
     ) -> Mapping[str, Verdict]:
-        self._watches = {each.host: self._watch(each) for each in suspects}
+        self._checks = {each.host: self._check_of(each) for each in suspects}
         self._note_running(up, now)
-        wanted: dict[str, list[str]] = {name: [] for name in self.surveys}
+        wanted: dict[str, list[str]] = {name: [] for name in self.patrols}
         asked: set[str] = set()
-        for host, watch in self._watches.items():
-            asked.update(watch.storages)
-            for name in watch.wanted(now):
+        for host, host_check in self._checks.items():
+            asked.update(host_check.storages)
+            for name in host_check.wanted(now):
                 wanted[name].append(host)
-        for name, survey in self.surveys.items():
-            wanted[name] += survey.wanted(name in asked, now)
+        for name, patrol in self.patrols.items():
+            wanted[name] += patrol.wanted(name in asked, now)
             for read in self._readers[name].exchange(wanted[name], now):
-                survey.add(read)
-                if read.host in self._watches:
-                    self._watches[read.host].add(name, read)
-        return {host: w.verdict(now) for host, w in self._watches.items()}
+                patrol.add(read)
+                if read.host in self._checks:
+                    self._checks[read.host].add(name, read)
+        return {host: w.verdict(now) for host, w in self._checks.items()}
 
     def has_looked(self, host: str, since: float) -> bool:
-        watch = self._watches.get(host)
-        return watch is not None and watch.has_looked(since)
+        host_check = self._checks.get(host)
+        return host_check is not None and host_check.has_looked(since)
 
     def writes_after(self, host: str, since: float) -> bool | None:
-        watch = self._watches.get(host)
-        return None if watch is None else watch.writes_after(since)
+        host_check = self._checks.get(host)
+        return None if host_check is None else host_check.writes_after(since)
 
     def readiness(self, now: float) -> Readiness:
         unheard = {}
         for host in self._up:
             silences = {
-                each.name: self.surveys[each.name].silence(host)
+                each.name: self.patrols[each.name].silence(host)
                 for each in self._storages
                 if host in each.hosts
             }
@@ -76,35 +78,35 @@ class StorageCheck(CheckDriver):
                 )
                 unheard[host] = "; ".join(reasons) or "it has no storage"
         health = [
-            each.health(name, now) for name, each in self.surveys.items()
+            each.health(name, now) for name, each in self.patrols.items()
         ]
         return Readiness(unheard, health)
 
     def reconfigure(self, conf: cfg.ConfigOpts) -> None:
         self._settings = check.read(conf)
-        for survey in self.surveys.values():
-            survey.settings = self._settings
-        for watch in self._watches.values():
-            watch.reconfigure(self._settings)
+        for patrol in self.patrols.values():
+            patrol.settings = self._settings
+        for host_check in self._checks.values():
+            host_check.reconfigure(self._settings)
 
-    def _watch(self, suspect: Suspect) -> Watch:
-        watch = self._watches.get(suspect.host)
-        if watch is None or watch.suspect.since != suspect.since:
-            surveys = {
-                each.name: self.surveys[each.name]
+    def _check_of(self, suspect: Suspect) -> HostCheck:
+        host_check = self._checks.get(suspect.host)
+        if host_check is None or host_check.suspect.since != suspect.since:
+            patrols = {
+                each.name: self.patrols[each.name]
                 for each in self._storages
                 if suspect.host in each.hosts
             }
-            return Watch(suspect, surveys, self._settings)
-        watch.suspect = suspect
-        return watch
+            return HostCheck(suspect, patrols, self._settings)
+        host_check.suspect = suspect
+        return host_check
 
     def _note_running(self, up: Set[str], now: float) -> None:
-        though_down = {h for h, w in self._watches.items() if w.running}
+        though_down = {h for h, w in self._checks.items() if w.running}
         if up is self._up and though_down == self._running_though_down:
             return
         self._up, self._running_though_down = up, though_down
         running = though_down.union(up)
         for each in self._storages:
             assigned = {host for host in running if host in each.hosts}
-            self.surveys[each.name].expect(assigned, now)
+            self.patrols[each.name].expect(assigned, now)

@@ -14,7 +14,7 @@ from cliff import app, commandmanager
 from cloudmanager_avail.version import version
 
 if TYPE_CHECKING:
-    from cloudmanager_avail.cli.site import Site
+    from cloudmanager_avail.operations.site import Site
 
 
 class App(app.App):
@@ -64,8 +64,8 @@ class App(app.App):
 
     @functools.cached_property
     def site(self) -> "Site":
-        from cloudmanager_avail import log
-        from cloudmanager_avail.cli.site import Site
+        from cloudmanager_avail.common import log
+        from cloudmanager_avail.operations.site import Site
 
         for handler in logging.getLogger().handlers:
             handler.addFilter(log.escape)

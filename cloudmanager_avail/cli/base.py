@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from cliff import columns, command, lister, show
 
-from cloudmanager_avail.text import printable
+from cloudmanager_avail.common.text import printable
 
 if TYPE_CHECKING:
-    from cloudmanager_avail.cli.site import Site
+    from cloudmanager_avail.operations.site import Site
 
 Table = tuple[Sequence[str], Iterable[Sequence[Any]]]
 Fields = tuple[Sequence[str], Sequence[Any]]

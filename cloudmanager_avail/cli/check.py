@@ -17,9 +17,9 @@ class Check(ShowOne):
 
     def take_action(self, parsed_args: argparse.Namespace) -> Fields:
         from cloudmanager_avail.check.runner import check_host, load_driver
-        from cloudmanager_avail.cloud import expected_to_run
         from cloudmanager_avail.compute.listing import servers_on
         from cloudmanager_avail.conf import check
+        from cloudmanager_avail.model.cloud import expected_to_run
 
         site = self.site
         driver = load_driver(site.conf)

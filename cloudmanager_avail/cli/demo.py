@@ -11,6 +11,6 @@ class Demo(Command):
     """
 
     def take_action(self, parsed_args: argparse.Namespace) -> None:
-        from cloudmanager_avail.sandbox import demo
+        from cloudmanager_avail.simulator import demo
 
         self.status = 0 if demo.run(self.say) else 1

@@ -16,7 +16,7 @@ from cloudmanager_avail.cli.base import (
 from cloudmanager_avail.errors import ConfigError
 
 if TYPE_CHECKING:
-    from cloudmanager_avail.doctor.facts import Facts
+    from cloudmanager_avail.operations.doctor.facts import Facts
 
 _FINDING = ["level", "check", "hosts", "text", "remedy"]
 _SUMMARY = [
@@ -33,7 +33,7 @@ _SUMMARY = [
 def _examine(
     command: Command, thorough: bool, only: str | None = None
 ) -> "Facts":
-    from cloudmanager_avail.doctor.facts import Examination
+    from cloudmanager_avail.operations.doctor.facts import Examination
 
     terminal = command.app.stderr
 
@@ -63,7 +63,7 @@ class Doctor(Lister):
     """
 
     def take_action(self, parsed_args: argparse.Namespace) -> Table:
-        from cloudmanager_avail.doctor import diagnosis, finding
+        from cloudmanager_avail.operations.doctor import diagnosis, finding
 
         try:
             found = diagnosis.diagnose(_examine(self, thorough=True))
@@ -83,7 +83,7 @@ class ListHosts(Lister):
     """
 
     def take_action(self, parsed_args: argparse.Namespace) -> Table:
-        from cloudmanager_avail.doctor import diagnosis, hosts
+        from cloudmanager_avail.operations.doctor import diagnosis, hosts
 
         facts = _examine(self, thorough=False)
         _require_nova(facts)
@@ -101,7 +101,7 @@ class ShowHost(ShowOne):
         parser.add_argument("host", metavar="HOST")
 
     def take_action(self, parsed_args: argparse.Namespace) -> Fields:
-        from cloudmanager_avail.doctor import diagnosis, hosts
+        from cloudmanager_avail.operations.doctor import diagnosis, hosts
 
         host = self.site.host(parsed_args.host, need_nova=True)
         facts = _examine(self, thorough=True, only=host)

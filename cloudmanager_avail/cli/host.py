@@ -42,13 +42,13 @@ class Power(ShowOne):
                 device, off = asyncio.run(switch.read())
                 on = not off
             else:
-                desk = site.desk
+                journal = site.journal
                 if parsed_args.requests_cleared:
-                    desk.clear_requests(host)
+                    journal.clear_requests(host)
                 if on:
-                    desk.require_no_requests(host)
+                    journal.require_no_requests(host)
                 device = asyncio.run(
-                    switch.turn(on, lambda: desk.announce_power(host, on))
+                    switch.turn(on, lambda: journal.announce_power(host, on))
                 )
         except PowerError as error:
             raise PowerError(
@@ -76,13 +76,13 @@ class Restore(Command):
         _add_requests_cleared(parser)
 
     def take_action(self, parsed_args: argparse.Namespace) -> None:
-        from cloudmanager_avail.recovery.restore import restore
+        from cloudmanager_avail.operations.restore import restore
 
         site = self.site
         host = site.host(parsed_args.host, need_nova=True)
         if parsed_args.requests_cleared:
-            site.desk.clear_requests(host)
-        servers = restore(site.desk, site.nova, host, parsed_args.wait)
+            site.journal.clear_requests(host)
+        servers = restore(site.journal, site.nova, host, parsed_args.wait)
         service = next(s for s in site.nova.services() if s.host == host)
         if service.enabled and not service.forced_down:
             self.say(f"{host} is back in service.")

@@ -22,7 +22,7 @@ class List(Lister):
         parser.add_argument("--host", help="only this host's")
 
     def take_action(self, parsed_args: argparse.Namespace) -> Table:
-        found = self.site.desk.incidents(parsed_args.all, parsed_args.host)
+        found = self.site.journal.incidents(parsed_args.all, parsed_args.host)
         if not found:
             self.prose = [f"No {'' if parsed_args.all else 'open '}incidents."]
         return (
@@ -48,10 +48,10 @@ class Show(ShowOne):
         )
 
     def take_action(self, parsed_args: argparse.Namespace) -> Fields:
-        from cloudmanager_avail.cli import story
+        from cloudmanager_avail.cli import history
 
-        incident, events, moves = self.site.desk.story(parsed_args.name)
-        self.prose = story.as_text(incident, events, moves)
+        incident, events, moves = self.site.journal.history(parsed_args.name)
+        self.prose = history.as_text(incident, events, moves)
         return fields(
             id=incident.id,
             host=incident.host,
@@ -66,6 +66,6 @@ class Show(ShowOne):
             confirmed_off_by=incident.confirmed_off_by,
             opened_at=timestamp(incident.opened_at),
             closed_at=timestamp(incident.closed_at),
-            timeline=story.timeline(events),
-            servers=story.servers(events, moves),
+            timeline=history.timeline(events),
+            servers=history.servers(events, moves),
         )

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from cloudmanager_avail.cli.base import Command
 from cloudmanager_avail.errors import Error
-from cloudmanager_avail.incident import Incident, State
+from cloudmanager_avail.model.incident import Incident, State
 
 
 class _Order(Command):
@@ -27,10 +27,10 @@ class Approve(_Order):
 
     def take_action(self, parsed_args: argparse.Namespace) -> None:
         from cloudmanager_avail.conf import policy
-        from cloudmanager_avail.pipeline.published import find_leader
+        from cloudmanager_avail.operations.leader import find_leader
 
         in_file = running = policy.read(self.site.conf)
-        if leader := find_leader(self.site.desk):
+        if leader := find_leader(self.site.journal):
             running = policy.with_texts(in_file, leader.settings)
         if not running.tasks.allow_evacuate_host:
             raise Error(
@@ -42,7 +42,7 @@ class Approve(_Order):
                     else ""
                 )
             )
-        self.report(self.site.desk.approve(parsed_args.names), "approved")
+        self.report(self.site.journal.approve(parsed_args.names), "approved")
 
 
 class ConfirmOff(_Order):
@@ -52,7 +52,7 @@ class ConfirmOff(_Order):
     """
 
     def take_action(self, parsed_args: argparse.Namespace) -> None:
-        for each in self.site.desk.confirm_off(parsed_args.names):
+        for each in self.site.journal.confirm_off(parsed_args.names):
             held = each.state is State.HELD and not each.approved_by
             more = "; it is held until you also approve it" if held else ""
             self.report([each], f"taken as powered off{more}")
@@ -62,11 +62,13 @@ class Retry(_Order):
     """Try again: the power-off, or the servers that were not moved."""
 
     def take_action(self, parsed_args: argparse.Namespace) -> None:
-        self.report(self.site.desk.retry(parsed_args.names), "to be retried")
+        self.report(
+            self.site.journal.retry(parsed_args.names), "to be retried"
+        )
 
 
 class Close(_Order):
     """Give incidents up. Each host is left alone until it has been up."""
 
     def take_action(self, parsed_args: argparse.Namespace) -> None:
-        self.report(self.site.desk.close(parsed_args.names), "closed")
+        self.report(self.site.journal.close(parsed_args.names), "closed")

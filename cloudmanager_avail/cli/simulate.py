@@ -2,8 +2,8 @@ import argparse
 import re
 
 from cloudmanager_avail.cli.base import Command
+from cloudmanager_avail.common.text import wrapped
 from cloudmanager_avail.errors import ConfigError
-from cloudmanager_avail.text import wrapped
 
 
 class Simulate(Command):

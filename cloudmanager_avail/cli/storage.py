@@ -1,8 +1,8 @@
 import argparse
 
 from cloudmanager_avail.cli.base import Command, Lister, Table
+from cloudmanager_avail.common.text import suggestion
 from cloudmanager_avail.errors import Error
-from cloudmanager_avail.text import suggestion
 
 
 class Init(Command):
@@ -50,7 +50,7 @@ class List(Lister):
 
     def take_action(self, parsed_args: argparse.Namespace) -> Table:
 
-        from cloudmanager_avail.background import EXECUTOR
+        from cloudmanager_avail.common.background import EXECUTOR
         from cloudmanager_avail.conf import check, storage
         from cloudmanager_avail.storage import deadline, files
         from cloudmanager_avail.storage.record import Unreadable

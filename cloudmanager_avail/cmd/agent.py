@@ -2,8 +2,8 @@
 
 import sys
 
-from cloudmanager_avail import service
 from cloudmanager_avail.agent.build import build
+from cloudmanager_avail.cmd import service
 
 NAME = "cloudmanager-avail-agent"
 
@@ -11,7 +11,7 @@ NAME = "cloudmanager-avail-agent"
 def main() -> int:
     argv = sys.argv[1:]
     if "doctor" in argv:
-        from cloudmanager_avail.doctor import agent
+        from cloudmanager_avail.operations.doctor import agent
 
         place = argv.index("doctor")
         return agent.main(NAME, argv[:place], argv[place + 1 :])

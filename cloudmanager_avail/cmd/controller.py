@@ -2,8 +2,8 @@
 
 import sys
 
-from cloudmanager_avail import service
-from cloudmanager_avail.pipeline.program import ControllerProgram
+from cloudmanager_avail.cmd import service
+from cloudmanager_avail.controller.program import ControllerProgram
 
 
 def main() -> int:

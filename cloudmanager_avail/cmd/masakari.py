@@ -6,7 +6,7 @@ import logging
 import sys
 import warnings
 
-from cloudmanager_avail.doctor import finding
+from cloudmanager_avail.operations.doctor import finding
 
 
 def main() -> int:

@@ -6,12 +6,17 @@ import logging
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from cloudmanager_avail.background import call, now
-from cloudmanager_avail.cloud import Migration, Server, ServerAction, Service
+from cloudmanager_avail.common.background import call, now
+from cloudmanager_avail.common.log import Fault
 from cloudmanager_avail.compute.listing import servers_on
+from cloudmanager_avail.compute.nova import Nova
 from cloudmanager_avail.errors import NovaError
-from cloudmanager_avail.log import Fault
-from cloudmanager_avail.nova import Nova
+from cloudmanager_avail.model.cloud import (
+    Migration,
+    Server,
+    ServerAction,
+    Service,
+)
 
 LOG = logging.getLogger(__name__)
 T = TypeVar("T")

@@ -10,9 +10,9 @@ from keystoneauth1 import exceptions as keystone_errors
 from novaclient import api_versions, client
 from novaclient import exceptions as nova_errors
 
+from cloudmanager_avail.common.text import one_line
 from cloudmanager_avail.conf.nova import NovaSettings
 from cloudmanager_avail.errors import NovaError, NovaRefused
-from cloudmanager_avail.text import one_line
 
 # A microversion is given by its minor number.
 #: The last whose evacuate takes onSharedStorage.

@@ -7,7 +7,6 @@ import dataclasses
 import functools
 from datetime import datetime
 
-from cloudmanager_avail.cloud import Server
 from cloudmanager_avail.compute import records
 from cloudmanager_avail.compute.client import SHARES, Client, asking, path
 from cloudmanager_avail.compute.lookups import (
@@ -21,6 +20,7 @@ from cloudmanager_avail.compute.lookups import (
     Lookups,
 )
 from cloudmanager_avail.errors import NovaRefused
+from cloudmanager_avail.model.cloud import Server
 
 VTPM = "Nova does not evacuate a server with a vTPM"
 SHARE = "Nova does not evacuate a server with a Manila share"

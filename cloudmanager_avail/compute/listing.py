@@ -1,8 +1,8 @@
 """Listing a host's servers, without taking a silent cell for an empty host."""
 
-from cloudmanager_avail.cloud import Server
+from cloudmanager_avail.compute.nova import Nova
 from cloudmanager_avail.errors import NovaError, NovaRefused
-from cloudmanager_avail.nova import Nova
+from cloudmanager_avail.model.cloud import Server
 
 
 def servers_on(nova: Nova, host: str) -> list[Server]:

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from cloudmanager_avail.cloud import Room, Server, ServerDetails, Service
+from cloudmanager_avail.common.text import one_line
 from cloudmanager_avail.errors import NovaError
-from cloudmanager_avail.text import one_line
+from cloudmanager_avail.model.cloud import Room, Server, ServerDetails, Service
 
 Json = dict[str, Any]
 #: The image property that gives a server a vTPM.

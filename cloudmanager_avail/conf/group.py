@@ -5,9 +5,9 @@ from typing import Any
 
 from oslo_config import cfg
 
+from cloudmanager_avail.common.text import one_line, suggestion
 from cloudmanager_avail.conf.parser import written as written
 from cloudmanager_avail.errors import ConfigError
-from cloudmanager_avail.text import one_line, suggestion
 
 
 def read(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from oslo_config import cfg
 
 from cloudmanager_avail.conf import group, types
-from cloudmanager_avail.hosts import HostGroups, HostSet
+from cloudmanager_avail.model.hosts import HostGroups, HostSet
 
 GROUP = "host_tasks"
 OPTS = [

@@ -6,10 +6,10 @@ from typing import Any
 
 from oslo_config import cfg
 
+from cloudmanager_avail.common.text import one_line
 from cloudmanager_avail.conf import layout
 from cloudmanager_avail.conf.parser import Parser, installed, section_name
 from cloudmanager_avail.errors import ConfigError
-from cloudmanager_avail.text import one_line
 
 PROJECT = "cloudmanager-avail"
 

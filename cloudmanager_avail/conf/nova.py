@@ -7,9 +7,9 @@ from keystoneauth1 import exceptions, loading
 from keystoneauth1.session import Session
 from oslo_config import cfg
 
+from cloudmanager_avail.common.text import one_line
 from cloudmanager_avail.conf import group
 from cloudmanager_avail.errors import ConfigError
-from cloudmanager_avail.text import one_line
 
 GROUP = "nova"
 DEFAULT_TIMEOUT = 30

@@ -11,8 +11,8 @@ from typing import Any
 
 from oslo_config import cfg, iniparser
 
+from cloudmanager_avail.common.text import read_lines
 from cloudmanager_avail.errors import ConfigError
-from cloudmanager_avail.text import read_lines
 
 
 def section_name(typed: str) -> str:

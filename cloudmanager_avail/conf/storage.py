@@ -7,7 +7,7 @@ from oslo_config import cfg
 
 from cloudmanager_avail.conf import group, types
 from cloudmanager_avail.errors import ConfigError
-from cloudmanager_avail.hosts import HostSet
+from cloudmanager_avail.model.hosts import HostSet
 
 FAMILY = "storage"
 OPTS = [

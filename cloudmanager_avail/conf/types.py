@@ -7,7 +7,7 @@ from typing import Any
 
 from oslo_config import types
 
-from cloudmanager_avail.hosts import HostGroups, HostSet
+from cloudmanager_avail.model.hosts import HostGroups, HostSet
 
 DAY = 86400
 

@@ -19,10 +19,10 @@ from oslo_db import api as db_api
 from oslo_db import exception as db_errors
 from oslo_db.sqlalchemy import engines
 
+from cloudmanager_avail.common.text import one_line
 from cloudmanager_avail.conf import journal
 from cloudmanager_avail.db import address, sqlite_file
 from cloudmanager_avail.errors import ConfigError, JournalError
-from cloudmanager_avail.text import one_line
 
 T = TypeVar("T")
 _PASSED_ON = (

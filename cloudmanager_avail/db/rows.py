@@ -8,13 +8,13 @@ import sqlalchemy as sa
 
 from cloudmanager_avail.db import schema
 from cloudmanager_avail.errors import IncidentClosed
-from cloudmanager_avail.incident import (
+from cloudmanager_avail.model.incident import (
     Entry,
     Event,
+    FlagKind,
+    HostFlags,
     Incident,
     Lease,
-    MarkKind,
-    Marks,
     Move,
     Outcome,
     State,
@@ -76,19 +76,21 @@ def events(db: sa.Connection, incident_id: int) -> list[Event]:
     ]
 
 
-def marks(db: sa.Connection) -> Marks:
+def flags(db: sa.Connection) -> HostFlags:
     devices: dict[str, set[str]] = {}
     for row in db.execute(schema.distrusted_devices.select()):
         devices.setdefault(row.host, set()).add(row.device)
-    found = db.execute(schema.marks.select())
-    return Marks({(row.kind, row.host): row.actor for row in found}, devices)
+    found = db.execute(schema.flags.select())
+    return HostFlags(
+        {(row.kind, row.host): row.actor for row in found}, devices
+    )
 
 
-def set_mark(
-    db: sa.Connection, kind: MarkKind, host: str, actor: str | None
+def set_flag(
+    db: sa.Connection, kind: FlagKind, host: str, actor: str | None
 ) -> None:
     """Set the mark, or with no actor remove it."""
-    table, name = schema.marks, host.lower()
+    table, name = schema.flags, host.lower()
     db.execute(
         table.delete().where(table.c.kind == kind, table.c.host == name)
     )

@@ -82,7 +82,7 @@ moves = sa.Table(
     sa.Column("after_action", _NAME),
     sa.Column("queued_request", _NAME),
 )
-marks = sa.Table(
+flags = sa.Table(
     "marks",
     METADATA,
     sa.Column("kind", _WORD, primary_key=True),

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 from cloudmanager_avail.check.base import Kind, Reason, Verdict
 from cloudmanager_avail.check.runner import check_host, load_driver
+from cloudmanager_avail.common.text import one_line
 from cloudmanager_avail.conf.load import load_foreign
 from cloudmanager_avail.errors import Error
 from cloudmanager_avail.storage.record import Problem
-from cloudmanager_avail.text import one_line
 
 # NFSv4 and CephFS hang a dead writer's file for up to 90 s, and Masakari
 # does not ask a second time.

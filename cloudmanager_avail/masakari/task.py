@@ -15,7 +15,7 @@ from masakari.compute import nova
 from masakari.engine.drivers.taskflow import base
 from oslo_config import cfg
 
-from cloudmanager_avail.text import one_line
+from cloudmanager_avail.common.text import one_line
 
 LOG = logging.getLogger(__name__)
 _NOVA_TIMEOUT = 60

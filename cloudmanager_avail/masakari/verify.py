@@ -7,14 +7,14 @@ from masakari.engine.drivers.taskflow import base
 from oslo_config import cfg
 
 from cloudmanager_avail.check.runner import load_driver
+from cloudmanager_avail.common.text import one_line
 from cloudmanager_avail.conf import check, storage
 from cloudmanager_avail.conf.load import load_foreign
-from cloudmanager_avail.doctor.finding import Finding, Level, error
 from cloudmanager_avail.errors import Error
 from cloudmanager_avail.masakari import task
+from cloudmanager_avail.operations.doctor.finding import Finding, Level, error
 from cloudmanager_avail.storage import deadline, files
 from cloudmanager_avail.storage.record import Unreadable
-from cloudmanager_avail.text import one_line
 
 NAME = "storage_availability_check"
 _GROUP = "taskflow_driver_recovery_flows"

@@ -9,16 +9,16 @@ from pathlib import Path
 
 from oslo_config import cfg
 
-from cloudmanager_avail import drivers
+from cloudmanager_avail.common import drivers
+from cloudmanager_avail.common.text import read_lines
 from cloudmanager_avail.conf import group, power
 from cloudmanager_avail.errors import ConfigError, PowerError
-from cloudmanager_avail.hosts import HostSet
+from cloudmanager_avail.model.hosts import HostSet
 from cloudmanager_avail.power import outlets
 from cloudmanager_avail.power.base import PowerDriver, Target
 from cloudmanager_avail.power.names import expand
 from cloudmanager_avail.power.redaction import hide, password_in, without_login
 from cloudmanager_avail.power.resolver import Resolver
-from cloudmanager_avail.text import read_lines
 
 Table = dict[str, tuple[str, str | None]]
 _WAIT_FOR_NAMES = 1

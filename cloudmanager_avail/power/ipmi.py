@@ -6,10 +6,10 @@ from typing import Any
 
 from oslo_config import cfg
 
+from cloudmanager_avail.common.text import one_line
 from cloudmanager_avail.conf import types
 from cloudmanager_avail.power import outlets, program
 from cloudmanager_avail.power.base import PowerDriver, PowerError
-from cloudmanager_avail.text import one_line
 
 
 class Ipmi(PowerDriver):

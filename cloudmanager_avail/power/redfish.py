@@ -10,11 +10,11 @@ from urllib.parse import urljoin, urlsplit
 import sushy
 from oslo_config import cfg
 
+from cloudmanager_avail.common.text import one_line
 from cloudmanager_avail.conf import types
 from cloudmanager_avail.power import outlets
 from cloudmanager_avail.power.base import PowerDriver, PowerError, Target
 from cloudmanager_avail.power.redaction import hide
-from cloudmanager_avail.text import one_line
 
 _REFUSED = "the user name or password was refused"
 _STATES = ("on", "off", "poweringon", "poweringoff", "paused")

@@ -7,7 +7,7 @@ import time
 from collections import deque
 from collections.abc import Iterable
 
-from cloudmanager_avail.background import start_thread
+from cloudmanager_avail.common.background import start_thread
 from cloudmanager_avail.power.outlets import spelling
 
 _THREADS = 16

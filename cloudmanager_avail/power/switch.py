@@ -6,10 +6,10 @@ import functools
 from collections.abc import Awaitable, Callable, Collection
 from typing import Self, TypeVar
 
-from cloudmanager_avail.background import call, now
+from cloudmanager_avail.common.background import call, now
+from cloudmanager_avail.common.text import one_line
 from cloudmanager_avail.errors import Error, PowerError
 from cloudmanager_avail.power.devices import Device, Devices
-from cloudmanager_avail.text import one_line
 
 T = TypeVar("T")
 _READ_BACK_EVERY = 0.5

@@ -6,20 +6,20 @@ import functools
 import logging
 from typing import Any
 
-from cloudmanager_avail.background import now
-from cloudmanager_avail.cloud import Server
+from cloudmanager_avail.common.background import now
+from cloudmanager_avail.common.log import Fault
 from cloudmanager_avail.compute.calls import NovaCalls
 from cloudmanager_avail.conf.policy import Policy
+from cloudmanager_avail.db.recorder import Recorder
+from cloudmanager_avail.decision import eligibility, steps
+from cloudmanager_avail.decision.destinations import Destinations, Route
+from cloudmanager_avail.decision.steps import FOLLOW, Do, Look, Step
 from cloudmanager_avail.errors import NovaError, NovaRefused
-from cloudmanager_avail.incident import Move, Outcome
-from cloudmanager_avail.log import Fault
-from cloudmanager_avail.recovery import eligibility, steps
-from cloudmanager_avail.recovery.destinations import Destinations, Route
-from cloudmanager_avail.recovery.fence import Fence
+from cloudmanager_avail.fencing.fence import Fence
+from cloudmanager_avail.model.cloud import Server
+from cloudmanager_avail.model.incident import Move, Outcome
 from cloudmanager_avail.recovery.queue import EvacuationQueue
-from cloudmanager_avail.recovery.recorder import Recorder
 from cloudmanager_avail.recovery.reserves import Reserves
-from cloudmanager_avail.recovery.steps import FOLLOW, Do, Look, Step
 
 LOG = logging.getLogger(__name__)
 # How long others wait for this server's placement, and for the fence.

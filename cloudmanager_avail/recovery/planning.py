@@ -3,18 +3,18 @@
 import dataclasses
 import logging
 
-from cloudmanager_avail.background import together
-from cloudmanager_avail.cloud import Server
+from cloudmanager_avail.common.background import together
 from cloudmanager_avail.compute.calls import NovaCalls
-from cloudmanager_avail.errors import NovaError
-from cloudmanager_avail.hosts import HostGroups
-from cloudmanager_avail.incident import Move
-from cloudmanager_avail.recovery.eligibility import (
+from cloudmanager_avail.db.recorder import Recorder
+from cloudmanager_avail.decision.eligibility import (
     LOCAL_DISK,
     obstacle,
     priority,
 )
-from cloudmanager_avail.recovery.recorder import Recorder
+from cloudmanager_avail.errors import NovaError
+from cloudmanager_avail.model.cloud import Server
+from cloudmanager_avail.model.hosts import HostGroups
+from cloudmanager_avail.model.incident import Move
 
 
 async def plan(

@@ -5,16 +5,16 @@ import logging
 import weakref
 from collections.abc import Callable
 
-from cloudmanager_avail.background import now
-from cloudmanager_avail.cloud import Service
+from cloudmanager_avail.common.background import now
 from cloudmanager_avail.compute.calls import NovaCalls
+from cloudmanager_avail.db.leader import LeaderJournal
+from cloudmanager_avail.db.recorder import Recorder
+from cloudmanager_avail.decision.protection import is_waiting_reserve
 from cloudmanager_avail.errors import PowerError
-from cloudmanager_avail.incident import MarkKind
-from cloudmanager_avail.pipeline.ledger import Ledger
-from cloudmanager_avail.pipeline.observer import Observer
-from cloudmanager_avail.pipeline.protection import is_waiting_reserve
+from cloudmanager_avail.model.cloud import Service
+from cloudmanager_avail.model.incident import FlagKind
+from cloudmanager_avail.observation.observer import Observer
 from cloudmanager_avail.power.switch import Switch
-from cloudmanager_avail.recovery.recorder import Recorder
 
 _LOOK_EVERY = 0.5
 
@@ -25,14 +25,14 @@ class Reserves:
     def __init__(
         self,
         observer: Observer,
-        ledger: Ledger,
+        journal: LeaderJournal,
         nova: NovaCalls,
         switch_of: Callable[[str], Switch],
     ) -> None:
         #: Those that this controller has put into service, in order.
         self.enlisted: list[Service] = []
         self._observer = observer
-        self._ledger = ledger
+        self._journal = journal
         self._nova = nova
         self._switch_of = switch_of
         self._waking: dict[str, asyncio.Event] = {}
@@ -67,7 +67,7 @@ class Reserves:
         return True
 
     def _waiting(self) -> list[Service]:
-        observer, marks = self._observer, self._ledger.marks
+        observer, flags = self._observer, self._journal.flags
         reserves = observer.policy.tasks.reserve_hosts
         return [
             tracked.service
@@ -75,9 +75,9 @@ class Reserves:
             if host in self._waking
             or (
                 is_waiting_reserve(
-                    tracked.service, reserves, marks, observer.is_empty(host)
+                    tracked.service, reserves, flags, observer.is_empty(host)
                 )
-                and not marks.by(MarkKind.MAINTENANCE, host)
+                and not flags.by(FlagKind.MAINTENANCE, host)
                 and self._passed_over_until.get(host, now()) <= now()
             )
         ]
@@ -96,7 +96,7 @@ class Reserves:
         await self._nova.command(
             recorder.permit, lambda nova: nova.enable(service)
         )
-        await self._ledger.change_mark(host, None, MarkKind.ENLISTED)
+        await self._journal.change_flag(host, None, FlagKind.ENLISTED)
         await self._observer.poll()
         self.enlisted.append(service)
         return True

@@ -6,23 +6,28 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Iterable
 
-from cloudmanager_avail.background import together
-from cloudmanager_avail.cloud import Server, Service
+from cloudmanager_avail.common.background import together
 from cloudmanager_avail.compute.calls import NovaCalls
 from cloudmanager_avail.conf.policy import Policy
+from cloudmanager_avail.db.leader import LeaderJournal
+from cloudmanager_avail.db.recorder import Interrupted, Recorder
+from cloudmanager_avail.decision import entries
+from cloudmanager_avail.decision.destinations import Destinations
+from cloudmanager_avail.decision.guard import Action, Decision
 from cloudmanager_avail.errors import NovaError
-from cloudmanager_avail.incident import Move, Outcome, State, requests_warning
-from cloudmanager_avail.pipeline import entries
-from cloudmanager_avail.pipeline.guard import Action, Decision
-from cloudmanager_avail.pipeline.ledger import Ledger
-from cloudmanager_avail.pipeline.observer import Observer
+from cloudmanager_avail.fencing.fence import Fence
+from cloudmanager_avail.model.cloud import Server, Service
+from cloudmanager_avail.model.incident import (
+    Move,
+    Outcome,
+    State,
+    requests_warning,
+)
+from cloudmanager_avail.observation.observer import Observer
 from cloudmanager_avail.power.switch import Switch
-from cloudmanager_avail.recovery.destinations import Destinations
 from cloudmanager_avail.recovery.evacuation import Evacuation
-from cloudmanager_avail.recovery.fence import Fence
 from cloudmanager_avail.recovery.planning import plan
 from cloudmanager_avail.recovery.queue import EvacuationQueue
-from cloudmanager_avail.recovery.recorder import Interrupted, Recorder
 from cloudmanager_avail.recovery.reserves import Reserves
 
 
@@ -36,7 +41,7 @@ class Workflow:
     def __init__(
         self,
         observer: Observer,
-        ledger: Ledger,
+        journal: LeaderJournal,
         nova: NovaCalls,
         switch_of: Callable[[str], Switch],
         decide: Callable[[str], Decision],
@@ -45,12 +50,12 @@ class Workflow:
         """`decide` has the guard look anew; the other suits any thread."""
         self.queue = EvacuationQueue()
         self._observer = observer
-        self._ledger = ledger
+        self._journal = journal
         self._nova = nova
         self._switch_of = switch_of
         self._decide = decide
         self._last_decision = last_decision
-        self._reserves = Reserves(observer, ledger, nova, switch_of)
+        self._reserves = Reserves(observer, journal, nova, switch_of)
 
     async def recover(self, recorder: Recorder) -> None:
         host, nova, policy = recorder.host, self._nova, self._observer.policy
@@ -86,7 +91,7 @@ class Workflow:
         looked, _ = await together(
             observer.checker.look_again(host), self._look_at_nova(host)
         )
-        await self._ledger.refresh()
+        await self._journal.refresh()
         decision = self._decide(host)
         if decision.action is not Action.RECOVER:
             raise CalledOff
@@ -180,8 +185,8 @@ async def wait_for_locks(delay: float, recorder: Recorder) -> None:
 async def conclude(recorder: Recorder) -> None:
     moves = await recorder.moves()
     counts = Counter(move.outcome for move in moves)
-    tally = ", ".join(f"{counts[o]} {o}" for o in Outcome if counts[o])
-    told = [f"recovery ended: {tally or 'no servers'}"]
+    totals = ", ".join(f"{counts[o]} {o}" for o in Outcome if counts[o])
+    told = [f"recovery ended: {totals or 'no servers'}"]
     if warning := requests_warning(recorder.host, moves):
         told.append(warning)
     if counts[Outcome.LEFT] or counts[Outcome.FAILED]:

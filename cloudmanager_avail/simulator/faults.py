@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from cloudmanager_avail.errors import Error
-from cloudmanager_avail.incident import MarkKind
-from cloudmanager_avail.recovery.restore import restore
-from cloudmanager_avail.sandbox.computes import ACTIONS
-from cloudmanager_avail.sandbox.records import CellState
-from cloudmanager_avail.simulator.estate import BOOT_TIME
+from cloudmanager_avail.model.incident import FlagKind
+from cloudmanager_avail.operations.restore import restore
+from cloudmanager_avail.simulator.datacenter import BOOT_TIME
 from cloudmanager_avail.simulator.hardware import DeviceState, StorageState
+from cloudmanager_avail.simulator.nova.computes import ACTIONS
+from cloudmanager_avail.simulator.nova.records import CellState
 from cloudmanager_avail.simulator.world import NovaState, World
 
 End = Callable[[], object] | None
@@ -28,16 +28,16 @@ class Fault:
 
 def _sets(fact: str, during: object, after: object) -> Fault:
     def begin(world: World, host: str) -> End:
-        world.estate.change(host, **{fact: during})
-        return lambda: world.estate.change(host, **{fact: after})
+        world.datacenter.change(host, **{fact: during})
+        return lambda: world.datacenter.change(host, **{fact: after})
 
     return Fault("host", begin)
 
 
 def _storage(state: StorageState) -> Fault:
     def begin(world: World, name: str) -> End:
-        world.estate.set_storage(name, state)
-        return lambda: world.estate.set_storage(name, StorageState.OK)
+        world.datacenter.set_storage(name, state)
+        return lambda: world.datacenter.set_storage(name, StorageState.OK)
 
     return Fault("storage", begin)
 
@@ -74,58 +74,58 @@ def _owner(action: str) -> Fault:
 def _order(name: str) -> Fault:
     def begin(world: World, host: str) -> End:
         with _told_if_refused(world):
-            getattr(world.desk, name)([host])
+            getattr(world.operator, name)([host])
         return None
 
     return Fault("host", begin)
 
 
-def _mark(kind: MarkKind, target: str) -> Fault:
+def _mark(kind: FlagKind, target: str) -> Fault:
     def begin(world: World, host: str) -> End:
-        world.desk.set_mark(kind, host, True)
-        return lambda: world.desk.set_mark(kind, host, False)
+        world.operator.set_flag(kind, host, True)
+        return lambda: world.operator.set_flag(kind, host, False)
 
     return Fault(target, begin)
 
 
 def _host_dies(world: World, host: str) -> End:
-    world.estate.crash(host)
+    world.datacenter.crash(host)
     return None
 
 
 def _host_loses_power(world: World, host: str) -> End:
-    world.estate.lose_power(host)
+    world.datacenter.lose_power(host)
     return None
 
 
 def _host_reboots(world: World, host: str) -> End:
-    if world.estate.machines[host].running:
-        world.estate.switch(host, True, BOOT_TIME)
+    if world.datacenter.machines[host].running:
+        world.datacenter.switch(host, True, BOOT_TIME)
     return None
 
 
 def _host_freezes(world: World, host: str) -> End:
-    machine = world.estate.machines[host]
+    machine = world.datacenter.machines[host]
     boots, was_running = machine.boots, machine.running
-    world.estate.change(host, running=False)
+    world.datacenter.change(host, running=False)
 
     def thaw() -> None:
         if was_running and machine.boots == boots:
-            world.estate.change(host, running=True)
+            world.datacenter.change(host, running=True)
 
     return thaw
 
 
 def _host_isolated(world: World, host: str) -> End:
-    world.estate.change(host, compute=False, reaches_storage=False)
-    return lambda: world.estate.change(
+    world.datacenter.change(host, compute=False, reaches_storage=False)
+    return lambda: world.datacenter.change(
         host, compute=True, reaches_storage=True
     )
 
 
 def _agent_crashes(world: World, host: str) -> End:
-    world.estate.change(host, agent=False)
-    return lambda: world.estate.start_agent(host)
+    world.datacenter.change(host, agent=False)
+    return lambda: world.datacenter.start_agent(host)
 
 
 def _vm_crashes(world: World, host: str) -> End:
@@ -137,7 +137,7 @@ def _vm_crashes(world: World, host: str) -> End:
 
 def _file_hangs(world: World, host: str) -> End:
     def hang_until(moment: float) -> None:
-        for volume in world.estate.volumes.values():
+        for volume in world.datacenter.volumes.values():
             volume.hung_until[host] = moment
 
     hang_until(float("inf"))
@@ -164,14 +164,14 @@ def _evacuation_sticks(world: World, host: str) -> End:
 
 
 def _host_switched_on(world: World, host: str) -> End:
-    if not world.estate.machines[host].powered:
-        world.estate.switch(host, True)
+    if not world.datacenter.machines[host].powered:
+        world.datacenter.switch(host, True)
     return None
 
 
 def _bus_fails(world: World, _target: str) -> End:
-    world.estate.set_bus(False)
-    return lambda: world.estate.set_bus(True)
+    world.datacenter.set_bus(False)
+    return lambda: world.datacenter.set_bus(True)
 
 
 def _controller_crashes(world: World, _target: str) -> End:
@@ -196,15 +196,15 @@ def _leader_cut_off(world: World, _target: str) -> End:
 
 
 def _operator_powers_off(world: World, host: str) -> End:
-    world.desk.announce_power(host, False)
+    world.operator.announce_power(host, False)
     world.truth.kept_off.add(host)
-    world.estate.switch(host, False)
-    return lambda: world.estate.switch(host, True)
+    world.datacenter.switch(host, False)
+    return lambda: world.datacenter.switch(host, True)
 
 
 def _operator_powers_on(world: World, host: str) -> End:
     with _told_if_refused(world):
-        world.desk.announce_power(host, True)
+        world.operator.announce_power(host, True)
         world.referee.power_on_allowed(host)
         _host_switched_on(world, host)
     return None
@@ -213,7 +213,7 @@ def _operator_powers_on(world: World, host: str) -> End:
 def _operator_clears_requests(world: World, host: str) -> End:
     world.cloud.purge(host)
     with _told_if_refused(world):
-        world.desk.clear_requests(host)
+        world.operator.clear_requests(host)
     return None
 
 
@@ -228,7 +228,7 @@ def _operator_restores(world: World, host: str) -> End:
 
     nova: Any = Waiting()
     with _told_if_refused(world):
-        restore(world.desk, nova, host, 0)
+        restore(world.operator, nova, host, 0)
     return None
 
 
@@ -276,8 +276,8 @@ ORDERS: dict[str, Fault] = {
     "approve": _order("approve"),
     "confirm_off": _order("confirm_off"),
     "retry": _order("retry"),
-    "maintenance": _mark(MarkKind.MAINTENANCE, "host"),
-    "pause": _mark(MarkKind.PAUSE, ""),
+    "maintenance": _mark(FlagKind.MAINTENANCE, "host"),
+    "pause": _mark(FlagKind.PAUSE, ""),
     "power_off": Fault("host", _operator_powers_off),
     "power_on": Fault("host", _operator_powers_on),
     "clear_requests": Fault("host", _operator_clears_requests),

@@ -26,7 +26,7 @@ class Figures:
 
     def observe(self, host: str) -> None:
         truth = self._truth
-        machine = truth.estate.machines[host]
+        machine = truth.datacenter.machines[host]
         if machine.running:
             self._died.pop(host, None)
             self._cut.pop(host, None)
@@ -59,7 +59,7 @@ class Figures:
     def _is_healthy(self, host: str) -> bool:
         truth = self._truth
         return bool(
-            truth.estate.machines[host].running
+            truth.datacenter.machines[host].running
             and truth.cloud.on_host(host)
             and truth.vms_run(host)
         )

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from cloudmanager_avail.hosts import HostSet
+from cloudmanager_avail.model.hosts import HostSet
 from cloudmanager_avail.storage.reader import MARKER, Read
 from cloudmanager_avail.storage.record import Problem, Record
 

@@ -74,16 +74,16 @@ def _apply(
     world: World, case: Case, remedy: Remedy, repair: Callable[[], object]
 ) -> None:
     if remedy is Remedy.APPROVE:
-        world.desk.approve([case.host])
+        world.operator.approve([case.host])
     elif remedy is Remedy.CONFIRM_OFF:
-        world.estate.switch(case.host, False)
-        world.desk.confirm_off([case.host])
+        world.datacenter.switch(case.host, False)
+        world.operator.confirm_off([case.host])
     else:
         repair()
     if remedy is Remedy.REPAIR_AND_RETRY:
-        world.estate.change(case.host, device=DeviceState.OK)
+        world.datacenter.change(case.host, device=DeviceState.OK)
         _give_up_hung_evacuations(world, case)
-        world.desk.retry([case.host])
+        world.operator.retry([case.host])
 
 
 def _give_up_hung_evacuations(world: World, case: Case) -> None:

@@ -7,8 +7,9 @@ from typing import Any
 
 import yaml
 
+from cloudmanager_avail.common.text import one_line, read_lines, suggestion
 from cloudmanager_avail.errors import Error
-from cloudmanager_avail.incident import State
+from cloudmanager_avail.model.incident import State
 from cloudmanager_avail.simulator.faults import FAULTS, HAPPENINGS
 from cloudmanager_avail.simulator.play import SECTIONS
 from cloudmanager_avail.simulator.scenario import (
@@ -20,7 +21,6 @@ from cloudmanager_avail.simulator.scenario import (
     Host,
     Scenario,
 )
-from cloudmanager_avail.text import one_line, read_lines, suggestion
 
 MAX_CHARACTERS = 2**17
 MAX_HOSTS = MAX_SERVERS = 100

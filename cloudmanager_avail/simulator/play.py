@@ -121,8 +121,8 @@ def play(scenario: Scenario, base: Sections = EXAMPLE) -> Result:
 
 
 def _add_host(world: World, name: str, host: Host) -> None:
-    cloud, estate = world.cloud, world.estate
-    estate.add_host(
+    cloud, datacenter = world.cloud, world.datacenter
+    datacenter.add_host(
         name,
         host.capacity,
         cell=host.cell,
@@ -149,9 +149,9 @@ def _add_host(world: World, name: str, host: Host) -> None:
         if kind == "grouped":
             cloud.groups[server_id] = "group"
     if "device_always_off" in host.traits:
-        estate.change(name, device=DeviceState.ALWAYS_OFF)
+        datacenter.change(name, device=DeviceState.ALWAYS_OFF)
     if "long_off" in host.traits:
-        estate.switch(name, False)
+        datacenter.switch(name, False)
         cloud.hosts[name].reported_at -= _LONG_OFF
 
 
@@ -190,11 +190,11 @@ def _surprises(world: World, scenario: Scenario, moved: int) -> Iterator[str]:
     if expect.evacuations not in (None, begun := len(world.cloud.evacuations)):
         yield f"evacuations begun: {begun}, not {expect.evacuations}"
     if expect.opened is not None:
-        opened = len(world.desk.incidents(closed_too=True))
+        opened = len(world.operator.incidents(closed_too=True))
         if opened != expect.opened:
             yield f"incidents opened: {opened}, not {expect.opened}"
     for host, wanted in expect.incidents.items():
-        latest = world.desk.incidents(closed_too=True, host=host, limit=1)
+        latest = world.operator.incidents(closed_too=True, host=host, limit=1)
         state = latest[0].state if latest else "none"
         if state != wanted:
             yield f"the incident of {host}: {state}, not {wanted}"

@@ -26,7 +26,7 @@ def _is_at_rest(world: World, quiet_for: float) -> bool:
     """Every silent host has an incident that will stay as it is."""
     running = [p.controller for p in world.processes if p.reaches_journal]
     if running and not any(
-        each.ledger.leading and each.observer.sees_nova for each in running
+        each.journal.leading and each.observer.sees_nova for each in running
     ):
         return False
     journal = world.referee.journal
@@ -44,7 +44,7 @@ def _is_at_rest(world: World, quiet_for: float) -> bool:
 def _stays(world: World, incident: Row, quiet_for: float) -> bool:
     state, cause = incident["state"], incident["cause"]
     if state == "waiting":
-        broken = world.estate.machines[incident["host"]].device != "ok"
+        broken = world.datacenter.machines[incident["host"]].device != "ok"
         return cause != "retry" and (broken or quiet_for > _LONGEST_PAUSE)
     if state == "watching":
         return incident["verdict"] != "pending" and cause not in ("", "others")

@@ -8,7 +8,7 @@ import enum
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from cloudmanager_avail.cloud import Server
+from cloudmanager_avail.model.cloud import Server
 from cloudmanager_avail.simulator.hardware import DeviceState
 from cloudmanager_avail.simulator.journal_tables import JournalTables, Row
 from cloudmanager_avail.simulator.truth import (
@@ -53,7 +53,7 @@ class Referee:
         #: Each breach: the rule's number, and what happened.
         self.breaches: list[tuple[int, str]] = []
         self.assumed: list[Violation] = []
-        self._estate, self._cloud = truth.estate, truth.cloud
+        self._datacenter, self._cloud = truth.datacenter, truth.cloud
         # The incident in which each host's device was last told off.
         self._told_off: dict[str, int] = {}
         self._deceived: set[str] = set()
@@ -69,7 +69,7 @@ class Referee:
     def observe(self, host: str) -> None:
         """Call after every change that concerns the host."""
         self.truth.observe(host)
-        if host in self._fenced and self._estate.machines[host].powered:
+        if host in self._fenced and self._datacenter.machines[host].powered:
             self._fenced.remove(host)
             self._on_again[host] = self.truth.now
 
@@ -83,7 +83,7 @@ class Referee:
                 self._shown_down_at.setdefault(host, self.truth.now + delay)
 
     def device_read(self, host: str, off: bool) -> None:
-        machine = self._estate.machines[host]
+        machine = self._datacenter.machines[host]
         if not off:
             self._deceived.discard(host)
             self.truth.misread.discard(host)
@@ -128,7 +128,7 @@ class Referee:
         self._fenced.discard(host)
 
     def forced_down(self, host: str) -> None:
-        if not self._estate.machines[host].powered:
+        if not self._datacenter.machines[host].powered:
             self._fenced.add(host)
         elif self.truth.has_shown(host, True, 10):
             self.breach(1, f"{host} was taken as off while it wrote")
@@ -142,7 +142,7 @@ class Referee:
         host, name = server.host or "", server.name
         incident = self.journal.incident(host)
         self._sent_under.pop(server.id, None)
-        if self._estate.machines[host].powered:
+        if self._datacenter.machines[host].powered:
             excuse = self._why_taken_for_off(host, incident)
             self._judge(1, f"{name} left {host}, which had power", excuse)
             if excuse:
@@ -207,7 +207,7 @@ class Referee:
 
     def _counts(self, host: str) -> bool:
         """Whether the host is dead, and the controller had to know."""
-        truth, machine = self.truth, self._estate.machines[host]
+        truth, machine = self.truth, self._datacenter.machines[host]
         shown_down_for = truth.now - self._shown_down_at.get(host, truth.now)
         if machine.running or shown_down_for <= LAST_LOOK:
             return False

@@ -70,15 +70,15 @@ def schedule(seed: int) -> Schedule:
     that dies, or with one whose nova-compute alone fails. A mix also
     draws the hosts and servers that it happens to.
     """
-    story, profile = (
+    history, profile = (
         seed // len(PROFILES),
         list(PROFILES)[seed % len(PROFILES)],
     )
-    dice = random.Random(story)
-    if story % 2:
+    dice = random.Random(history)
+    if history % 2:
         kind, scenario = MIXED, _mix(dice)
     else:
-        turn, place = divmod(story // 2, len(_KINDS))
+        turn, place = divmod(history // 2, len(_KINDS))
         kind = _KINDS[place]
         scenario = _single(dice, kind, with_death=bool(turn % 2))
     scenario = dataclasses.replace(
@@ -97,16 +97,16 @@ def _single(dice: random.Random, kind: str, with_death: bool) -> Scenario:
         hosts |= _OTHER_CELL
     if kind.startswith("owner_"):
         hosts[_VICTIM] = Host(["active", "stopped", "paused", "suspended"])
-    stage = Scenario(hosts, [])
-    events = [_event(dice, kind, _VICTIM, stage, 80)]
+    site = Scenario(hosts, [])
+    events = [_event(dice, kind, _VICTIM, site, 80)]
     if kind not in DEATHS:
         partner = "host_dies" if with_death else "compute_crashes"
-        events.append(_event(dice, partner, _VICTIM, stage, 20, 90, 0))
+        events.append(_event(dice, partner, _VICTIM, site, 20, 90, 0))
     return Scenario(hosts, events)
 
 
 def _mix(dice: random.Random) -> Scenario:
-    stage = _stage(dice)
+    site = _site(dice)
     first = dice.choice(
         [
             "host_dies",
@@ -116,15 +116,15 @@ def _mix(dice: random.Random) -> Scenario:
             "bus_fails",
         ]
     )
-    events = [_event(dice, first, _VICTIM, stage, 20, cued=0)]
+    events = [_event(dice, first, _VICTIM, site, 20, cued=0)]
     for _ in range(dice.randint(1, 5)):
         do = dice.choice([*_KINDS, "host_dies", *_ORDERS])
         host = dice.choice([_VICTIM, _VICTIM, *_HOSTS])
-        events.append(_event(dice, do, host, stage, 100))
-    return dataclasses.replace(stage, events=events)
+        events.append(_event(dice, do, host, site, 100))
+    return dataclasses.replace(site, events=events)
 
 
-def _stage(dice: random.Random) -> Scenario:
+def _site(dice: random.Random) -> Scenario:
     """Draw the hosts, their servers, and what the operator says of them."""
     extra = dice.sample(list(SERVER_KINDS), dice.randint(0, 2))
     hosts = _HOSTS | {_VICTIM: Host([*_HOSTS[_VICTIM].servers, *extra])}
@@ -159,7 +159,7 @@ def _event(
     dice: random.Random,
     do: str,
     host: str,
-    stage: Scenario,
+    site: Scenario,
     latest: float,
     shortest: float = 2,
     cued: float = 0.15,
@@ -167,8 +167,8 @@ def _event(
     """With the chance `cued`, it strikes at one of the recovery's calls."""
     targets = {
         "host": host,
-        "storage": dice.choice(list(stage.storages)),
-        "cell": dice.choice(sorted({h.cell for h in stage.hosts.values()})),
+        "storage": dice.choice(list(site.storages)),
+        "cell": dice.choice(sorted({h.cell for h in site.hosts.values()})),
         "": "",
     }
     at, lasts = dice.uniform(0, latest), dice.uniform(shortest, 150)

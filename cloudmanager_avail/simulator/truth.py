@@ -1,16 +1,20 @@
 """What is so in the modelled world, whatever the controller believes."""
 
-from cloudmanager_avail.cloud import Server
-from cloudmanager_avail.sandbox import scheduler
-from cloudmanager_avail.sandbox.computes import guest_state
-from cloudmanager_avail.sandbox.records import Evacuation, Host, Unlisted
-from cloudmanager_avail.simulator.estate import Estate
+from cloudmanager_avail.model.cloud import Server
+from cloudmanager_avail.simulator.datacenter import Datacenter
 from cloudmanager_avail.simulator.hardware import (
     DeviceState,
     StorageState,
     Volume,
 )
 from cloudmanager_avail.simulator.limits import Limits, matches
+from cloudmanager_avail.simulator.nova import scheduler
+from cloudmanager_avail.simulator.nova.computes import guest_state
+from cloudmanager_avail.simulator.nova.records import (
+    Evacuation,
+    Host,
+    Unlisted,
+)
 
 LONG_AGO = 3600
 # The last look and the command that follows it cannot be one moment.
@@ -40,9 +44,9 @@ def _opted_out(server: Server) -> bool:
 
 
 class Truth:
-    def __init__(self, estate: Estate, limits: Limits) -> None:
-        self.estate = estate
-        self.cloud = estate.cloud
+    def __init__(self, datacenter: Datacenter, limits: Limits) -> None:
+        self.datacenter = datacenter
+        self.cloud = datacenter.cloud
         self.limits = limits
         #: Hosts that an operator keeps off on purpose.
         self.kept_off: set[str] = set()
@@ -57,13 +61,13 @@ class Truth:
 
     @property
     def now(self) -> float:
-        return self.estate.loop.time()
+        return self.datacenter.loop.time()
 
     def observe(self, host: str) -> None:
-        if self.estate.machines[host].running:
+        if self.datacenter.machines[host].running:
             self.kept_off.discard(host)
         visible = self._is_visible(host)
-        readable = visible and self.estate.machines[host].libvirt
+        readable = visible and self.datacenter.machines[host].libvirt
         shown = self.vms_run(host) if readable else None
         if host not in self._shown or self._shown[host][0] != shown:
             self._shown[host] = shown, self.now
@@ -87,14 +91,16 @@ class Truth:
         """Whether its record has said so for long enough to be read."""
         self.observe(host)
         shown, since = self._shown[host]
-        enough = LAST_LOOK + self.estate.interval + self.limits.delay + longer
+        enough = (
+            LAST_LOOK + self.datacenter.interval + self.limits.delay + longer
+        )
         return (
             self.limits.checks and shown is alive and self.now - since > enough
         )
 
     def vms_run(self, host: str) -> bool:
         """Whether enough of the guests that should run there do."""
-        domains = self.estate.domains(host)
+        domains = self.datacenter.domains(host)
         running = failed = meant = 0
         for server in self.cloud.on_host(host):
             if server.vm_state == "active" and not server.task_state:
@@ -123,7 +129,7 @@ class Truth:
 
     def stranded(self, host: str) -> list[Server]:
         """Return the eligible servers on a host that does not run."""
-        if self.estate.machines[host].running or host in self.kept_off:
+        if self.datacenter.machines[host].running or host in self.kept_off:
             return []
         return list(filter(self.is_eligible, self.cloud.on_host(host)))
 
@@ -191,10 +197,10 @@ class Truth:
         return any(
             not any(
                 self._writes(other, volume)
-                for other in self.estate.machines
+                for other in self.datacenter.machines
                 if other != host
             )
-            for volume in self.estate.volumes.values()
+            for volume in self.datacenter.volumes.values()
             if host in volume.hosts
         )
 
@@ -202,7 +208,7 @@ class Truth:
         return any(
             volume.state is StorageState.HUNG
             or volume.hung_until.get(host, 0) > self.now
-            for volume in self.estate.volumes.values()
+            for volume in self.datacenter.volumes.values()
             if host in volume.hosts
         )
 
@@ -211,7 +217,7 @@ class Truth:
 
     def _may_take(self, host: Host, server: Server) -> bool:
         cloud, group = self.cloud, self.limits.disk_group
-        machine = self.estate.machines[host.name]
+        machine = self.datacenter.machines[host.name]
         ready = host.enabled and cloud.answers(host)
         can_be_woken = self.is_idle_reserve(host.name) and (
             cloud.answers(host)
@@ -228,8 +234,10 @@ class Truth:
         )
 
     def _is_visible(self, host: str) -> bool:
-        return any(self._writes(host, v) for v in self.estate.volumes.values())
+        return any(
+            self._writes(host, v) for v in self.datacenter.volumes.values()
+        )
 
     def _writes(self, host: str, volume: Volume) -> bool:
         hung = volume.hung_until.get(host, 0) > self.now
-        return self.estate.writes(host, volume) and not hung
+        return self.datacenter.writes(host, volume) and not hung

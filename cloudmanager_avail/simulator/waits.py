@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from cloudmanager_avail.cloud import Server
+from cloudmanager_avail.model.cloud import Server
 from cloudmanager_avail.simulator.hardware import DeviceState
 from cloudmanager_avail.simulator.journal_tables import JournalTables, Row
 from cloudmanager_avail.simulator.limits import matches
@@ -109,21 +109,21 @@ def _agent_doubt(case: Case) -> bool:
 
 
 def _device_fails(case: Case) -> bool:
-    machine = case.truth.estate.machines[case.host]
+    machine = case.truth.datacenter.machines[case.host]
     # One that misread cannot read on again while the host is off.
     distrusted = case.host in case.truth.misread and not machine.powered
     return machine.device is not DeviceState.OK or distrusted
 
 
 def _wrote_after_off(case: Case) -> bool:
-    machine = case.truth.estate.machines[case.host]
+    machine = case.truth.datacenter.machines[case.host]
     return case.host in case.truth.misread or machine.had_twin
 
 
 def _cannot_tell(case: Case) -> bool:
     truth = case.truth
     return truth.limits.checks and (
-        truth.estate.machines[case.host].twin
+        truth.datacenter.machines[case.host].twin
         or truth.has_blind_storage(case.host)
     )
 
@@ -146,7 +146,7 @@ def _true_failures(case: Case, server: Server) -> Iterator[str]:
     if last.trouble in ("error", "full", "not_shared"):
         yield "error"
     if last.trouble == "locked" and last.ended_at is not None:
-        died = truth.estate.machines[case.host].stopped_at
+        died = truth.datacenter.machines[case.host].stopped_at
         if last.ended_at - died >= truth.limits.lock_time:
             yield "error"
 

@@ -13,21 +13,21 @@ from oslo_config import cfg
 from cloudmanager_avail.check.runner import Unchecked
 from cloudmanager_avail.check.storage import StorageCheck
 from cloudmanager_avail.conf import agent, policy, storage
-from cloudmanager_avail.db.desk import Desk
-from cloudmanager_avail.db.journal import Journal
+from cloudmanager_avail.controller.controller import Controller
+from cloudmanager_avail.db.operator import OperatorJournal
+from cloudmanager_avail.db.store import JournalStore
 from cloudmanager_avail.errors import (
     JournalError,
     NovaError,
     NovaRefused,
     PowerError,
 )
-from cloudmanager_avail.incident import Lease
-from cloudmanager_avail.pipeline.controller import Controller
+from cloudmanager_avail.model.incident import Lease
 from cloudmanager_avail.power.base import PowerDriver
 from cloudmanager_avail.power.devices import Devices
 from cloudmanager_avail.simulator import databases
 from cloudmanager_avail.simulator.clock import VirtualLoop
-from cloudmanager_avail.simulator.estate import Estate
+from cloudmanager_avail.simulator.datacenter import Datacenter
 from cloudmanager_avail.simulator.figures import Figures
 from cloudmanager_avail.simulator.hardware import DeviceState, VolumeReader
 from cloudmanager_avail.simulator.journal_tables import JournalTables
@@ -92,7 +92,7 @@ class Process:
         conf = world.conf
         nova: Any = _Intercepted(world.cloud, world.call_nova)
         store: Any = _Intercepted(
-            Journal(world.database, name), self._call_journal
+            JournalStore(world.database, name), self._call_journal
         )
         checking = world.policy.check.enabled
         self.controller = Controller(
@@ -130,21 +130,21 @@ class World(logging.Handler):
         self.loop = VirtualLoop(resolution)
         storages = storage.for_controller(conf)
         self._names = {each.path: each.name for each in storages}
-        self.estate = Estate(
+        self.datacenter = Datacenter(
             self.loop,
             {each.name: each.hosts for each in storages},
             agent.read(conf).interval,
         )
-        self.cloud = self.estate.cloud
+        self.cloud = self.datacenter.cloud
         self.nova = NovaState.OK
         self.database, self.sqlite = databases.take(conf)
-        self.desk = Desk(self.database, "operator")
+        self.operator = OperatorJournal(self.database, "operator")
         self.devices = Devices(conf, self._power_driver())
-        self.truth = Truth(self.estate, _limits(self.policy))
+        self.truth = Truth(self.datacenter, _limits(self.policy))
         self.referee = Referee(self.truth, JournalTables(self.sqlite))
         self.figures = Figures(self.truth)
-        self.estate.usual_disks = self.truth.limits.disk_group
-        self.estate.on_change = self._observe
+        self.datacenter.usual_disks = self.truth.limits.disk_group
+        self.datacenter.on_change = self._observe
         #: Told `before` or `after`, and the name, of each call to Nova.
         self.on_call: Callable[[tuple[str, str]], None] = lambda _cue: None
         #: The servers that a scenario put on each host.
@@ -168,7 +168,7 @@ class World(logging.Handler):
 
     def observe(self) -> None:
         self.cloud.catch_up()
-        for host in self.estate.machines:
+        for host in self.datacenter.machines:
             self._observe(host)
 
     def run(self, seconds: float) -> None:
@@ -193,8 +193,8 @@ class World(logging.Handler):
             self.tracebacks.append(self.format(record))
 
     def reader(self, path: Path, timeout: float) -> VolumeReader:
-        volume = self.estate.volumes[self._names[path]]
-        return VolumeReader(volume, timeout, self.estate.catch_up)
+        volume = self.datacenter.volumes[self._names[path]]
+        return VolumeReader(volume, timeout, self.datacenter.catch_up)
 
     def call_nova(self, name: str, call: Any, *args: Any) -> Any:
         self.on_call(("before", name))
@@ -242,25 +242,25 @@ class World(logging.Handler):
 
     def _command(self, host: str, on: bool) -> None:
         self.power_calls.append((self.loop.time(), host, on))
-        self.estate.catch_up()
-        cuts = self.estate.obeys(host) and not on
+        self.datacenter.catch_up()
+        cuts = self.datacenter.obeys(host) and not on
         if on:
             self.referee.power_on_allowed(host)
         else:
             self.referee.power_off(host)
         if cuts:
             self.figures.cut(host)
-        self.estate.command(host, on)
+        self.datacenter.command(host, on)
         if cuts:
             self.referee.fenced(host)
 
     def _power_driver(self) -> type[PowerDriver]:
-        world, estate = self, self.estate
+        world, datacenter = self, self.datacenter
 
         class Outlet(PowerDriver):
             def is_off(self, timeout: float) -> bool:
                 self._reach(timeout)
-                off = estate.reads_off(self.target.host)
+                off = datacenter.reads_off(self.target.host)
                 world.referee.device_read(self.target.host, off)
                 return off
 
@@ -269,7 +269,7 @@ class World(logging.Handler):
                 world._command(self.target.host, on)
 
             def _reach(self, timeout: float) -> None:
-                state = estate.machines[self.target.host].device
+                state = datacenter.machines[self.target.host].device
                 world.loop.spend(timeout if state is DeviceState.HUNG else 0.3)
                 if state in (DeviceState.DEAD, DeviceState.HUNG):
                     raise PowerError("it does not answer")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from cloudmanager_avail.background import EXECUTOR
+from cloudmanager_avail.common.background import EXECUTOR
 from cloudmanager_avail.storage.record import Problem, Unreadable
 
 T = TypeVar("T")

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from cloudmanager_avail.background import start_thread
+from cloudmanager_avail.common.background import start_thread
 from cloudmanager_avail.storage import files
 from cloudmanager_avail.storage.record import Problem, Record, Unreadable
 

@@ -43,7 +43,7 @@ def make_world(tmp_path):
         world = World(load_config(tmp_path, _WORLD, *layers), resolution=0.1)
         worlds.append(world)
         for number, count in enumerate(servers, 1):
-            world.estate.add_host(f"c{number}")
+            world.datacenter.add_host(f"c{number}")
             for _ in range(count):
                 world.cloud.add_server(f"c{number}", boots_from_volume=True)
         if start:

@@ -13,16 +13,16 @@ from alembic.migration import MigrationContext
 from cloudmanager_avail.conf.journal import JournalSettings
 from cloudmanager_avail.db import rows, schema
 from cloudmanager_avail.db.database import versions
-from cloudmanager_avail.db.desk import Desk
-from cloudmanager_avail.db.journal import Journal
+from cloudmanager_avail.db.leader import LeaderJournal
+from cloudmanager_avail.db.operator import OperatorJournal
+from cloudmanager_avail.db.store import JournalStore
 from cloudmanager_avail.errors import IncidentClosed, JournalError, NotLeader
-from cloudmanager_avail.incident import Entry, Move
-from cloudmanager_avail.pipeline.ledger import Ledger
+from cloudmanager_avail.model.incident import Entry, Move
 
 
 def lead(database, name="a"):
-    journal = Journal(database, name)
-    return journal, journal.take(journal.lease(), 15)
+    store = JournalStore(database, name)
+    return store, store.take(store.lease(), 15)
 
 
 async def until(condition):
@@ -31,14 +31,16 @@ async def until(condition):
             await asyncio.sleep(0.01)
 
 
-def with_ledger(journal, scenario):
+def with_leader(store, scenario):
     """Run the scenario on a ledger that leads."""
 
     async def main():
-        ledger = Ledger(journal, JournalSettings(lease_time=2, keep_days=1))
-        running = asyncio.create_task(ledger.run())
-        await until(lambda: ledger.leading)
-        await scenario(ledger)
+        leader = LeaderJournal(
+            store, JournalSettings(lease_time=2, keep_days=1)
+        )
+        running = asyncio.create_task(leader.run())
+        await until(lambda: leader.leading)
+        await scenario(leader)
         assert not running.done()
 
     asyncio.run(main())
@@ -46,21 +48,21 @@ def with_ledger(journal, scenario):
 
 class JournalSuite:
     def test_a_renewal_and_an_order_pass_the_writes_that_wait(self, database):
-        async def scenario(ledger):
-            await ledger.write(Entry("closed", "down", ""))
-            Desk(database, "ann").close(["closed"])
+        async def scenario(leader):
+            await leader.write(Entry("closed", "down", ""))
+            OperatorJournal(database, "ann").close(["closed"])
             writes = [
-                asyncio.create_task(ledger.write(Entry(f"c{n}", "down", "")))
+                asyncio.create_task(leader.write(Entry(f"c{n}", "down", "")))
                 for n in range(40)
             ]
             await asyncio.sleep(0)
-            await ledger.refresh()
+            await leader.refresh()
             assert sum(each.done() for each in writes) <= 2
-            assert "closed" not in ledger.incidents
+            assert "closed" not in leader.incidents
             await asyncio.gather(*writes)
-            assert len(ledger.incidents) == 40
+            assert len(leader.incidents) == 40
 
-        with_ledger(Journal(database, "a"), scenario)
+        with_leader(JournalStore(database, "a"), scenario)
 
     def test_the_migrations_build_the_schema_of_the_models(self, database):
         database.sync()
@@ -72,45 +74,47 @@ class JournalSuite:
     def test_a_later_releases_schema_is_left_alone(self, database):
         with database.engine.begin() as db:
             db.exec_driver_sql("UPDATE alembic_version SET version_num = '99'")
-        for use in (database.sync, Desk(database, "ann").marks):
+        for use in (database.sync, OperatorJournal(database, "ann").flags):
             with pytest.raises(JournalError, match="later release"):
                 use()
 
     def test_of_many_who_race_for_the_lease_one_wins(self, database):
-        seen = Journal(database, "a").lease()
+        seen = JournalStore(database, "a").lease()
         with ThreadPoolExecutor(6) as pool:
             epochs = pool.map(
-                lambda n: Journal(database, n).take(seen, 15), "abcdef"
+                lambda n: JournalStore(database, n).take(seen, 15), "abcdef"
             )
         assert list(filter(None, epochs)) == [1]
 
     def test_a_lease_that_was_renewed_since_cannot_be_taken(self, database):
-        journal, epoch = lead(database)
-        seen = journal.lease()
-        journal.renew(epoch)
-        assert Journal(database, "b").take(seen, 15) is None
+        store, epoch = lead(database)
+        seen = store.lease()
+        store.renew(epoch)
+        assert JournalStore(database, "b").take(seen, 15) is None
 
     def test_a_deposed_leader_can_write_nothing(self, database):
-        journal, epoch = lead(database)
+        store, epoch = lead(database)
         lead(database, "b")
         with pytest.raises(NotLeader):
-            journal.append(epoch, {}, [Entry("c1", "down", "down")])
-        assert journal.load()[0] == []
+            store.append(epoch, {}, [Entry("c1", "down", "down")])
+        assert store.load()[0] == []
 
     def test_a_closed_incident_takes_no_further_step(self, database):
-        journal, epoch = lead(database)
-        opened = journal.append(epoch, {}, [Entry("c1", "down", "down")])
-        Desk(database, "ann").close(["C1"])
+        store, epoch = lead(database)
+        opened = store.append(epoch, {}, [Entry("c1", "down", "down")])
+        OperatorJournal(database, "ann").close(["C1"])
         with pytest.raises(IncidentClosed):
-            journal.append(epoch, opened, [Entry("c1", "move", "evacuating")])
+            store.append(epoch, opened, [Entry("c1", "move", "evacuating")])
 
     def test_any_name_is_kept_as_it_is(self, database):
-        journal, epoch = lead(database)
+        store, epoch = lead(database)
         name = "🚀'); DROP TABLE moves; --%s"
         move = Move("id", name, 5)
         entry = Entry(name, "move", name, data={"x": name}, move=move)
-        journal.append(epoch, {}, [entry, entry])
-        incident, events, moves = Desk(database, "ann").story(name)
+        store.append(epoch, {}, [entry, entry])
+        incident, events, moves = OperatorJournal(database, "ann").history(
+            name
+        )
         assert (incident.host, events[0].data, moves) == (
             name,
             {"x": name},
@@ -120,8 +124,8 @@ class JournalSuite:
     def test_only_old_closed_and_restored_incidents_are_purged(
         self, database, monkeypatch
     ):
-        journal, epoch = lead(database)
-        desk = Desk(database, "ann")
+        store, epoch = lead(database)
+        operator = OperatorJournal(database, "ann")
         with monkeypatch.context() as long_ago:
             long_ago.setattr(
                 rows, "utc_now", lambda: datetime.datetime(2001, 1, 1)
@@ -132,11 +136,11 @@ class JournalSuite:
                 Entry("new", "down", ""),
                 Entry("disabled", "nova", "", {"disabled": True}),
             ]
-            journal.append(epoch, {}, entries)
-            desk.close(["old", "disabled"])
-        desk.close(["new"])
-        assert journal.purge(epoch, 30) is False
-        left = {each.host for each in desk.incidents(closed_too=True)}
+            store.append(epoch, {}, entries)
+            operator.close(["old", "disabled"])
+        operator.close(["new"])
+        assert store.purge(epoch, 30) is False
+        left = {each.host for each in operator.incidents(closed_too=True)}
         assert left == {"open", "new", "disabled"}
 
 

@@ -11,8 +11,8 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
+from cloudmanager_avail.compute.nova import Nova
 from cloudmanager_avail.conf import nova as nova_conf
-from cloudmanager_avail.nova import Nova
 from cloudmanager_avail.tests.helpers import (
     CHECK,
     CHECKOUT,

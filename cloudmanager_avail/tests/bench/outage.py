@@ -7,9 +7,9 @@ import threading
 import time
 from collections import Counter
 
-from cloudmanager_avail.cloud import Server
-from cloudmanager_avail.sandbox.api import Api
-from cloudmanager_avail.sandbox.cloud import Cloud
+from cloudmanager_avail.model.cloud import Server
+from cloudmanager_avail.simulator.nova.api import Api
+from cloudmanager_avail.simulator.nova.cloud import Cloud
 from cloudmanager_avail.storage import files
 from cloudmanager_avail.tests.bench import tools
 from cloudmanager_avail.tests.helpers import (

@@ -2,8 +2,8 @@ import time
 
 import pytest
 
-from cloudmanager_avail.sandbox.api import Api
-from cloudmanager_avail.sandbox.cloud import Cloud
+from cloudmanager_avail.simulator.nova.api import Api
+from cloudmanager_avail.simulator.nova.cloud import Cloud
 from cloudmanager_avail.storage import files
 from cloudmanager_avail.tests.helpers import CHECK, write_config
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from cloudmanager_avail.sandbox import demo
-from cloudmanager_avail.sandbox.stage import Stage
+from cloudmanager_avail.simulator import demo
+from cloudmanager_avail.simulator.demo_site import DemoSite
 from cloudmanager_avail.tests.helpers import (
     CHECK,
     CHECKOUT,
@@ -41,7 +41,7 @@ def test_the_demo_ends_well():
 def test_the_demo_fails_when_a_case_ends_wrongly(monkeypatch):
     monkeypatch.setattr(demo, "CASES", [demo.spared])
     monkeypatch.setattr(demo, "_PATIENCE", 1)
-    monkeypatch.setattr(Stage, "kill_compute", lambda stage, host: None)
+    monkeypatch.setattr(DemoSite, "kill_compute", lambda site, host: None)
     lines = []
     assert not demo.run(lines.append)
     assert any("WRONG: compute-1 did not become alive" in x for x in lines)

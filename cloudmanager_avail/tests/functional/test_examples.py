@@ -6,10 +6,10 @@ import sys
 
 import pytest
 
-from cloudmanager_avail.conf import agent, nova, opts, policy, storage
+from cloudmanager_avail.conf import agent, nova, policy, storage
 from cloudmanager_avail.conf.journal import read_database
 from cloudmanager_avail.conf.load import load
-from cloudmanager_avail.doctor.settings import of_timers
+from cloudmanager_avail.operations.doctor.settings import of_timers
 from cloudmanager_avail.power import program
 from cloudmanager_avail.power.devices import Devices
 from cloudmanager_avail.tests.helpers import CHECKOUT, examples_in
@@ -53,7 +53,7 @@ def test_the_generator_lists_every_option(tmp_path):
         [sys.executable, "-c", code, *options], cwd=tmp_path, check=True
     )
     sample = (tmp_path / "sample").read_text()
-    for group, group_opts in opts.list_opts():
+    for group, group_opts in options.list_opts():
         section = sample.partition(f"[{group}]\n")[2].partition("\n[")[0]
         for opt in group_opts:
             assert f"\n#{opt.dest} =" in section

@@ -11,8 +11,8 @@ import yaml
 from cloudmanager_avail.cli.app import App
 from cloudmanager_avail.conf.load import load
 from cloudmanager_avail.db.database import Database
-from cloudmanager_avail.db.journal import Journal
-from cloudmanager_avail.incident import Entry, Move
+from cloudmanager_avail.db.store import JournalStore
+from cloudmanager_avail.model.incident import Entry, Move
 from cloudmanager_avail.tests.helpers import CHECK
 
 FORMULA = '=1+1,"$((6*7))`echo ran`\\'
@@ -44,7 +44,7 @@ def run(config, api, tmp_path, monkeypatch):
         api.cloud.add_server(host, CONTROLS, boots_from_volume=True)
     database = Database(load([f"--config-file={path}"]))
     database.sync()
-    journal = Journal(database, "test")
+    journal = JournalStore(database, "test")
     epoch = journal.take(journal.lease(), 60)
     for host in (FORMULA, CONTROLS):
         move = Move("id", CONTROLS, 5)

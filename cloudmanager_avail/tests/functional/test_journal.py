@@ -9,16 +9,16 @@ import threading
 import pytest
 
 from cloudmanager_avail.db.database import Database
-from cloudmanager_avail.db.desk import Desk
-from cloudmanager_avail.db.journal import Journal
+from cloudmanager_avail.db.operator import OperatorJournal
+from cloudmanager_avail.db.store import JournalStore
 from cloudmanager_avail.errors import Error, JournalError
-from cloudmanager_avail.incident import Entry
+from cloudmanager_avail.model.incident import Entry
 from cloudmanager_avail.tests.helpers import cli, free_port, load_config
 from cloudmanager_avail.tests.journal_suite import (
     JournalSuite,
     lead,
     until,
-    with_ledger,
+    with_leader,
 )
 
 DOWN = Entry("c1", "down", "down")
@@ -68,7 +68,7 @@ class TestOnSqlite(JournalSuite):
         assert database.file.read_text() == "precious" * 100
 
 
-class Stalling(Journal):
+class Stalling(JournalStore):
     """Its writes hang on their way to the database, or on the way back."""
 
     def __init__(self, database, after_commit):
@@ -84,32 +84,32 @@ class Stalling(Journal):
 
 
 def test_the_lease_is_renewed_while_a_write_hangs(database):
-    journal = Stalling(database, after_commit=False)
+    store = Stalling(database, after_commit=False)
 
-    async def scenario(ledger):
-        write = asyncio.create_task(ledger.write(DOWN))
-        await until(journal.stalled.is_set)
-        beat = journal.lease().beat
-        await until(lambda: journal.lease().beat > beat + 8 and ledger.leading)
-        journal.go.set()
+    async def scenario(leader):
+        write = asyncio.create_task(leader.write(DOWN))
+        await until(store.stalled.is_set)
+        beat = store.lease().beat
+        await until(lambda: store.lease().beat > beat + 8 and leader.leading)
+        store.go.set()
         await write
 
-    with_ledger(journal, scenario)
+    with_leader(store, scenario)
 
 
 def test_a_write_that_returns_after_a_takeover_leaves_no_copy(database):
-    journal = Stalling(database, after_commit=True)
+    store = Stalling(database, after_commit=True)
 
-    async def scenario(ledger):
-        write = asyncio.create_task(ledger.write(DOWN))
-        await until(journal.stalled.is_set)
+    async def scenario(leader):
+        write = asyncio.create_task(leader.write(DOWN))
+        await until(store.stalled.is_set)
         await until(lambda: lead(database, "b")[1])
-        await until(lambda: ledger.epoch is None)
-        journal.go.set()
+        await until(lambda: leader.epoch is None)
+        store.go.set()
         await write
-        assert (ledger.incidents, ledger.leading) == ({}, False)
+        assert (leader.incidents, leader.leading) == ({}, False)
 
-    with_ledger(journal, scenario)
+    with_leader(store, scenario)
 
 
 def test_a_new_journal_and_its_side_file_are_private(tmp_path):
@@ -129,7 +129,7 @@ def test_a_readable_journal_is_private_once_opened(
     side.touch()
     for file in (database.file, side):
         file.chmod(old)
-    Desk(at(tmp_path, tmp_path), "ann").marks()
+    OperatorJournal(at(tmp_path, tmp_path), "ann").flags()
     assert (mode(database.file), mode(side)) == (new, new)
 
 
@@ -186,8 +186,8 @@ def test_state_path_is_taken_as_written(tmp_path, name):
 def test_a_journal_where_the_first_release_put_it_is_used_until_moved(
     database, tmp_path, caplog, name, old
 ):
-    journal, epoch = lead(database)
-    journal.append(epoch, {}, [DOWN])
+    store, epoch = lead(database)
+    store.append(epoch, {}, [DOWN])
     old, right = tmp_path / old, tmp_path / name / "journal.sqlite"
     for file in (old, right):
         file.parent.mkdir(exist_ok=True)
@@ -197,7 +197,9 @@ def test_a_journal_where_the_first_release_put_it_is_used_until_moved(
         opened = at(tmp_path, tmp_path / name)
         opened.sync()
         assert opened.file == place
-        assert [i.host for i in Desk(opened, "ann").incidents()] == ["c1"]
+        assert [
+            i.host for i in OperatorJournal(opened, "ann").incidents()
+        ] == ["c1"]
     [warning] = complaints(caplog)
     assert f"move it to {right}" in warning
 
@@ -205,24 +207,24 @@ def test_a_journal_where_the_first_release_put_it_is_used_until_moved(
 def test_damage_to_one_table_ends_the_lead_until_it_is_mended(
     database, caplog
 ):
-    async def scenario(ledger):
-        assert ledger.works
+    async def scenario(leader):
+        assert leader.works
         backup = database.file.read_bytes()
         copy = database.file.with_name("copy")
         copy.write_bytes(backup)
         damage_table(copy, "events")
         copy.rename(database.file)
         with pytest.raises(JournalError, match="is damaged"):
-            await ledger.write(DOWN)
-        await until(lambda: not ledger.leading)
-        assert not ledger.works
+            await leader.write(DOWN)
+        await until(lambda: not leader.leading)
+        assert not leader.works
         copy.write_bytes(backup)
         copy.rename(database.file)
-        await until(lambda: ledger.leading)
-        await ledger.write(DOWN)
-        assert ledger.works
+        await until(lambda: leader.leading)
+        await leader.write(DOWN)
+        assert leader.works
 
-    with_ledger(Journal(database, "a"), scenario)
+    with_leader(JournalStore(database, "a"), scenario)
     [error] = complaints(caplog)
     assert f"{database.file} is damaged" in error
 
@@ -230,26 +232,26 @@ def test_damage_to_one_table_ends_the_lead_until_it_is_mended(
 def test_failing_writes_are_one_fault_although_the_lease_works(
     database, caplog
 ):
-    async def scenario(ledger):
+    async def scenario(leader):
         execute(database.file, "ALTER TABLE events RENAME TO gone")
         for _ in range(3):
             with pytest.raises(JournalError):
-                await ledger.write(DOWN)
-            await ledger.refresh()
+                await leader.write(DOWN)
+            await leader.refresh()
             assert len(complaints(caplog)) == 1
-            assert not ledger.works
+            assert not leader.works
         execute(database.file, "ALTER TABLE gone RENAME TO events")
-        await ledger.write(DOWN)
-        assert ledger.works
+        await leader.write(DOWN)
+        assert leader.works
 
-    with_ledger(Journal(database, "a"), scenario)
+    with_leader(JournalStore(database, "a"), scenario)
 
 
 def test_a_journal_that_is_removed_is_not_replaced_by_an_empty_file(database):
-    journal, epoch = lead(database)
+    store, epoch = lead(database)
     database.file.unlink()
     with pytest.raises(JournalError, match="does not exist"):
-        journal.renew(epoch)
+        store.renew(epoch)
     assert not database.file.exists()
 
 
@@ -264,8 +266,8 @@ def test_a_journal_that_is_removed_is_not_replaced_by_an_empty_file(database):
 def test_the_command_line_reports_damage_in_one_line(
     database, tmp_path, harm, words
 ):
-    journal, epoch = lead(database)
-    journal.append(epoch, {}, [DOWN])
+    store, epoch = lead(database)
+    store.append(epoch, {}, [DOWN])
     harm(database.file)
     done = cli(tmp_path / "test.conf", *words.split(), status=1)
     [line] = done.stderr.splitlines()
@@ -273,8 +275,8 @@ def test_the_command_line_reports_damage_in_one_line(
 
 
 def test_a_stored_value_that_makes_no_sense_is_a_journal_error(database):
-    journal, epoch = lead(database)
-    journal.append(epoch, {}, [DOWN])
+    store, epoch = lead(database)
+    store.append(epoch, {}, [DOWN])
     execute(database.file, "UPDATE incidents SET state = 'wxtching'")
     with pytest.raises(JournalError, match="wxtching"):
-        journal.load()
+        store.load()

@@ -98,7 +98,7 @@ def test_help_imports_only_what_it_needs():
 def test_the_agent_imports_no_nova_database_or_power_library():
     code = (
         "import sys, cloudmanager_avail.cmd.agent, "
-        "cloudmanager_avail.doctor.agent\n"
+        "cloudmanager_avail.operations.doctor.agent\n"
         "print(*sys.modules)"
     )
     modules = subprocess.check_output(

@@ -11,11 +11,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from cloudmanager_avail.background import start_thread
-from cloudmanager_avail.cloud import Migration, ServerAction, Service
+from cloudmanager_avail.common.background import start_thread
+from cloudmanager_avail.compute.nova import Nova
 from cloudmanager_avail.conf import nova as nova_conf
 from cloudmanager_avail.errors import NovaError, NovaRefused
-from cloudmanager_avail.nova import Nova
+from cloudmanager_avail.model.cloud import Migration, ServerAction, Service
 from cloudmanager_avail.tests.helpers import load_config
 
 C1 = Service("uuid-1", "c1", up=False)

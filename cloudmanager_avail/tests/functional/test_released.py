@@ -15,7 +15,7 @@ from cloudmanager_avail.tests.helpers import (
     cli,
     cli_json,
 )
-from cloudmanager_avail.tests.unit.stories import evacuated, moves, standing
+from cloudmanager_avail.tests.unit.queries import evacuated, moves, standing
 
 
 def upgraded_journal(config, tmp_path):
@@ -41,7 +41,7 @@ def test_a_recovery_that_it_began_is_finished(config, tmp_path, make_world):
     with contextlib.closing(sqlite3.connect(path)) as db:
         db.backup(world.sqlite)
     cloud = world.cloud
-    world.estate.switch("c1", False)
+    world.datacenter.switch("c1", False)
     cloud.force_down(cloud.services()[0])
     for server in cloud.servers("c1")[:2]:
         cloud.evacuate(server.id)

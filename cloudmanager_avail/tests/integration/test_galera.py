@@ -14,10 +14,10 @@ import pymysql
 import pytest
 
 from cloudmanager_avail.db.database import Database
-from cloudmanager_avail.db.desk import Desk
-from cloudmanager_avail.db.journal import Journal
+from cloudmanager_avail.db.operator import OperatorJournal
+from cloudmanager_avail.db.store import JournalStore
 from cloudmanager_avail.errors import NotLeader
-from cloudmanager_avail.incident import Entry, MarkKind
+from cloudmanager_avail.model.incident import Entry, FlagKind
 from cloudmanager_avail.tests.helpers import (
     Daemon,
     free_port,
@@ -143,17 +143,17 @@ class TestOnGalera(ServerSuite):
 
 def test_a_write_that_loses_many_races_is_made_once(databases):
     here, there = databases
-    journal, epoch = lead(there)
+    store, epoch = lead(there)
     tries = itertools.count(1)
 
     def work(db):
         db.exec_driver_sql("UPDATE lease SET revision = revision + 1")
         if (number := next(tries)) <= 20:
-            journal.renew(epoch)
+            store.renew(epoch)
         return number
 
     assert here.run(work) > 20
-    assert (journal.lease().revision, journal.lease().beat) == (1, 20)
+    assert (store.lease().revision, store.lease().beat) == (1, 20)
 
 
 def test_orders_on_one_node_and_a_busy_leader_on_the_other_lose_nothing(
@@ -166,18 +166,16 @@ def test_orders_on_one_node_and_a_busy_leader_on_the_other_lose_nothing(
     def write():
         incidents, count = {}, 0
         while not done.wait(0.02):
-            incidents = journal.append(
-                epoch, incidents, [Entry("c1", "x", "")]
-            )
+            incidents = store.append(epoch, incidents, [Entry("c1", "x", "")])
             count += 1
         return count
 
     def order(number):
-        return desk.set_mark(MarkKind.DOWN_EXPECTED, f"h{number}", True)
+        return operator.set_flag(FlagKind.DOWN_EXPECTED, f"h{number}", True)
 
-    journal, epoch = lead(databases[0])
-    desk, done, before = (
-        Desk(databases[1], "ann"),
+    store, epoch = lead(databases[0])
+    operator, done, before = (
+        OperatorJournal(databases[1], "ann"),
         threading.Event(),
         conflicts(),
     )
@@ -188,19 +186,21 @@ def test_orders_on_one_node_and_a_busy_leader_on_the_other_lose_nothing(
         finally:
             done.set()
     count = written.result()
-    assert len(desk.story("c1")[1]) == count
-    assert journal.lease().revision == 40
+    assert len(operator.history("c1")[1]) == count
+    assert store.lease().revision == 40
     assert conflicts() > before
     record_property("Galera conflicts retried", conflicts() - before)
 
 
 def test_a_race_for_the_lease_across_nodes_has_one_winner(databases):
-    journals = [Journal(each, str(n)) for n, each in enumerate(databases * 2)]
+    journals = [
+        JournalStore(each, str(n)) for n, each in enumerate(databases * 2)
+    ]
     with ThreadPoolExecutor(4) as pool:
         for epoch in range(1, 21):
             seen = [journals[0].lease()] * 4
-            won = pool.map(Journal.take, journals, seen, [15] * 4)
+            won = pool.map(JournalStore.take, journals, seen, [15] * 4)
             assert list(filter(None, won)) == [epoch]
-            for journal in journals:
+            for store in journals:
                 with pytest.raises(NotLeader):
-                    journal.renew(epoch - 1)
+                    store.renew(epoch - 1)

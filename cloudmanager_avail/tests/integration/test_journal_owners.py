@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from cloudmanager_avail.db.database import Database
-from cloudmanager_avail.db.desk import Desk
+from cloudmanager_avail.db.operator import OperatorJournal
 from cloudmanager_avail.errors import JournalError
 from cloudmanager_avail.tests.helpers import load_config
 from cloudmanager_avail.tests.journal_suite import lead
@@ -55,4 +55,4 @@ def test_neither_locks_the_other_out(
             assert os.access(f"{database.file}-journal", os.R_OK | os.W_OK)
     database = made(directory / below)
     with user(STRANGER), pytest.raises(JournalError, match=r"private|denied"):
-        Desk(database, "eve").marks()
+        OperatorJournal(database, "eve").flags()

@@ -4,11 +4,11 @@ import time
 
 import pytest
 
+from cloudmanager_avail.compute.nova import Nova
 from cloudmanager_avail.conf import nova as nova_conf
 from cloudmanager_avail.errors import NovaError, NovaRefused
-from cloudmanager_avail.nova import Nova
-from cloudmanager_avail.sandbox.api import Api
-from cloudmanager_avail.sandbox.cloud import Cloud
+from cloudmanager_avail.simulator.nova.api import Api
+from cloudmanager_avail.simulator.nova.cloud import Cloud
 from cloudmanager_avail.tests.helpers import load_config, wait_until
 
 SOURCE = "compute-1"

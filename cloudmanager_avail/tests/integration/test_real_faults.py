@@ -107,8 +107,8 @@ def test_a_host_does_not_return_until_its_queued_start_is_cleared(rig):
     for order in (power_on, restore):
         assert "compute.compute-1" in rig.cli(*order, status=1).stderr
     assert rig.powered_off() == ["compute-1"]
-    story = rig.cli("incident", "show", "compute-1").stdout
-    assert re.search(r"\bstart\b|compute\.compute-1", story), story
+    history = rig.cli("incident", "show", "compute-1").stdout
+    assert re.search(r"\bstart\b|compute\.compute-1", history), history
 
     rig.purge_queue("compute-1")
     assert rig.json(*power_on, "--requests-cleared")["power"] == "on"

@@ -4,17 +4,17 @@ import signal
 import sys
 import time
 
-from cloudmanager_avail.recovery.eligibility import PRIORITY
+from cloudmanager_avail.decision.eligibility import PRIORITY
 from cloudmanager_avail.tests.helpers import wait_until
 
 # A controller that is killed just before or after it journals some words.
 DYING = """
 import os, signal, sys
 from cloudmanager_avail.cmd.controller import main
-from cloudmanager_avail.db.journal import Journal
+from cloudmanager_avail.db.store import JournalStore
 
 when, words = sys.argv.pop(1), sys.argv.pop(1)
-append = Journal.append
+append = JournalStore.append
 
 def append_or_die(journal, epoch, incidents, entries):
     if not any(words in entry.text for entry in entries):
@@ -23,7 +23,7 @@ def append_or_die(journal, epoch, incidents, entries):
         append(journal, epoch, incidents, entries)
     os.kill(os.getpid(), signal.SIGKILL)
 
-Journal.append = append_or_die
+JournalStore.append = append_or_die
 main()
 """
 STEPS = [

@@ -13,8 +13,8 @@ import pytest
 from cloudmanager_avail.agent.hypervisor import HypervisorError
 from cloudmanager_avail.agent.libvirt import Libvirt
 from cloudmanager_avail.conf.storage import Storage
-from cloudmanager_avail.doctor.agent import _of_storage
-from cloudmanager_avail.hosts import HostSet
+from cloudmanager_avail.model.hosts import HostSet
+from cloudmanager_avail.operations.doctor.agent import _of_storage
 from cloudmanager_avail.storage import files
 from cloudmanager_avail.storage.record import Unreadable
 from cloudmanager_avail.tests.helpers import (

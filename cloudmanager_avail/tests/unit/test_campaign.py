@@ -8,9 +8,9 @@ import pytest
 from cloudmanager_avail.check.base import Kind
 from cloudmanager_avail.conf import agent, policy
 from cloudmanager_avail.conf.load import load
-from cloudmanager_avail.pipeline import entries, guard
+from cloudmanager_avail.decision import entries, guard, steps
 from cloudmanager_avail.power.switch import Switch
-from cloudmanager_avail.recovery import crew, steps
+from cloudmanager_avail.recovery import supervisor
 from cloudmanager_avail.simulator import campaign, parser, schedules
 from cloudmanager_avail.simulator.faults import FAULTS
 from cloudmanager_avail.simulator.play import play
@@ -85,7 +85,7 @@ def trust_nova_alone(patch):
 
     def harsh(self, case):
         found = kind(self, case)
-        return Kind.LOST if found is Kind.ALIVE and case.roster else found
+        return Kind.LOST if found is Kind.ALIVE and case.summary else found
 
     patch(guard._Review, "_kind", harsh)
 
@@ -105,8 +105,12 @@ def send_again_without_looking(patch):
 
 
 def never_resume(patch):
-    start = crew.Crew.start
-    patch(crew.Crew, "start", lambda self, i: i.fenced or start(self, i))
+    start = supervisor.Supervisor.start
+    patch(
+        supervisor.Supervisor,
+        "start",
+        lambda self, i: i.fenced or start(self, i),
+    )
 
 
 def journal_no_evidence(patch):

@@ -8,7 +8,7 @@ import pytest
 from cloudmanager_avail.check.base import CheckDriver, Suspect
 from cloudmanager_avail.check.runner import Checker
 from cloudmanager_avail.check.storage import StorageCheck
-from cloudmanager_avail.cloud import expected_to_run
+from cloudmanager_avail.model.cloud import expected_to_run
 from cloudmanager_avail.simulator.hardware import StorageState
 from cloudmanager_avail.tests.helpers import CHECK, record
 
@@ -20,9 +20,9 @@ class Bench:
     """Asks a driver about c1, which goes down when `down` is called."""
 
     def __init__(self, world):
-        self.world, self.estate = world, world.estate
+        self.world, self.datacenter = world, world.datacenter
         self.driver = StorageCheck(world.conf, world.reader)
-        self.suspects, self.up = [], frozenset(world.estate.machines)
+        self.suspects, self.up = [], frozenset(world.datacenter.machines)
         self.verdict = None
         self.tick(12)
 
@@ -78,7 +78,7 @@ def test_a_record_written_after_the_transition_is_alive(bench):
 
 def test_a_record_written_just_before_the_transition_is_stale(bench):
     b = bench()
-    b.estate.crash("c1")
+    b.datacenter.crash("c1")
     assert b.down().decide() == "lost stale"
     assert b.verdict.testified
     assert b.elapsed == pytest.approx(10, abs=0.3)
@@ -87,7 +87,7 @@ def test_a_record_written_just_before_the_transition_is_stale(bench):
 @pytest.mark.parametrize("state", BLIND)
 def test_first_storage_broken_or_stale_and_second_good(bench, state):
     b = bench(SECOND)
-    b.estate.set_storage("nfs1", state)
+    b.datacenter.set_storage("nfs1", state)
     assert b.down().decide() == "alive running"
     assert b.verdict.storage == "nfs2"
     assert b.elapsed == pytest.approx(5, abs=0.3)
@@ -96,8 +96,8 @@ def test_first_storage_broken_or_stale_and_second_good(bench, state):
 
 def test_two_storages_with_different_old_records_are_not_an_advance(bench):
     b = bench(SECOND)
-    b.estate.crash("c1")
-    b.estate.volumes["nfs2"].records["c1"] = record(sequence=999)
+    b.datacenter.crash("c1")
+    b.datacenter.volumes["nfs2"].records["c1"] = record(sequence=999)
     assert b.down().decide() == "lost stale"
 
 
@@ -105,7 +105,7 @@ def test_two_storages_with_different_old_records_are_not_an_advance(bench):
 def test_none_readable_takes_exactly_attempts_further_rounds(bench, attempts):
     b = bench(SECOND, {CHECK: {"attempts": attempts, "delay": 7}})
     for name in ("nfs1", "nfs2"):
-        b.estate.set_storage(name, StorageState.UNMOUNTED)
+        b.datacenter.set_storage(name, StorageState.UNMOUNTED)
     assert b.down().decide() == "lost unreadable"
     assert b.verdict.attempts == attempts
     for name in ("nfs1", "nfs2"):
@@ -118,7 +118,7 @@ def test_a_record_is_not_stale_before_three_of_its_intervals(bench):
     b = bench({CHECK: {"attempts": 1, "delay": 1}, "agent": {"interval": 10}})
     assert b.down().decide() == "alive running"
     assert b.tick(100) == ["alive running"]
-    b.estate.crash("c1")
+    b.datacenter.crash("c1")
     assert b.down().decide() == "lost stale"
     assert b.elapsed == pytest.approx(30, abs=0.3)
 
@@ -129,7 +129,7 @@ def test_a_record_is_not_stale_before_three_of_its_intervals(bench):
 def test_exactly_at_the_threshold_and_one_vm_below(bench, crashed, expected):
     b = bench({CHECK: {"instance_rate": "80%"}}, servers=(10, 0))
     ids = list(b.world.cloud.instances)[:crashed]
-    b.estate.change("c1", domains=dict.fromkeys(ids, "crashed"))
+    b.datacenter.change("c1", domains=dict.fromkeys(ids, "crashed"))
     assert b.down().decide() == expected
 
 
@@ -139,34 +139,34 @@ def test_no_vms_is_alive(bench):
 
 def test_a_restarted_agent_is_fresh_though_its_sequence_fell(bench):
     b = bench()
-    b.estate.change("c1", agent=False)
+    b.datacenter.change("c1", agent=False)
     b.down().tick(4.9)
-    b.estate.start_agent("c1")
+    b.datacenter.start_agent("c1")
     assert b.decide() == "alive running"
 
 
 def test_old_data_served_again_is_not_a_write(bench):
     b = bench()
-    b.estate.crash("c1")
+    b.datacenter.crash("c1")
     b.down().tick(2)
-    b.estate.volumes["nfs1"].records["c1"] = record(run="1", sequence=1)
+    b.datacenter.volumes["nfs1"].records["c1"] = record(run="1", sequence=1)
     assert b.decide() == "lost stale"
 
 
 @pytest.mark.parametrize("offset", [-3600, 3600])
 def test_clocks_an_hour_apart_change_nothing(bench, offset):
     b = bench()
-    b.estate.change("c1", clock_offset=offset)
+    b.datacenter.change("c1", clock_offset=offset)
     assert b.down().decide() == "alive running"
-    b.estate.crash("c1")
+    b.datacenter.crash("c1")
     assert b.tick(60) == ["alive running", "pending", "lost stale"]
 
 
 def test_a_lost_host_may_wake(bench):
     b = bench()
-    b.estate.crash("c1")
+    b.datacenter.crash("c1")
     b.down().decide()
-    b.estate.change("c1", running=True)
+    b.datacenter.change("c1", running=True)
     assert b.tick(60) == ["lost stale", "alive running"]
 
 
@@ -177,14 +177,14 @@ def test_a_host_with_no_storage_is_lost(bench):
 
 def test_a_silent_hypervisor_is_unknown(bench):
     b = bench()
-    b.estate.change("c1", libvirt=False)
+    b.datacenter.change("c1", libvirt=False)
     assert b.down().decide() == "unknown hypervisor_silent"
 
 
 def test_the_dead_hosts_own_file_may_hang(bench):
     b = bench({CHECK: {"blind_grace": 180}})
-    b.estate.crash("c1")
-    b.estate.volumes["nfs1"].hung_until["c1"] = 1000
+    b.datacenter.crash("c1")
+    b.datacenter.volumes["nfs1"].hung_until["c1"] = 1000
     assert b.down().decide() == "lost unreadable"
     assert b.verdict.testified
     assert b.elapsed == pytest.approx(10, abs=0.3)
@@ -193,8 +193,8 @@ def test_the_dead_hosts_own_file_may_hang(bench):
 @pytest.mark.parametrize("hangs", [0.5, 1, 1.5, 2])
 def test_a_record_that_is_read_late_waits_for_the_witnesses(bench, hangs):
     b = bench({"agent": {"interval": 0.1}, CHECK: {"delay": 1}})
-    b.estate.crash("c1")
-    b.estate.volumes["nfs1"].hung_until["c1"] = b.world.loop.time() + hangs
+    b.datacenter.crash("c1")
+    b.datacenter.volumes["nfs1"].hung_until["c1"] = b.world.loop.time() + hangs
     assert b.down().decide() == "lost stale"
     assert b.verdict.testified
 
@@ -202,9 +202,9 @@ def test_a_record_that_is_read_late_waits_for_the_witnesses(bench, hangs):
 def test_one_bad_read_decides_nothing(bench):
     b = bench({CHECK: {"attempts": 1}})
     b.down().tick(4.9)
-    b.estate.set_storage("nfs1", StorageState.UNMOUNTED)
+    b.datacenter.set_storage("nfs1", StorageState.UNMOUNTED)
     b.tick(0.5)
-    b.estate.set_storage("nfs1", StorageState.OK)
+    b.datacenter.set_storage("nfs1", StorageState.OK)
     assert b.decide() == "alive running"
 
 
@@ -215,12 +215,12 @@ def test_an_alive_host_is_unknown_while_its_storage_is_blind(
 ):
     b = bench()
     b.down().decide()
-    b.estate.set_storage("nfs1", state)
+    b.datacenter.set_storage("nfs1", state)
     seen = b.tick(300)
     assert seen[-1] == "unknown storage_blind"
     assert not any(words.startswith("lost") for words in seen)
-    b.estate.change("c1", running=not dies)
-    b.estate.set_storage("nfs1", StorageState.OK)
+    b.datacenter.change("c1", running=not dies)
+    b.datacenter.set_storage("nfs1", StorageState.OK)
     seen = b.tick(60)
     assert seen[-1] == ("lost stale" if dies else "alive running")
     assert dies or "lost stale" not in seen
@@ -228,16 +228,16 @@ def test_an_alive_host_is_unknown_while_its_storage_is_blind(
 
 def test_a_storage_it_never_reached_does_not_testify_against_it(bench):
     b = bench(SECOND)
-    b.estate.volumes["nfs2"].hung_until["c1"] = 10_000
+    b.datacenter.volumes["nfs2"].hung_until["c1"] = 10_000
     b.down().decide()
-    b.estate.set_storage("nfs1", StorageState.FULL)
+    b.datacenter.set_storage("nfs1", StorageState.FULL)
     assert b.tick(100)[-1] == "unknown storage_blind"
 
 
 def test_stale_is_testified_only_by_the_storage_that_shows_it(bench):
     b = bench(SECOND)
-    b.estate.set_storage("nfs1", StorageState.FULL)
-    b.estate.volumes["nfs2"].hung_until["c1"] = 10_000
+    b.datacenter.set_storage("nfs1", StorageState.FULL)
+    b.datacenter.volumes["nfs2"].hung_until["c1"] = 10_000
     assert b.down().decide() == "lost stale"
     assert (b.verdict.storage, b.verdict.testified) == ("nfs1", False)
 
@@ -245,14 +245,14 @@ def test_stale_is_testified_only_by_the_storage_that_shows_it(bench):
 def test_in_a_bus_outage_the_alive_hosts_are_each_others_witnesses(bench):
     b = bench()
     b.down(["c1", "c2", "c3", "c4"]).tick(20)
-    b.estate.set_storage("nfs1", StorageState.FULL)
+    b.datacenter.set_storage("nfs1", StorageState.FULL)
     assert b.tick(100)[-1] == "unknown storage_blind"
 
 
 def test_the_only_host_needs_no_witness(bench):
     b = bench(servers=(1,))
     b.down().decide()
-    b.estate.crash("c1")
+    b.datacenter.crash("c1")
     assert b.tick(60)[-1] == "lost stale"
 
 
@@ -260,7 +260,7 @@ def test_the_only_host_needs_no_witness(bench):
 @pytest.mark.parametrize("grace", [0, 60])
 def test_after_blind_grace_the_host_is_lost(bench, state, grace):
     b = bench({CHECK: {"blind_grace": grace}})
-    b.estate.set_storage("nfs1", state)
+    b.datacenter.set_storage("nfs1", state)
     assert b.down().decide().startswith("lost")
     assert not b.verdict.testified
     assert b.elapsed == pytest.approx(10 + grace, abs=0.3)
@@ -272,18 +272,18 @@ def test_a_storage_that_returns_within_the_grace_spares_it(
     bench, state, outage
 ):
     b = bench({CHECK: {"blind_grace": 60}})
-    b.estate.set_storage("nfs1", state)
+    b.datacenter.set_storage("nfs1", state)
     assert b.down().tick(outage) == ["pending"]
-    b.estate.set_storage("nfs1", StorageState.OK)
+    b.datacenter.set_storage("nfs1", StorageState.OK)
     assert b.decide() == "alive running"
 
 
 def test_the_attempts_start_over_when_a_storage_returns(bench):
     b = bench({CHECK: {"blind_grace": 180}})
-    b.estate.crash("c1")
-    b.estate.set_storage("nfs1", StorageState.FULL)
+    b.datacenter.crash("c1")
+    b.datacenter.set_storage("nfs1", StorageState.FULL)
     b.down().tick(50)
-    b.estate.set_storage("nfs1", StorageState.OK)
+    b.datacenter.set_storage("nfs1", StorageState.OK)
     assert b.decide() == "lost stale"
     assert 60 <= b.elapsed <= 65
 

@@ -3,7 +3,8 @@ from fractions import Fraction
 import pytest
 
 from cloudmanager_avail.check.runner import load_driver
-from cloudmanager_avail.conf import agent, group, nova, opts, policy, storage
+from cloudmanager_avail.cmd import options
+from cloudmanager_avail.conf import agent, group, nova, policy, storage
 from cloudmanager_avail.conf.load import load, load_foreign
 from cloudmanager_avail.db.database import Database
 from cloudmanager_avail.errors import ConfigError
@@ -208,7 +209,7 @@ def test_an_option_in_the_wrong_section_is_refused(read, section, line, said):
 
 
 def test_no_option_of_ours_is_ignored_under_default(read):
-    for section, group_opts in opts.list_opts():
+    for section, group_opts in options.list_opts():
         if section not in ("DEFAULT", "nova", "power:name"):
             for opt in group_opts:
                 with pytest.raises(ConfigError, match=f"line 3: {opt.dest} "):

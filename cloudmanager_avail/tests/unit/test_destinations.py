@@ -4,8 +4,8 @@ from collections import Counter
 
 import pytest
 
-from cloudmanager_avail.recovery.eligibility import ALLOW_REBUILD
-from cloudmanager_avail.tests.unit.stories import (
+from cloudmanager_avail.decision.eligibility import ALLOW_REBUILD
+from cloudmanager_avail.tests.unit.queries import (
     add,
     evacuated,
     moves,
@@ -25,7 +25,7 @@ def test_a_server_reaches_only_hosts_that_share_its_disk(make_world, groups):
     world = make_world(sharing(groups), servers=(0, 5, 0, 0))
     shared = add(world, "shared", boots_from_volume=False)
     volume = add(world, "volume")
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(120)
     assert (where(world, shared)[0], where(world, volume)[0]) == ("c2", "c3")
     assert not world.cloud.guests.erased
@@ -36,7 +36,7 @@ def test_full_hosts_of_the_group_cost_no_try(make_world):
     for host in ("c2", "c3", "c4"):
         world.cloud.hosts[host].capacity = 0
     add(world, "vm", boots_from_volume=False)
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(120)
     move = moves(world)["vm"]
     assert (move.destination, move.tries) == ("c5", 1)
@@ -51,7 +51,7 @@ def test_only_an_opted_in_server_leaves_a_full_group(make_world, opted_in):
         add(world, name, boots_from_volume=False, metadata=metadata)
         for name in "ab"
     ]
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(300)
     assert [where(world, each)[0] for each in ids] == [
         "c2",
@@ -63,7 +63,7 @@ def test_nova_is_asked_to_check_a_disk_that_all_should_share(make_world):
     world = make_world(sharing("*"), servers=(0, 0))
     world.cloud.hosts["c2"].disks = "its own"
     add(world, "vm", boots_from_volume=False)
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(300)
     assert moves(world)["vm"].outcome == "failed"
     assert not world.cloud.guests.erased
@@ -72,7 +72,7 @@ def test_nova_is_asked_to_check_a_disk_that_all_should_share(make_world):
 def test_a_disk_that_no_other_host_shares_is_left(make_world):
     world = make_world(sharing("c1"))
     add(world, "vm", boots_from_volume=False)
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(120)
     assert moves(world)["vm"].cause == "local_disk"
 
@@ -81,7 +81,7 @@ def test_a_local_ephemeral_disk_keeps_its_server(make_world):
     world = make_world()
     add(world, "kept", ephemeral=True)
     add(world, "opted", ephemeral=True, metadata={ALLOW_REBUILD: "true"})
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(120)
     found = moves(world)
     assert (found["kept"].cause, found["opted"].outcome) == (
@@ -93,7 +93,7 @@ def test_a_local_ephemeral_disk_keeps_its_server(make_world):
 def test_a_root_volume_behind_an_image_id_is_moved(make_world):
     world = make_world(servers=(0, 0))
     vm = add(world, "vm", boots_from_volume=False, root_volume=True)
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(120)
     assert where(world, vm) == ("c2", "active")
 
@@ -102,7 +102,7 @@ def test_a_root_volume_behind_an_image_id_is_moved(make_world):
 def test_no_host_is_cut_for_a_server_that_nova_refuses(make_world, refusal):
     world = make_world(servers=(0, 0))
     add(world, "vm", refusal=refusal)
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(120)
     assert (standing(world), powered_off(world)) == (
         ("watching", "unmovable"),
@@ -118,7 +118,7 @@ def test_a_refusal_that_cannot_pass_is_not_retried(make_world, refusal):
     world.cloud.inspect = lambda server: server
     calls = Counter()
     world.on_call = lambda cue: calls.update([cue])
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(300)
     assert moves(world)["odd"].cause == "refused"
     assert calls["before", "evacuate"] == 4
@@ -133,7 +133,7 @@ def test_the_reserve_that_can_take_the_server_is_woken(make_world, unfit):
     hosts["c2"].capacity = 0
     for name in ("c3", "c4"):
         hosts[name].enabled = False
-        world.estate.switch(name, False)
+        world.datacenter.switch(name, False)
     if unfit == "zone":
         hosts["c3"].zone, facts["pinned_zone"] = "other", "nova"
     elif unfit == "aggregate":
@@ -142,7 +142,7 @@ def test_the_reserve_that_can_take_the_server_is_woken(make_world, unfit):
     vm = add(world, "vm", **facts)
     world.start_controller()
     world.run(100)
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(300)
     assert [host for _, host, on in world.power_calls if on] == ["c4"]
     assert where(world, vm) == ("c4", "active")
@@ -152,7 +152,7 @@ def test_a_server_alone_in_its_zone_is_left_as_it_is(make_world):
     world = make_world()
     world.cloud.hosts["c1"].zone = "lonely"
     vm = add(world, "pinned", pinned_zone="lonely")
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(120)
     assert "its zone lonely" in moves(world)["pinned"].detail
     assert "pinned" not in evacuated(world)

@@ -2,10 +2,10 @@
 
 import pytest
 
-from cloudmanager_avail.cloud import Room, Server, Service
 from cloudmanager_avail.conf import policy
-from cloudmanager_avail.doctor.diagnosis import diagnose
-from cloudmanager_avail.doctor.facts import Facts
+from cloudmanager_avail.model.cloud import Room, Server, Service
+from cloudmanager_avail.operations.doctor.diagnosis import diagnose
+from cloudmanager_avail.operations.doctor.facts import Facts
 from cloudmanager_avail.tests.helpers import CHECK, load_config
 
 

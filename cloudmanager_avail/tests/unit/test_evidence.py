@@ -6,7 +6,7 @@ from cloudmanager_avail.check.base import CheckDriver, Kind, Verdict
 from cloudmanager_avail.errors import PowerError
 from cloudmanager_avail.simulator import world as world_module
 from cloudmanager_avail.simulator.hardware import DeviceState
-from cloudmanager_avail.tests.unit.stories import (
+from cloudmanager_avail.tests.unit.queries import (
     incident,
     powered_off,
     run_until,
@@ -18,23 +18,23 @@ from cloudmanager_avail.tests.unit.stories import (
 
 def test_a_device_that_misreads_is_sent_the_off(make_world):
     world = make_world()
-    world.estate.change(
+    world.datacenter.change(
         "c1", compute=False, agent=False, device=DeviceState.MISREADS
     )
     world.run(120)
     assert standing(world) == ("recovered", "")
-    assert not world.estate.machines["c1"].powered
+    assert not world.datacenter.machines["c1"].powered
 
 
 def test_a_device_that_read_off_for_a_running_host_proves_nothing(make_world):
     world = make_world(start=False)
-    world.estate.change("c1", device=DeviceState.ALWAYS_OFF)
+    world.datacenter.change("c1", device=DeviceState.ALWAYS_OFF)
     world.start_controller()
     world.run(60)
     assert len(said(world, "Power device bmc reads off while c1 runs")) == 1
     world.processes[0].kill()
     world.start_controller()
-    world.estate.change("c1", compute=False, agent=False)
+    world.datacenter.change("c1", compute=False, agent=False)
     world.run(200)
     assert standing(world) == ("waiting", "unconfirmed")
     assert world.cloud.changes == []
@@ -42,20 +42,20 @@ def test_a_device_that_read_off_for_a_running_host_proves_nothing(make_world):
 
 def test_a_device_is_trusted_again_once_it_reads_on(make_world):
     world = make_world(start=False)
-    world.estate.change("c1", device=DeviceState.ALWAYS_OFF)
+    world.datacenter.change("c1", device=DeviceState.ALWAYS_OFF)
     world.start_controller()
     world.run(60)
-    assert world.desk.marks().distrusted("c1") == {"bmc"}
-    world.estate.change("c1", device=DeviceState.OK)
+    assert world.operator.flags().distrusted("c1") == {"bmc"}
+    world.datacenter.change("c1", device=DeviceState.OK)
     world.run(70)
-    assert not world.desk.marks().distrusted("c1")
+    assert not world.operator.flags().distrusted("c1")
 
 
 @pytest.mark.parametrize("seconds", range(0, 12, 3))
 def test_a_device_that_rightly_reads_off_stays_trusted(make_world, seconds):
     world = make_world({"power:bmc": {"check_interval": 1}})
     world.run(seconds)
-    world.estate.switch("c1", False)
+    world.datacenter.switch("c1", False)
     world.run(120)
     assert standing(world) == ("recovered", "")
 
@@ -78,7 +78,7 @@ def test_renewing_the_proof_waits_for_no_dead_device(make_world, monkeypatch):
     monkeypatch.setattr(outlet, "is_off", is_off)
     world.start_controller()
     world.run(30)
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     run_until(world, lambda: world.cloud.evacuations)
     world.run(12 * 8)
     assert standing(world) == ("recovered", "")
@@ -87,7 +87,7 @@ def test_renewing_the_proof_waits_for_no_dead_device(make_world, monkeypatch):
 def test_a_hold_names_all_that_stands_in_the_way(make_world):
     world = make_world({"host_tasks": {"deny_evacuate": "c1"}})
     for host in ("c1", "c2"):
-        world.estate.lose_power(host)
+        world.datacenter.lose_power(host)
     world.run(120)
     held = incident(world)
     assert held.obstacles == "denied too_many device"
@@ -98,36 +98,36 @@ def test_a_hold_names_all_that_stands_in_the_way(make_world):
 @pytest.mark.parametrize("order", ["approve", "confirm_off", "close"])
 def test_repeating_an_order_is_no_error(make_world, order):
     world = make_world({"host_tasks": {"deny_evacuate": "c1"}})
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(120)
     if order == "confirm_off":
-        world.desk.approve(["c1"])
-    getattr(world.desk, order)(["c1"])
+        world.operator.approve(["c1"])
+    getattr(world.operator, order)(["c1"])
     world.run(60)
-    before = world.desk.story("c1")
-    getattr(world.desk, order)(["c1"])
-    assert world.desk.story("c1") == before
+    before = world.operator.history("c1")
+    getattr(world.operator, order)(["c1"])
+    assert world.operator.history("c1") == before
 
 
 @pytest.mark.parametrize("seconds", range(5))
 def test_restoring_a_host_opens_no_new_incident(make_world, seconds):
     world = make_world()
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(120)
-    world.desk.announce_power("c1", True)
-    world.estate.switch("c1", True)
+    world.operator.announce_power("c1", True)
+    world.datacenter.switch("c1", True)
     world.run(140 + seconds)
     service = world.cloud.services()[0]
     world.cloud.force_down(service, False)
     world.cloud.enable(service)
-    world.desk.note_restored("c1")
+    world.operator.note_restored("c1")
     world.run(30)
-    assert len(world.desk.incidents(closed_too=True)) == 1
+    assert len(world.operator.incidents(closed_too=True)) == 1
 
 
 def test_two_writers_of_one_record_cost_no_host_its_power(make_world):
     world = make_world()
-    world.estate.change("c1", twin=True, compute=False)
+    world.datacenter.change("c1", twin=True, compute=False)
     world.run(300)
     found = incident(world)
     assert (found.verdict, found.reason) == ("unknown", "two_writers")
@@ -162,21 +162,21 @@ def with_driver(make_world, monkeypatch):
 
 
 def pings(world):
-    return Kind.ALIVE if world.estate.machines["c1"].running else Kind.LOST
+    return Kind.ALIVE if world.datacenter.machines["c1"].running else Kind.LOST
 
 
 def test_a_driver_with_only_check_recovers_a_dead_host(with_driver):
     world = with_driver(pings)
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(120)
     assert standing(world) == ("recovered", "")
 
 
 def test_a_driver_with_only_check_is_asked_before_the_off(with_driver):
     world = with_driver(pings)
-    world.estate.change("c1", running=False, compute=False)
+    world.datacenter.change("c1", running=False, compute=False)
     run_until(world, lambda: said(world, "lost (ping)"))
-    world.estate.change("c1", running=True)
+    world.datacenter.change("c1", running=True)
     world.run(120)
     assert (standing(world), untouched(world)) == (("watching", "alive"), True)
 
@@ -188,14 +188,14 @@ def test_a_driver_with_only_check_is_asked_after_the_off(
     with_driver, kind, state
 ):
     world = with_driver(lambda w: kind if w.power_calls else Kind.LOST)
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(600)
     assert (standing(world)[0], world.cloud.changes) == (state, [])
 
 
 def test_a_driver_that_stays_pending_gives_unknown(with_driver):
     world = with_driver(lambda world: None)
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(420)
     assert incident(world).reason == "no_answer"
 
@@ -209,7 +209,7 @@ def test_a_driver_that_stays_pending_gives_unknown(with_driver):
 )
 def test_each_wait_for_a_driver_ends(with_driver, method, answer, told):
     world = with_driver(pings, **{method: lambda *_: answer})
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(450)
     assert told in incident(world).detail
     assert bool(powered_off(world)) == (method == "writes_after")

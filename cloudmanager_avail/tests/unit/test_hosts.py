@@ -1,4 +1,4 @@
-from cloudmanager_avail.hosts import HostGroups, HostSet
+from cloudmanager_avail.model.hosts import HostGroups, HostSet
 
 
 def test_unmatched_patterns_come_back_once_and_as_written():

@@ -3,7 +3,7 @@
 import pytest
 
 from cloudmanager_avail.errors import Error
-from cloudmanager_avail.tests.unit.stories import (
+from cloudmanager_avail.tests.unit.queries import (
     add,
     incident,
     moves,
@@ -31,7 +31,7 @@ def test_the_owners_last_wish_wins(
     world.cloud.older = older_nova
     vm = add(world, "vm", vm_state=state, shut_down=state == "stopped")
     once(world, "before", before, lambda: world.cloud.owner.ask(vm, wish))
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(100)
     assert where(world, vm) == ("c2", wanted)
     assert moves(world)["vm"].queued_request
@@ -47,7 +47,7 @@ def test_a_wish_just_before_the_reset_wins(make_world, state, wish, wanted):
     vm = add(world, "vm", vm_state=state)
     ask = world.cloud.owner.ask
     once(world, "before", "reset_to_error", lambda: ask(vm, wish))
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(100)
     assert where(world, vm) == ("c2", wanted)
 
@@ -57,7 +57,7 @@ def test_a_server_deleted_just_before_the_call_is_gone_at_once(make_world):
     vm = add(world, "vm")
     ask = world.cloud.owner.ask
     once(world, "before", "evacuate", lambda: ask(vm, "delete"))
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(85)
     assert moves(world)["vm"].outcome == "gone"
 
@@ -71,24 +71,24 @@ def test_a_host_stays_off_while_a_request_waits_for_it(
 ):
     world = make_world()
     vm = add(world, "vm", vm_state=state)
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.cloud.owner.ask(vm, wish)
     world.run(120)
     assert "purge_queue compute.c1" in incident(world).detail
-    world.desk.close(["c1"])
+    world.operator.close(["c1"])
     with pytest.raises(Error, match=r"vm: .*compute\.c1.*--requests-cleared"):
-        world.desk.announce_power("c1", True)
+        world.operator.announce_power("c1", True)
     world.cloud.purge("c1")
-    world.desk.clear_requests("c1")
-    world.desk.announce_power("c1", True)
+    world.operator.clear_requests("c1")
+    world.operator.announce_power("c1", True)
 
 
 def test_our_own_requests_keep_no_host_off(make_world):
     world = make_world()
     add(world, "paused", vm_state="paused")
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(120)
     assert [move.queued_request for move in moves(world).values()] == [
         None
     ] * 4
-    world.desk.announce_power("c1", True)
+    world.operator.announce_power("c1", True)

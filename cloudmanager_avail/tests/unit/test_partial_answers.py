@@ -4,8 +4,8 @@ import pytest
 
 from cloudmanager_avail.compute.listing import servers_on
 from cloudmanager_avail.errors import NovaError, NovaRefused
-from cloudmanager_avail.sandbox.cloud import Cloud
-from cloudmanager_avail.tests.unit.stories import (
+from cloudmanager_avail.simulator.nova.cloud import Cloud
+from cloudmanager_avail.tests.unit.queries import (
     evacuated,
     once,
     powered_off,
@@ -28,7 +28,7 @@ def test_a_silent_cell_is_not_an_empty_host(make_world, after, lasts):
         world.loop.call_later(lasts, cloud.set_cell, "cell1", "ok")
 
     once(world, "after", after, silence)
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     run_until(world, lambda: said(world, "recovery ended"))
     assert sorted(evacuated(world)) == ALL
     assert not cloud.servers("c1")
@@ -60,7 +60,7 @@ def test_another_cell_stops_no_recovery(make_world, state, within):
         # Every listing answers, but only after Nova's wait for the cell.
         world.cloud._list_in_all_cells = world.cloud._ask_all_cells
     world.cloud.set_cell("cell2", "down" if state == "down" else "hung")
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(within)
     assert (standing(world), evacuated(world)) == (("recovered", ""), ALL)
     assert powered_off(world) == ["c1"]
@@ -84,7 +84,7 @@ def test_a_helper_call_that_fails_costs_only_its_benefit(make_world, call):
     setattr(world.cloud, call, fails)
     world.start_controller()
     world.run(30)
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(100)
     assert (standing(world), evacuated(world)) == (("recovered", ""), ALL)
 
@@ -93,10 +93,10 @@ def test_a_lost_host_counts_while_its_cell_is_silent(make_world):
     world = make_world(servers=(1, 1, 0, 0))
     for host in ("c2", "c4"):
         world.cloud.hosts[host].cell = "cell2"
-    world.estate.crash("c2")
+    world.datacenter.crash("c2")
     world.run(120)
     world.cloud.set_cell("cell2", "down")
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(120)
     assert standing(world) == ("held", "too_many")
 
@@ -105,12 +105,12 @@ def test_a_lost_host_counts_while_its_cell_is_silent(make_world):
 def test_a_service_that_runs_no_vms_holds_no_recovery(make_world, kind):
     world = make_world(start=False)
     world.cloud.hosts["c4"].ironic = kind == "ironic"
-    world.estate.crash("c4")
+    world.datacenter.crash("c4")
     if kind == "long_down":
         world.cloud.hosts["c4"].reported_at -= 90 * 86400
     world.start_controller()
     world.run(100)
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(120)
     assert powered_off(world) == ([] if kind == "empty" else ["c1"])
 
@@ -119,7 +119,7 @@ def test_a_service_that_runs_no_vms_holds_no_recovery(make_world, kind):
 def test_no_server_waits_for_one_that_stays_unplaced(make_world, concurrency):
     world = make_world({"host_tasks": {"evacuation_concurrency": concurrency}})
     world.cloud.rebuilds.sticking.add(world.cloud.servers("c1")[0].id)
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     run_until(world, lambda: world.cloud.evacuations)
     world.run(25)
     assert [each.name for each in world.cloud.servers("c1")] == ["vm-1"]
@@ -135,7 +135,7 @@ def test_the_tries_outlast_a_dead_hosts_locks(make_world, tasks, tries):
     once(
         world, "before", "force_down", lambda: world.cloud.lock_disks("c1", 90)
     )
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(240)
     assert (standing(world), len(evacuated(world))) == (
         ("recovered", ""),

@@ -2,11 +2,11 @@
 
 import pytest
 
-from cloudmanager_avail.incident import MarkKind
+from cloudmanager_avail.model.incident import FlagKind
 from cloudmanager_avail.simulator.hardware import StorageState
 from cloudmanager_avail.simulator.world import NovaState
 from cloudmanager_avail.tests.helpers import CHECK
-from cloudmanager_avail.tests.unit.stories import (
+from cloudmanager_avail.tests.unit.queries import (
     incident,
     powered_off,
     run_until,
@@ -20,12 +20,12 @@ def test_a_host_that_only_lost_nova_compute_is_spared_until_it_dies(
     make_world,
 ):
     world = make_world()
-    world.estate.change("c1", compute=False)
+    world.datacenter.change("c1", compute=False)
     world.run(600)
     assert standing(world) == ("watching", "alive")
     assert untouched(world)
     assert len(said(world, "alive (running)")) == 1
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(60)
     assert standing(world) == ("recovered", "")
 
@@ -34,7 +34,7 @@ def test_a_dead_host_is_powered_off_forced_down_disabled_and_emptied(
     make_world,
 ):
     world = make_world()
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(120)
     assert powered_off(world) == ["c1"]
     calls = [call for call, _ in world.cloud.changes]
@@ -48,7 +48,7 @@ def test_with_the_defaults_power_goes_within_12_s_of_seeing_it_down(
     make_world,
 ):
     world = make_world()
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(120)
     [seen] = said(world, "Nova shows it down")
     assert 10 <= world.power_calls[0][0] - seen <= 12
@@ -56,7 +56,7 @@ def test_with_the_defaults_power_goes_within_12_s_of_seeing_it_down(
 
 def test_with_the_check_disabled_a_down_host_is_recovered(make_world):
     world = make_world({CHECK: {"enabled": False}})
-    world.estate.change("c1", compute=False)
+    world.datacenter.change("c1", compute=False)
     world.run(120)
     assert (incident(world).reason, powered_off(world)) == (
         "unchecked",
@@ -66,15 +66,15 @@ def test_with_the_check_disabled_a_down_host_is_recovered(make_world):
 
 def test_with_the_tracker_disabled_nothing_is_watched(make_world):
     world = make_world({"node_tracker": {"enabled": False}})
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(120)
-    assert world.desk.incidents() == []
+    assert world.operator.incidents() == []
 
 
 def test_too_few_vms_running_costs_the_host_its_power(make_world):
     world = make_world()
     crashed = {world.cloud.servers("c1")[0].id: "crashed"}
-    world.estate.change("c1", compute=False, domains=crashed)
+    world.datacenter.change("c1", compute=False, domains=crashed)
     world.run(120)
     assert (incident(world).reason, powered_off(world)) == (
         "below_rate",
@@ -85,16 +85,16 @@ def test_too_few_vms_running_costs_the_host_its_power(make_world):
 
 def test_a_host_that_returns_closes_its_incident(make_world):
     world = make_world()
-    world.estate.change("c1", compute=False)
+    world.datacenter.change("c1", compute=False)
     world.run(90)
-    world.estate.change("c1", compute=True)
+    world.datacenter.change("c1", compute=True)
     world.run(10)
     assert standing(world) == ("closed", "returned")
 
 
 def test_mutex_polls_must_show_it_down(make_world):
     world = make_world({"node_tracker": {"mutex": 10}})
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(200)
     [seen] = said(world, "Nova shows it down")
     assert 45 <= world.power_calls[0][0] - seen <= 48
@@ -102,9 +102,9 @@ def test_mutex_polls_must_show_it_down(make_world):
 
 def test_more_lost_than_allowed_are_held_and_said_so_once(make_world):
     world = make_world()
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(8)
-    world.estate.crash("c2")
+    world.datacenter.crash("c2")
     world.run(1000)
     assert standing(world) == standing(world, "c2") == ("held", "too_many")
     assert untouched(world)
@@ -113,8 +113,8 @@ def test_more_lost_than_allowed_are_held_and_said_so_once(make_world):
 
 def test_alive_hosts_do_not_count(make_world):
     world = make_world()
-    world.estate.set_bus(False)
-    world.estate.crash("c1")
+    world.datacenter.set_bus(False)
+    world.datacenter.crash("c1")
     world.run(120)
     assert powered_off(world) == ["c1"]
 
@@ -122,9 +122,9 @@ def test_alive_hosts_do_not_count(make_world):
 def test_a_hold_outlasts_its_cause_by_settle_time(make_world):
     world = make_world()
     for host in ("c1", "c2"):
-        world.estate.crash(host)
+        world.datacenter.crash(host)
     world.run(120)
-    world.estate.change("c2", running=True)
+    world.datacenter.change("c2", running=True)
     world.run(590)
     assert standing(world) == ("held", "settling")
     assert untouched(world)
@@ -135,10 +135,10 @@ def test_a_hold_outlasts_its_cause_by_settle_time(make_world):
 def test_approval_ends_a_hold_for_that_host_alone(make_world):
     world = make_world({CHECK: {"max_down_hosts": 0}})
     for host in ("c1", "c2"):
-        world.estate.crash(host)
+        world.datacenter.crash(host)
     world.run(120)
     assert standing(world) == ("held", "report_only")
-    world.desk.approve(["c1"])
+    world.operator.approve(["c1"])
     world.run(30)
     assert powered_off(world) == ["c1"]
     assert incident(world).approved_by == "operator"
@@ -146,12 +146,12 @@ def test_approval_ends_a_hold_for_that_host_alone(make_world):
 
 def test_an_approval_does_not_outlive_the_loss_it_was_for(make_world):
     world = make_world({CHECK: {"max_down_hosts": 0}})
-    world.estate.change("c1", compute=False, agent=False)
+    world.datacenter.change("c1", compute=False, agent=False)
     world.run(120)
-    world.estate.start_agent("c1")
-    world.desk.approve(["c1"])
+    world.datacenter.start_agent("c1")
+    world.operator.approve(["c1"])
     world.run(30)
-    world.estate.change("c1", agent=False)
+    world.datacenter.change("c1", agent=False)
     world.run(60)
     assert standing(world) == ("held", "report_only")
     assert untouched(world)
@@ -160,32 +160,32 @@ def test_an_approval_does_not_outlive_the_loss_it_was_for(make_world):
 @pytest.mark.parametrize("dead_for", [None, 40, 3000])
 def test_a_dead_agent_in_a_bus_outage_is_not_a_dead_host(make_world, dead_for):
     world = make_world(start=False)
-    world.estate.change("c1", agent=dead_for is not None)
+    world.datacenter.change("c1", agent=dead_for is not None)
     world.start_controller()
     world.run(50)
-    world.estate.change("c1", agent=False)
+    world.datacenter.change("c1", agent=False)
     world.run(dead_for or 0)
-    world.estate.set_bus(False)
+    world.datacenter.set_bus(False)
     world.run(300)
     assert standing(world) == ("held", "agent_doubt")
-    world.estate.set_bus(True)
+    world.datacenter.set_bus(True)
     world.run(30)
     assert untouched(world)
 
 
 def test_a_stale_record_of_a_host_that_is_up_causes_nothing(make_world):
     world = make_world()
-    world.estate.change("c1", agent=False)
+    world.datacenter.change("c1", agent=False)
     world.run(300)
-    assert world.desk.incidents(closed_too=True) == []
+    assert world.operator.incidents(closed_too=True) == []
 
 
 def test_a_flapping_bus_causes_no_power_call(make_world):
     world = make_world({CHECK: {"max_down_hosts": 4}})
     for outage in (62, 70, 75, 200):
-        world.estate.set_bus(False)
+        world.datacenter.set_bus(False)
         world.run(outage)
-        world.estate.set_bus(True)
+        world.datacenter.set_bus(True)
         world.run(7)
     assert said(world, "alive (running)")
     assert untouched(world)
@@ -193,8 +193,8 @@ def test_a_flapping_bus_causes_no_power_call(make_world):
 
 def test_a_controller_that_is_cut_off_from_everything_holds(make_world):
     world = make_world()
-    world.estate.set_bus(False)
-    world.estate.set_storage("nfs1", StorageState.HUNG)
+    world.datacenter.set_bus(False)
+    world.datacenter.set_storage("nfs1", StorageState.HUNG)
     world.run(300)
     assert standing(world) == ("held", "too_many")
     assert untouched(world)
@@ -210,7 +210,7 @@ def _disable(world, reason):
     [
         (
             "maintenance",
-            lambda w: w.desk.set_mark(MarkKind.MAINTENANCE, "C1", True),
+            lambda w: w.operator.set_flag(FlagKind.MAINTENANCE, "C1", True),
             False,
         ),
         ("disabled", lambda w: _disable(w, "new memory"), False),
@@ -224,10 +224,10 @@ def test_a_host_that_operators_set_aside_is_held(
         {"host_tasks": {"deny_evacuate": "c1"}} if counts else {}
     )
     prepare(world)
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(120)
     assert standing(world) == ("held", cause)
-    world.estate.crash("c2")
+    world.datacenter.crash("c2")
     world.run(120)
     assert powered_off(world) == ([] if counts else ["c2"])
 
@@ -235,7 +235,7 @@ def test_a_host_that_operators_set_aside_is_held(
 def test_a_host_that_nova_disabled_itself_stays_protected(make_world):
     world = make_world()
     _disable(world, "AUTO: Connection to libvirt lost")
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(120)
     assert standing(world) == ("recovered", "")
     assert world.cloud.hosts["c1"].disabled_reason.startswith("cloudmanager")
@@ -243,32 +243,32 @@ def test_a_host_that_nova_disabled_itself_stays_protected(make_world):
 
 def test_a_pause_survives_a_restart(make_world):
     world = make_world({"node_tracker": {"settle_time": 20}})
-    world.desk.set_mark(MarkKind.PAUSE, "", True)
+    world.operator.set_flag(FlagKind.PAUSE, "", True)
     world.processes[0].kill()
     world.start_controller()
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(200)
     assert standing(world) == ("held", "paused")
-    world.desk.set_mark(MarkKind.PAUSE, "", False)
+    world.operator.set_flag(FlagKind.PAUSE, "", False)
     world.run(60)
     assert standing(world) == ("recovered", "")
 
 
 def test_observe_mode_says_what_it_would_do_and_obeys_no_approval(make_world):
     world = make_world({"host_tasks": {"allow_evacuate_host": False}})
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(120)
     assert (
         "would power it off and evacuate 3 servers" in incident(world).detail
     )
-    world.desk.approve(["c1"])
+    world.operator.approve(["c1"])
     world.run(120)
     assert untouched(world)
 
 
 def test_a_host_with_no_servers_is_never_powered_off(make_world):
     world = make_world()
-    world.estate.crash("c4")
+    world.datacenter.crash("c4")
     world.run(200)
     assert standing(world, "c4") == ("watching", "empty")
     assert untouched(world)
@@ -276,21 +276,21 @@ def test_a_host_with_no_servers_is_never_powered_off(make_world):
 
 def test_a_fenced_host_counts_for_an_hour_and_a_restart_adds_none(make_world):
     world = make_world()
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(3800)
     assert not incident(world).counted
     world.processes[0].kill()
     world.start_controller()
-    world.estate.crash("c2")
+    world.datacenter.crash("c2")
     world.run(120)
     assert powered_off(world) == ["c1", "c2"]
 
 
 def test_a_second_death_within_the_hour_is_held(make_world):
     world = make_world()
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(300)
-    world.estate.crash("c2")
+    world.datacenter.crash("c2")
     world.run(120)
     assert standing(world, "c2") == ("held", "too_many")
 
@@ -298,8 +298,8 @@ def test_a_second_death_within_the_hour_is_held(make_world):
 def test_a_host_that_is_down_when_the_controller_starts_is_checked(make_world):
     world = make_world({CHECK: {"max_down_hosts": 2}}, start=False)
     world.run(5)
-    world.estate.crash("c1")
-    world.estate.change("c2", compute=False)
+    world.datacenter.crash("c1")
+    world.datacenter.change("c2", compute=False)
     world.run(300)
     world.start_controller()
     world.run(60)
@@ -310,8 +310,8 @@ def test_a_host_that_is_down_when_the_controller_starts_is_checked(make_world):
 @pytest.mark.parametrize("state", [NovaState.ERRORS, NovaState.HUNG])
 def test_nothing_is_decided_while_nova_fails(make_world, state):
     world = make_world()
-    world.estate.crash("c1")
-    run_until(world, world.desk.incidents)
+    world.datacenter.crash("c1")
+    run_until(world, world.operator.incidents)
     world.nova = state
     world.run(300)
     assert untouched(world)
@@ -323,10 +323,10 @@ def test_nothing_is_decided_while_nova_fails(make_world, state):
 
 def test_a_host_that_wakes_just_before_its_power_off_is_left(make_world):
     world = make_world({"host_tasks": {"power_off_delay": 45}})
-    world.estate.change("c1", compute=False, agent=False)
+    world.datacenter.change("c1", compute=False, agent=False)
     run_until(world, lambda: said(world, "for a crash dump"))
     world.run(44.5)
-    world.estate.start_agent("c1")
+    world.datacenter.start_agent("c1")
     world.run(100)
     assert standing(world) == ("watching", "alive")
     assert untouched(world)
@@ -334,44 +334,44 @@ def test_a_host_that_wakes_just_before_its_power_off_is_left(make_world):
 
 def test_the_power_off_waits_for_a_crash_dump_if_asked(make_world):
     world = make_world({"host_tasks": {"power_off_delay": 45}})
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(200)
     assert world.power_calls[0][0] - said(world, "lost (stale)")[0] >= 45
 
 
 def test_our_own_power_operation_explains_one_down_only(make_world):
     world = make_world()
-    world.desk.announce_power("c1", False)
-    world.estate.switch("c1", False)
+    world.operator.announce_power("c1", False)
+    world.datacenter.switch("c1", False)
     world.run(1000)
-    assert world.desk.incidents(closed_too=True) == []
-    world.desk.announce_power("c1", True)
-    world.estate.switch("c1", True)
+    assert world.operator.incidents(closed_too=True) == []
+    world.operator.announce_power("c1", True)
+    world.datacenter.switch("c1", True)
     world.run(200)
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(120)
     assert standing(world) == ("recovered", "")
 
 
 def test_a_power_operation_that_no_down_follows_is_forgotten(make_world):
     world = make_world()
-    world.desk.announce_power("c1", False)
+    world.operator.announce_power("c1", False)
     world.run(700)
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(120)
     assert standing(world) == ("recovered", "")
 
 
 def test_a_closed_incident_does_not_reopen_for_the_same_down(make_world):
     world = make_world({CHECK: {"max_down_hosts": 0}})
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(120)
-    world.desk.close(["c1"])
+    world.operator.close(["c1"])
     world.run(120)
-    assert world.desk.incidents() == []
-    world.estate.change("c1", running=True)
+    assert world.operator.incidents() == []
+    world.datacenter.change("c1", running=True)
     world.run(30)
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(120)
     assert incident(world).id == 2
 
@@ -384,7 +384,7 @@ EARLY = {
 
 def test_early_detection_acts_before_nova_says_down(make_world):
     world = make_world(EARLY)
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(40)
     assert standing(world) == ("recovered", "")
 
@@ -393,15 +393,15 @@ def test_early_detection_acts_before_nova_says_down(make_world):
 def test_before_nova_agrees_only_a_double_silence_counts(make_world, fault):
     world = make_world(EARLY)
     if fault == "old_agent":
-        world.estate.change("c1", agent=False)
+        world.datacenter.change("c1", agent=False)
     elif fault == "blind":
         world.run(60)
-        world.estate.set_storage("nfs1", StorageState.FULL)
+        world.datacenter.set_storage("nfs1", StorageState.FULL)
     else:
         crashed = {world.cloud.servers("c1")[0].id: "crashed"}
-        world.estate.change("c1", domains=crashed)
+        world.datacenter.change("c1", domains=crashed)
     world.run(0 if fault == "blind" else 60)
-    world.estate.change("c1", compute=False)
+    world.datacenter.change("c1", compute=False)
     world.run(49)
     assert incident(world).verdict == "lost"
     assert untouched(world)

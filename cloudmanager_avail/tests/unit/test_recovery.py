@@ -4,13 +4,13 @@ from collections import Counter
 
 import pytest
 
+from cloudmanager_avail.decision.eligibility import ALLOW_REBUILD, PRIORITY
 from cloudmanager_avail.errors import Error
-from cloudmanager_avail.incident import TRANSITIONS, MarkKind, State
-from cloudmanager_avail.recovery.eligibility import ALLOW_REBUILD, PRIORITY
+from cloudmanager_avail.model.incident import TRANSITIONS, FlagKind, State
 from cloudmanager_avail.simulator.hardware import DeviceState
 from cloudmanager_avail.simulator.world import NovaState
 from cloudmanager_avail.tests.helpers import CHECK
-from cloudmanager_avail.tests.unit.stories import (
+from cloudmanager_avail.tests.unit.queries import (
     add,
     evacuated,
     incident,
@@ -42,27 +42,27 @@ def test_without_a_confirmed_power_off_it_waits_and_retries(
     make_world, device
 ):
     world = make_world()
-    world.estate.change("c1", device=device)
-    world.estate.crash("c1")
+    world.datacenter.change("c1", device=device)
+    world.datacenter.crash("c1")
     world.run(600)
     assert standing(world) == ("waiting", "unconfirmed")
     assert len(said(world, "incident confirm-off 1")) == 1
     assert world.cloud.changes == []
-    world.estate.change("c1", device=DeviceState.OK)
+    world.datacenter.change("c1", device=DeviceState.OK)
     world.run(240)
     assert standing(world) == ("recovered", "")
 
 
 def test_a_host_with_no_power_device_waits(make_world):
     world = make_world({"power:bmc": {"hosts": "c2"}})
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(120)
     assert "no [power:NAME] section reaches c1" in incident(world).detail
 
 
 def test_a_device_that_two_hosts_share_is_not_used(make_world):
     world = make_world({"power:bmc": {"address": "10.0.0.1"}})
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(120)
     assert "c2 has the same address" in incident(world).detail
     assert untouched(world)
@@ -71,19 +71,19 @@ def test_a_device_that_two_hosts_share_is_not_used(make_world):
 def test_a_rack_without_power_is_recovered_on_an_operators_word(make_world):
     world = make_world()
     for host in ("c1", "c2"):
-        world.estate.lose_power(host)
+        world.datacenter.lose_power(host)
     world.run(120)
-    world.desk.confirm_off(["c1", "c2"])
+    world.operator.confirm_off(["c1", "c2"])
     world.run(60)
     assert untouched(world)
-    world.desk.approve(["c1", "c2"])
+    world.operator.approve(["c1", "c2"])
     world.run(60)
     assert standing(world) == standing(world, "c2") == ("recovered", "")
 
 
 def test_a_host_that_is_already_off_is_sent_the_off_too(make_world):
     world = make_world()
-    world.estate.switch("c1", False)
+    world.datacenter.switch("c1", False)
     world.run(120)
     assert (standing(world), powered_off(world)) == (("recovered", ""), ["c1"])
 
@@ -91,14 +91,14 @@ def test_a_host_that_is_already_off_is_sent_the_off_too(make_world):
 def test_a_record_that_advances_after_off_stops_everything(make_world):
     world = make_world()
     crashed = {world.cloud.servers("c1")[0].id: "crashed"}
-    world.estate.change(
+    world.datacenter.change(
         "c1", compute=False, domains=crashed, device=DeviceState.LYING
     )
     world.run(600)
     assert standing(world) == ("halted", "wrong_machine")
     assert world.cloud.changes == []
-    world.estate.change("c1", device=DeviceState.OK)
-    world.desk.retry(["c1"])
+    world.datacenter.change("c1", device=DeviceState.OK)
+    world.operator.retry(["c1"])
     world.run(60)
     assert standing(world) == ("recovered", "")
 
@@ -107,13 +107,13 @@ def test_a_host_that_wakes_while_its_device_is_slow_keeps_its_power(
     make_world,
 ):
     world = make_world({"power:a": {"address": "a-{host}", "timeout": 40}})
-    world.estate.change(
+    world.datacenter.change(
         "c1", compute=False, agent=False, device=DeviceState.HUNG
     )
     run_until(world, lambda: said(world, "power it off"))
     world.run(1)
-    world.estate.change("c1", device=DeviceState.OK)
-    world.estate.start_agent("c1")
+    world.datacenter.change("c1", device=DeviceState.OK)
+    world.datacenter.start_agent("c1")
     world.run(120)
     assert standing(world) == ("watching", "alive")
     assert untouched(world)
@@ -126,7 +126,7 @@ def test_servers_go_by_priority_and_some_never(make_world):
     add(world, "first", metadata={PRIORITY: "10"})
     add(world, "never", metadata={PRIORITY: "0"})
     add(world, "masakari", metadata={"HA_Enabled": "False"})
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(120)
     assert evacuated(world) == ["first", "usual", "last"]
     assert moves(world)["masakari"].outcome == "skipped"
@@ -136,7 +136,7 @@ def test_servers_go_by_priority_and_some_never(make_world):
 def test_servers_are_spread_and_only_so_many_move_at_once(make_world):
     tasks = {"host_tasks": {"evacuation_concurrency": 4}}
     world = make_world(tasks, servers=(20, 0, 0))
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     peak = 0
     for _ in range(1500):
         world.run(0.1)
@@ -167,7 +167,7 @@ def test_a_server_comes_back_in_its_power_state(
     world = make_world(servers=(0, 0))
     server_id = add(world, "vm", **facts)
     world.cloud.failing[server_id] = failures
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(160)
     server = world.cloud.server(server_id)
     assert (server.host, server.vm_state) == ("c2", after)
@@ -186,7 +186,7 @@ def test_a_server_comes_back_in_its_power_state(
 def test_a_server_that_must_stay_is_reported(make_world, facts, outcome, why):
     world = make_world()
     add(world, "odd", **facts)
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(120)
     assert "odd" not in evacuated(world)
     assert moves(world)["odd"].outcome == outcome
@@ -196,11 +196,11 @@ def test_a_server_that_must_stay_is_reported(make_world, facts, outcome, why):
 def test_a_local_disk_is_rebuilt_only_once_it_has_opted_in(make_world):
     world = make_world()
     server_id = add(world, "local", boots_from_volume=False)
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(120)
     assert standing(world) == ("incomplete", "servers_down")
     world.cloud.update(server_id, metadata={ALLOW_REBUILD: "True"})
-    world.desk.retry(["c1"])
+    world.operator.retry(["c1"])
     world.run(30)
     assert standing(world) == ("recovered", "")
     assert Counter(evacuated(world)).most_common(1)[0][1] == 1
@@ -212,7 +212,7 @@ def test_a_host_with_only_local_disks_keeps_its_power(make_world, shared):
         {"host_tasks": {"shared_disk_hosts": shared}}, servers=(0, 0)
     )
     add(world, "local", boots_from_volume=False)
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(120)
     assert powered_off(world) == (["c1"] if shared else [])
     assert bool(said(world, "local: its disk may be local")) != bool(shared)
@@ -220,7 +220,7 @@ def test_a_host_with_only_local_disks_keeps_its_power(make_world, shared):
 
 def test_a_server_that_is_deleted_meanwhile_is_gone(make_world):
     world = make_world()
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     run_until(world, lambda: world.cloud.evacuations)
     for server in world.cloud.servers("c1")[::2]:
         del world.cloud.instances[server.id]
@@ -237,8 +237,8 @@ def test_a_groups_members_go_one_at_a_time_across_hosts(make_world):
         {CHECK: {"max_down_hosts": 2}}, servers=(2, 2, 0, 0, 0, 0)
     )
     world.cloud.groups = dict.fromkeys(world.cloud.instances, "group")
-    world.estate.crash("c1")
-    world.estate.crash("c2")
+    world.datacenter.crash("c1")
+    world.datacenter.crash("c2")
     for _ in range(1300):
         world.run(0.1)
         assert len(in_flight(world)) <= 1
@@ -249,7 +249,7 @@ def test_a_groups_members_go_one_at_a_time_across_hosts(make_world):
 def test_one_servers_failure_is_retried_and_stops_no_other(make_world):
     world = make_world()
     world.cloud.failing[world.cloud.servers("c1")[0].id] = 99
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(400)
     assert Counter(evacuated(world)) == {"vm-1": 3, "vm-2": 1, "vm-3": 1}
     assert "try 3 failed: The disk is locked" in moves(world)["vm-1"].detail
@@ -260,7 +260,7 @@ def test_one_servers_failure_is_retried_and_stops_no_other(make_world):
 def test_no_capacity_ends_in_a_failure_that_says_so(make_world):
     world = make_world(servers=(2, 0))
     world.cloud.hosts["c2"].capacity = 1
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(300)
     assert moves(world)["vm-1"].outcome == "moved"
     assert "No valid host" in moves(world)["vm-2"].detail
@@ -269,24 +269,24 @@ def test_no_capacity_ends_in_a_failure_that_says_so(make_world):
 
 def test_no_try_is_spent_while_no_destination_is_up(make_world):
     world = make_world(servers=(1, 0))
-    world.estate.change("c2", compute=False)
-    world.estate.crash("c1")
+    world.datacenter.change("c2", compute=False)
+    world.datacenter.crash("c1")
     world.run(1000)
     assert (moves(world)["vm-1"].tries, evacuated(world)) == (0, [])
-    world.estate.change("c2", compute=True)
+    world.datacenter.change("c2", compute=True)
     world.run(30)
     assert standing(world) == ("recovered", "")
 
 
 def test_a_destination_that_dies_blocks_no_other_and_gets_no_twin(make_world):
     world = make_world(servers=(3, 0, 5))
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(60)
-    world.estate.change("c2", compute=False)
+    world.datacenter.change("c2", compute=False)
     world.run(700)
     outcomes = [move.outcome for move in moves(world).values()]
     assert outcomes == ["failed", "moved", "moved"]
-    world.desk.retry(["c1"])
+    world.operator.retry(["c1"])
     world.run(100)
     assert evacuated(world) == ["vm-1", "vm-2", "vm-3"]
     world.cloud.reset_to_error(world.cloud.servers("c1")[0].id)
@@ -299,7 +299,7 @@ def test_nova_failing_in_mid_recovery_moves_each_server_once(
     make_world, state
 ):
     world = make_world()
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     run_until(world, lambda: world.cloud.evacuations)
     world.nova = state
     world.run(50)
@@ -315,11 +315,11 @@ def test_a_source_that_is_switched_on_in_mid_evacuation_is_cut_again(
     world = make_world(
         {"host_tasks": {"evacuation_concurrency": 1}}, servers=(12, 0)
     )
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     run_until(world, lambda: world.cloud.evacuations)
     with pytest.raises(Error, match="must stay off"):
-        world.desk.announce_power("c1", True)
-    world.estate.switch("c1", True)
+        world.operator.announce_power("c1", True)
+    world.datacenter.switch("c1", True)
     world.run(200)
     assert powered_off(world) == ["c1", "c1"]
     assert len(evacuated(world)) == 12
@@ -328,9 +328,9 @@ def test_a_source_that_is_switched_on_in_mid_evacuation_is_cut_again(
 
 def test_closing_an_incident_stops_its_evacuations(make_world):
     world = make_world({"host_tasks": {"evacuation_concurrency": 1}})
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     run_until(world, lambda: world.cloud.evacuations)
-    world.desk.close(["c1"])
+    world.operator.close(["c1"])
     world.run(200)
     assert evacuated(world) == ["vm-1"]
 
@@ -343,11 +343,11 @@ def with_reserves(make_world, servers):
     )
     for host in ("c3", "c4"):
         world.cloud.hosts[host].enabled = False
-        world.estate.switch(host, False)
+        world.datacenter.switch(host, False)
     world.cloud.hosts["c2"].capacity = 1
     world.start_controller()
     world.run(100)
-    assert world.desk.incidents() == []
+    assert world.operator.incidents() == []
     return world
 
 
@@ -355,23 +355,23 @@ def test_one_reserve_is_woken_when_room_runs_out_and_is_then_ordinary(
     make_world,
 ):
     world = with_reserves(make_world, (4, 0, 0, 0))
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(300)
     assert standing(world) == ("recovered", "")
     assert [(h, on) for _, h, on in world.power_calls] == [
         ("c1", False),
         ("c3", True),
     ]
-    assert world.desk.marks().hosts(MarkKind.ENLISTED) == ["c3"]
-    world.estate.crash("c3")
+    assert world.operator.flags().hosts(FlagKind.ENLISTED) == ["c3"]
+    world.datacenter.crash("c3")
     world.run(120)
     assert standing(world, "c3") == ("held", "too_many")
 
 
 def test_a_reserve_that_does_not_start_is_passed_over(make_world):
     world = with_reserves(make_world, (2, 0, 0, 0))
-    world.estate.change("c3", device=DeviceState.DEAD)
-    world.estate.crash("c1")
+    world.datacenter.change("c3", device=DeviceState.DEAD)
+    world.datacenter.crash("c1")
     world.run(300)
     assert moves(world)["vm-2"].destination == "c4"
 
@@ -379,9 +379,9 @@ def test_a_reserve_that_does_not_start_is_passed_over(make_world):
 def test_a_server_that_fits_nowhere_wakes_only_one_reserve(make_world):
     world = with_reserves(make_world, (2, 0, 0, 0))
     world.cloud.hosts["c3"].capacity = 0
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(500)
-    assert not world.estate.machines["c4"].powered
+    assert not world.datacenter.machines["c4"].powered
     assert moves(world)["vm-2"].outcome == "failed"
 
 
@@ -389,7 +389,7 @@ def test_a_server_that_fits_nowhere_wakes_only_one_reserve(make_world):
 def test_a_crash_at_any_moment_moves_each_server_once(make_world, tenths):
     world = make_world(servers=(2, 0, 0))
     add(world, "paused", vm_state="paused")
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     world.run(65)
     run_until(world, lambda: said(world, "lost (stale)"))
     world.run(tenths / 10)
@@ -404,8 +404,8 @@ def test_a_crash_at_any_moment_moves_each_server_once(make_world, tenths):
 
 def test_no_action_is_taken_while_the_journal_cannot_be_written(make_world):
     world = make_world()
-    world.estate.crash("c1")
-    run_until(world, world.desk.incidents)
+    world.datacenter.crash("c1")
+    run_until(world, world.operator.incidents)
     world.run(8)
     world.processes[0].reaches_journal = False
     world.run(300)
@@ -421,20 +421,20 @@ def test_a_standby_waits_out_the_lease_and_the_deposed_leader_stops(
 ):
     world = make_world({"host_tasks": {"evacuation_concurrency": 1}})
     old, new = world.processes[0], world.start_controller()
-    world.estate.crash("c1")
+    world.datacenter.crash("c1")
     run_until(world, lambda: world.cloud.evacuations)
-    assert not new.controller.ledger.leading
+    assert not new.controller.journal.leading
     old.reaches_journal = False
     cut_off = world.loop.time()
-    run_until(world, lambda: not old.controller.ledger.leading)
+    run_until(world, lambda: not old.controller.journal.leading)
     assert world.loop.time() - cut_off <= 7.6
-    run_until(world, lambda: new.controller.ledger.leading)
+    run_until(world, lambda: new.controller.journal.leading)
     assert 14 <= world.loop.time() - cut_off <= 17.5
     old.reaches_journal = True
     world.run(60)
     assert said(world, "No longer leading")
     assert evacuated(world) == ["vm-1", "vm-2", "vm-3"]
-    assert len(world.desk.incidents(closed_too=True)) == 1
+    assert len(world.operator.incidents(closed_too=True)) == 1
 
 
 def test_a_leader_that_is_stopped_hands_over_at_once(make_world):
@@ -443,4 +443,4 @@ def test_a_leader_that_is_stopped_hands_over_at_once(make_world):
     world.run(5)
     world.processes[0].task.cancel()
     world.run(1.5)
-    assert standby.controller.ledger.leading
+    assert standby.controller.journal.leading

@@ -12,13 +12,13 @@ from pathlib import Path
 import pytest
 import yaml
 
-from cloudmanager_avail import cloud
-from cloudmanager_avail.check import watch
+from cloudmanager_avail.check import host_check
 from cloudmanager_avail.check.base import Kind, Reason, Verdict
 from cloudmanager_avail.check.storage import StorageCheck
+from cloudmanager_avail.model import cloud
 from cloudmanager_avail.power import switch
-from cloudmanager_avail.sandbox.cloud import Cloud
 from cloudmanager_avail.simulator import parser
+from cloudmanager_avail.simulator.nova.cloud import Cloud
 from cloudmanager_avail.simulator.play import play
 from cloudmanager_avail.simulator.waits import WAITS
 from cloudmanager_avail.tests.helpers import CHECKOUT
@@ -27,16 +27,10 @@ PACKAGE = "cloudmanager_avail."
 REFEREE = [f"{PACKAGE}simulator.{n}" for n in ("rules", "waits", "figures")]
 # The model speaks to the product in these values, and through these readers.
 PLAIN = {
-    "background",
-    "cloud",
-    "errors",
-    "hosts",
-    "storage",
-    "storage.deadline",
-    "storage.files",
-    "storage.reader",
-    "storage.record",
-    "text",
+    *("common", "common.background", "common.text", "errors"),
+    *("model", "model.cloud", "model.hosts", "model.settings"),
+    *("storage", "storage.deadline", "storage.files"),
+    *("storage.reader", "storage.record"),
 }
 HOSTS = "hosts: {c1: 2, c2: 0, c3: 0}\n"
 DIES = "{at: 0, do: host_dies, host: c1}"
@@ -77,7 +71,7 @@ def imported():
 
 
 def is_model(name):
-    return name.partition(".")[0] in ("sandbox", "simulator")
+    return name.partition(".")[0] == "simulator"
 
 
 def nodes_of(name):
@@ -142,11 +136,11 @@ def test_a_check_that_always_says_unknown_is_caught(run, monkeypatch):
 
 
 def miscount(monkeypatch, error):
-    def share(*arguments, share=watch.share):
+    def share(*arguments, share=host_check.share):
         found = share(*arguments)
         return dataclasses.replace(found, running=found.running + error)
 
-    monkeypatch.setattr(watch, "share", share)
+    monkeypatch.setattr(host_check, "share", share)
 
 
 def test_a_share_that_is_one_too_low_is_caught(monkeypatch):
@@ -202,7 +196,9 @@ def test_an_approval_that_does_nothing_is_caught(run, monkeypatch):
     events = "{at: 0, do: pause}", DIES
     result = run(*events)
     assert (result.breaches, result.stranded) == ([], ["c1"])
-    monkeypatch.setattr(f"{PACKAGE}db.desk.Desk.approve", lambda *_: [])
+    monkeypatch.setattr(
+        f"{PACKAGE}db.operator.OperatorJournal.approve", lambda *_: []
+    )
     assert_caught(run(*events), 5, r"could not bring back .* \(held/paused\)")
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from cloudmanager_avail.agent.memory import Memory
 from cloudmanager_avail.check.share import Share, share
-from cloudmanager_avail.cloud import Server, expected_to_run
+from cloudmanager_avail.model.cloud import Server, expected_to_run
 from cloudmanager_avail.storage.record import DomainState
 
 

@@ -1,0 +1,328 @@
+"""The check of one down host: when to read, and what the reads mean."""
+
+import marshal
+from collections import deque
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from cloudmanager_avail.check.base import (
+    PENDING,
+    Evidence,
+    Kind,
+    Reason,
+    Suspect,
+    Verdict,
+)
+from cloudmanager_avail.check.record_history import NEVER, RecordHistory
+from cloudmanager_avail.check.share import of_another_machine, share
+from cloudmanager_avail.check.storage_patrol import StoragePatrol
+from cloudmanager_avail.conf.check import CheckSettings
+from cloudmanager_avail.storage.reader import Read
+from cloudmanager_avail.storage.record import Problem, Record
+
+_EVIDENCE_PER_STORAGE = 12
+
+
+class _Fresh:
+    """A fresh record, packed: in a bus outage every host's is kept."""
+
+    __slots__ = ("_domains", "hypervisor_ok")
+
+    def __init__(self, record: Record) -> None:
+        self.hypervisor_ok = record.hypervisor_ok
+        self._domains = marshal.dumps(dict(record.domains))
+
+    @property
+    def domains(self) -> Mapping[str, str]:
+        domains: Mapping[str, str] = marshal.loads(self._domains)
+        return domains
+
+
+class _StorageReads:
+    """The reads of the host's record on one storage since it went down."""
+
+    def __init__(self, name: str, patrol: StoragePatrol) -> None:
+        self.name = name
+        self.patrol = patrol
+        self.history = RecordHistory()
+        self.count = 0
+        self.awaited = False
+        self.fresh: _Fresh | None = None
+
+
+class HostCheck:
+    def __init__(
+        self,
+        suspect: Suspect,
+        patrols: Mapping[str, StoragePatrol],
+        settings: CheckSettings,
+    ) -> None:
+        self.suspect = suspect
+        self.settings = settings
+        #: Whether it has written since it went down, and is not lost since.
+        self.running = False
+        self._storages = {
+            name: _StorageReads(name, s) for name, s in patrols.items()
+        }
+        self._evidence: deque[Evidence] = deque(
+            maxlen=_EVIDENCE_PER_STORAGE * len(patrols)
+        )
+        self._look_after = NEVER
+        self._has_written = False
+        self._blind = False
+        self._silent_since: float | None = suspect.since
+        self._heard_on = self._writing_on_patrol()
+        self._verdict = PENDING
+        self._testifying: list[str] = []
+        # Thousands of watches are asked on every tick, mostly with no news.
+        self._judged_for: Suspect | None = None
+
+    @property
+    def storages(self) -> Iterator[str]:
+        return iter(self._storages)
+
+    def reconfigure(self, settings: CheckSettings) -> None:
+        self.settings, self._judged_for = settings, None
+
+    def wanted(self, now: float) -> Iterator[str]:
+        """Yield the storages to read now."""
+        for reads in self._storages.values():
+            if not reads.awaited and now >= self._due(reads):
+                reads.awaited = True
+                yield reads.name
+
+    def add(self, storage: str, read: Read) -> None:
+        reads = self._storages[storage]
+        awaited, reads.awaited = reads.awaited, False
+        # Reads made for a patrol are no attempts, and may predate the down.
+        if not awaited or read.started < self.suspect.since:
+            return
+        known = reads.history.run is not None
+        reads.count += 1
+        advanced = reads.history.add(read)
+        if read.record is None:
+            result, detail = str(read.problem), read.detail
+        else:
+            result = "fresh" if advanced else "same" if known else "baseline"
+            detail = f"write {read.record.sequence} of {read.record.time}"
+        if advanced and read.record:
+            reads.fresh = _Fresh(read.record)
+        elif not reads.history.writing:
+            reads.fresh = None
+        after = round(read.started - self.suspect.since, 2)
+        self._evidence.append(Evidence(after, storage, result, detail))
+        self._judged_for = None
+
+    def has_looked(self, since: float) -> bool:
+        self._look_after = max(self._look_after, since)
+        return all(x.history.read_at >= since for x in self._storages.values())
+
+    def writes_after(self, since: float) -> bool | None:
+        histories = [reads.history for reads in self._storages.values()]
+        if any(history.written_after >= since for history in histories):
+            return True
+        if self.has_looked(since) and all(
+            history.settled for history in histories
+        ):
+            return False
+        return None
+
+    def verdict(self, now: float) -> Verdict:
+        if not self._storages:
+            return Verdict(
+                Kind.LOST, Reason.NO_STORAGE, "no storage is assigned to it"
+            )
+        fresh = [reads for reads in self._storages.values() if reads.fresh]
+        if not fresh:
+            self._verdict = self._judge_silence(now)
+        elif self._judged_for is not self.suspect:
+            self._verdict = self._judge_writer(fresh)
+        self._judged_for = self.suspect
+        return self._verdict
+
+    def _due(self, reads: _StorageReads) -> float:
+        history = reads.history
+        if history.read_at < self._look_after:
+            return NEVER
+        due = history.read_at + self.settings.delay
+        in_haste = self._look_after > NEVER or (
+            reads.count > self.settings.attempts and not history.writing
+        )
+        if in_haste and history.read_at < history.stale_at:
+            return min(due, history.stale_at)
+        return due
+
+    def _judge_writer(self, fresh: list[_StorageReads]) -> Verdict:
+        self.running = self._has_written = True
+        self._blind, self._silent_since = False, None
+        self._heard_on = [reads.name for reads in fresh]
+        reads = max(fresh, key=lambda reads: reads.history.written_before)
+        assert reads.fresh is not None
+        domains, expected = reads.fresh.domains, self.suspect.expected
+        if of_another_machine(domains, expected) or any(
+            history.two_writers
+            for history in self._patrol_histories().values()
+        ):
+            return self._found(
+                Kind.UNKNOWN,
+                Reason.TWO_WRITERS,
+                f"another machine's agent writes its record on {reads.name} "
+                "too: give each machine its own [DEFAULT] host",
+                storage=reads.name,
+            )
+        if not reads.fresh.hypervisor_ok:
+            return self._found(
+                Kind.UNKNOWN,
+                Reason.HYPERVISOR_SILENT,
+                f"it writes to {reads.name}, but its hypervisor is silent",
+                storage=reads.name,
+            )
+        found = share(domains, expected)
+        rate = self.settings.instance_rate
+        alive = found.reaches(rate)
+        return self._found(
+            Kind.ALIVE if alive else Kind.LOST,
+            Reason.RUNNING if alive else Reason.BELOW_RATE,
+            f"it writes to {reads.name}, and {found.running} of "
+            f"{found.expected} VMs run (threshold {float(rate):g}%)",
+            running=found.running,
+            expected=found.expected,
+            storage=reads.name,
+        )
+
+    def _judge_silence(self, now: float) -> Verdict:
+        settings = self.settings
+        if self._silent_since is None:
+            self._silent_since = now
+            for reads in self._storages.values():
+                reads.count = 1
+        testimony = self._testimony(now)
+        answers = set(testimony.values())
+        testifies = True in answers or (None if None in answers else False)
+        grace_ends = (
+            self._silent_since
+            + settings.attempts * settings.delay
+            + settings.blind_grace
+        )
+        # Once a host has been seen to write, silence alone never condemns it.
+        patient = self._has_written or (
+            settings.blind_grace > 0 and now < grace_ends
+        )
+        if patient and testifies is False:
+            self._blind = True
+        elif self._blind and testifies:
+            self._blind = False
+            self._start_over()
+        if self._blind and self._has_written:
+            return self._found(
+                Kind.UNKNOWN,
+                Reason.STORAGE_BLIND,
+                "it has stopped writing, but so has everyone else on "
+                + ", ".join(self._heard_on),
+            )
+        if not all(
+            reads.count > settings.attempts and reads.history.settled
+            for reads in self._storages.values()
+        ):
+            return PENDING
+        # A record that was first read late is stale before any witness is in.
+        patient |= testifies is None and any(
+            reads.history.stale for reads in self._storages.values()
+        )
+        if patient and not testifies and self._verdict.kind is not Kind.LOST:
+            return PENDING
+        return self._conclude([name for name in testimony if testimony[name]])
+
+    def _start_over(self) -> None:
+        """A storage has returned: give the host its full time to write."""
+        for reads in self._storages.values():
+            reads.count = 0
+            reads.history = RecordHistory()
+
+    def _testimony(self, now: float) -> dict[str, bool | None]:
+        """A storage that the host was not writing to says nothing of it."""
+        return {
+            reads.name: reads.patrol.testifies(
+                self.suspect.host,
+                reads.history.still_since + reads.history.interval,
+                now,
+            )
+            for reads in self._storages.values()
+            if reads.name in self._heard_on or not self._heard_on
+        }
+
+    def _conclude(self, testifying: list[str]) -> Verdict:
+        self.running = False
+        unchanged = self._judged_for and self._testifying == testifying
+        if unchanged and self._verdict.kind is Kind.LOST:
+            return self._verdict
+        self._testifying = testifying
+        storages = sorted(
+            self._storages.values(),
+            key=lambda reads: reads.name not in testifying,
+        )
+        for reads in storages:
+            if reads.history.problem is Problem.NEWER_FORMAT:
+                return self._found(
+                    Kind.UNKNOWN,
+                    Reason.NEWER_FORMAT,
+                    f"its record on {reads.name} has a newer format: upgrade "
+                    "the controller",
+                    storage=reads.name,
+                )
+        for reads in storages:
+            if reads.history.stale:
+                testified = reads.name in testifying
+                doubt = (
+                    "" if testified else ", but that storage cannot testify"
+                )
+                return self._found(
+                    Kind.LOST,
+                    Reason.STALE,
+                    f"its record on {reads.name} has stopped{doubt}",
+                    storage=reads.name,
+                    testified=testified,
+                )
+        problems = ", ".join(
+            f"{x.name}: {x.history.problem}" for x in storages
+        )
+        doubt = "" if testifying else ", and no storage can testify"
+        return self._found(
+            Kind.LOST,
+            Reason.UNREADABLE,
+            f"no valid record was read ({problems}){doubt}",
+            testified=bool(testifying),
+        )
+
+    def _found(
+        self, kind: Kind, reason: Reason, detail: str, **facts: Any
+    ) -> Verdict:
+        heard = max(t.heard_until for t in self._patrol_histories().values())
+        return Verdict(
+            kind,
+            reason,
+            detail,
+            attempts=max(0, *(x.count - 1 for x in self._storages.values())),
+            evidence=tuple(self._evidence),
+            heard_until=heard if heard > NEVER else None,
+            **facts,
+        )
+
+    def _patrol_histories(self) -> dict[str, RecordHistory]:
+        return {
+            reads.name: reads.patrol.histories.get(self.suspect.host)
+            or RecordHistory()
+            for reads in self._storages.values()
+        }
+
+    def _writing_on_patrol(self) -> list[str]:
+        """Return the storages on which the host was heard last."""
+        histories = self._patrol_histories()
+        last = max(
+            (t.written_before for t in histories.values()), default=NEVER
+        )
+        return [
+            name
+            for name, history in histories.items()
+            if last > NEVER and history.heard_until >= last
+        ]

@@ -1,0 +1,145 @@
+"""One storage as a whole: who writes to it, and whether it can testify."""
+
+import heapq
+from collections.abc import Iterator, Set
+
+from cloudmanager_avail.check.base import StorageHealth
+from cloudmanager_avail.check.record_history import NEVER, RecordHistory
+from cloudmanager_avail.conf.check import CheckSettings
+from cloudmanager_avail.storage.reader import MARKER, Read
+from cloudmanager_avail.storage.record import STILL_INTERVALS
+
+WITNESSES = 8
+# Assumed until some witness's record gives its own.
+_USUAL_INTERVAL = 2.0
+
+
+class StoragePatrol:
+    """Patrols the running hosts slowly, and a few of them fast when asked."""
+
+    def __init__(self, settings: CheckSettings) -> None:
+        self.settings = settings
+        self.histories: dict[str, RecordHistory] = {}
+        self.marker: Read | None = None
+        self._running: Set[str] = frozenset()
+        self._patrol: list[tuple[float, str]] = []
+        self._on_patrol: set[str] = set()
+        self._witness_interval = _USUAL_INTERVAL
+        self._witnesses_due = NEVER
+        self._marker_due = NEVER
+        self._asked_since: float | None = None
+        self._written_after = NEVER
+        self._advance_seen_at = NEVER
+
+    def expect(self, running: Set[str], now: float) -> None:
+        """Set the assigned hosts that are known to be running."""
+        self._running = running
+        for host in sorted(running - self._on_patrol):
+            self._on_patrol.add(host)
+            heapq.heappush(self._patrol, (now, host))
+
+    def wanted(self, asked: bool, now: float) -> Iterator[str]:
+        """Yield what to read now. `asked`: some host needs testimony."""
+        if not asked:
+            self._asked_since = None
+        elif self._asked_since is None:
+            self._asked_since = now
+        if asked and now >= self._witnesses_due:
+            self._witnesses_due = now + self._witness_period
+            self._marker_due = now
+            yield from self._witnesses()
+        if now >= self._marker_due:
+            self._marker_due = now + self.settings.patrol_interval
+            yield MARKER
+        while self._patrol and self._patrol[0][0] <= now:
+            _, host = heapq.heappop(self._patrol)
+            if host in self._running:
+                heapq.heappush(self._patrol, (now + self._pace(host), host))
+                yield host
+            else:
+                self._on_patrol.remove(host)
+
+    def add(self, read: Read) -> None:
+        if read.host == MARKER:
+            self.marker = read
+            return
+        history = self.histories.setdefault(read.host, RecordHistory())
+        if history.add(read):
+            self._written_after = max(
+                self._written_after, history.written_after
+            )
+            self._advance_seen_at = read.finished
+
+    def testifies(self, host: str, after: float, now: float) -> bool | None:
+        """Could `host` have written here later than `after`?
+
+        None while that is too early to tell.
+        """
+        since = self._asked_since
+        if since is None or self.marker is None:
+            return None
+        if self.marker.finished < since:
+            return None
+        if self.marker.problem:
+            return False
+        if len(self._running) == (host in self._running):
+            return True
+        patience = (
+            STILL_INTERVALS * self._witness_interval + 2 * self._witness_period
+        )
+        if now - max(self._advance_seen_at, since) > patience:
+            return False
+        return True if self._written_after >= max(after, since) else None
+
+    def silence(self, host: str) -> str | None:
+        """Return why the patrol does not hear the host, if it does not."""
+        history = self.histories.get(host) or RecordHistory()
+        if history.settled:
+            return f"its record is {history.problem or 'not advancing'}"
+        if history.two_writers:
+            return "two agents write its record"
+        return None if history.hypervisor_ok else "its hypervisor is silent"
+
+    def health(self, name: str, now: float) -> StorageHealth:
+        histories = [
+            self.histories[h] for h in self._running if h in self.histories
+        ]
+        return StorageHealth(
+            name,
+            mounted=not (self.marker and self.marker.problem),
+            silent_hosts=sum(history.settled for history in histories),
+            oldest_record_age=max(
+                (now - t.still_since for t in histories if t.run), default=0
+            ),
+            slowest_read=max(
+                (history.took for history in histories), default=0
+            ),
+        )
+
+    @property
+    def _witness_period(self) -> float:
+        return min(self.settings.delay, 1.0)
+
+    def _pace(self, host: str) -> float:
+        """The second read comes early, since only it can show an advance."""
+        slow = self.settings.patrol_interval
+        return (
+            slow if host in self.histories else min(self.settings.delay, slow)
+        )
+
+    def _witnesses(self) -> list[str]:
+        """Choose the hosts that were last seen to write."""
+        unread = RecordHistory()
+        chosen = heapq.nlargest(
+            WITNESSES,
+            self._running,
+            key=lambda host: (
+                self.histories.get(host, unread).written_after,
+                host,
+            ),
+        )
+        intervals = (
+            self.histories.get(host, unread).interval for host in chosen
+        )
+        self._witness_interval = max(intervals, default=0) or _USUAL_INTERVAL
+        return chosen

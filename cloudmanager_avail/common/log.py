@@ -1,0 +1,49 @@
+"""Logging: each line stays one line, and a lasting fault is said once."""
+
+import logging
+
+from oslo_config import cfg
+from oslo_log import log as oslo_log
+
+from cloudmanager_avail.common.text import one_line, printable
+from cloudmanager_avail.errors import ConfigError
+
+# These print requests at debug level, or repeat what we report ourselves.
+_QUIET = ["alembic=WARN", "novaclient=WARN", "sushy=CRITICAL"]
+
+
+def setup(conf: cfg.ConfigOpts) -> None:
+    levels = [*oslo_log.get_default_log_levels(), *_QUIET]
+    conf.set_default("default_log_levels", [*levels, "keystoneauth=ERROR"])
+    try:
+        oslo_log.setup(conf, "cloudmanager-avail")
+    except (OSError, cfg.Error, oslo_log.LogConfigError) as error:
+        raise ConfigError(f"cannot log: {one_line(error)}") from None
+    for handler in logging.getLogger().handlers:
+        handler.addFilter(escape)
+
+
+def escape(record: logging.LogRecord) -> bool:
+    record.msg, record.args = printable(record.getMessage()), ()
+    return True
+
+
+class Fault:
+    """Logs a fault when it starts and when it ends, not on every tick."""
+
+    def __init__(self, logger: logging.Logger, subject: str) -> None:
+        self._logger = logger
+        self._subject = subject
+        self.cause: str | None = None
+
+    def start(self, cause: object, traceback: bool = False) -> None:
+        if self.cause is None:
+            self._logger.error(
+                "%s fails: %s", self._subject, cause, exc_info=traceback
+            )
+        self.cause = str(cause)
+
+    def end(self) -> None:
+        if self.cause is not None:
+            self._logger.info("%s works again", self._subject)
+        self.cause = None

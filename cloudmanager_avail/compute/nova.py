@@ -1,0 +1,318 @@
+"""What the product asks of Nova. Every call blocks."""
+
+import contextlib
+from typing import Any
+
+from keystoneauth1 import adapter
+from keystoneauth1.identity import BaseIdentityPlugin
+from novaclient import exceptions as nova_errors
+
+from cloudmanager_avail.compute import records
+from cloudmanager_avail.compute.client import (
+    BASE,
+    BY_HOST,
+    SHARED_STORAGE,
+    Client,
+    asking,
+    path,
+    refused,
+)
+from cloudmanager_avail.compute.inspection import Inspector
+from cloudmanager_avail.compute.lookups import Lookups
+from cloudmanager_avail.conf.nova import NovaSettings
+from cloudmanager_avail.errors import NovaError, NovaRefused
+from cloudmanager_avail.model.cloud import (
+    Migration,
+    Room,
+    Server,
+    ServerAction,
+    Service,
+)
+
+MICROVERSION = f"2.{BASE}"
+_BINARY = "nova-compute"
+_ACTIONS = {
+    "active": "os-start",
+    "stopped": "os-stop",
+    "paused": "pause",
+    "suspended": "suspend",
+}
+
+
+class Nova:
+    """Each method raises NovaError when it fails."""
+
+    def __init__(self, settings: NovaSettings) -> None:
+        self.timeout = settings.timeout
+        self._settings = settings
+        self._client = Client(settings)
+        self._inspector = Inspector(self._client, Lookups(settings))
+
+    def services(self) -> list[Service]:
+        """Nova silently leaves out a cell that is down."""
+        with asking("list the compute services"):
+            url = path("os-services", binary=_BINARY)
+            found = self._client.get_across_cells(url)["services"]
+            return [records.service(each) for each in found]
+
+    def servers(self, host: str) -> list[Server]:
+        """Silently empty if the host's cell is down: see `has_servers`."""
+        if not host:
+            raise ValueError("an empty host would list the whole cloud")
+        servers: dict[str, Server] = {}
+        with asking(f"list the servers of {host}"):
+            while True:
+                answer = self._page(host, next(reversed(servers), None))
+                known = len(servers)
+                for each in answer["servers"]:
+                    servers[each["id"]] = records.server(each)
+                # A needless last page would wait for a hung cell again.
+                if len(servers) == known or not answer.get("servers_links"):
+                    break
+        # Nova silently drops the filter for a user who lacks the right.
+        return [server for server in servers.values() if server.host == host]
+
+    def _page(self, host: str, marker: str | None) -> Any:
+        url = path(
+            "servers", "detail", all_tenants=True, host=host, marker=marker
+        )
+        try:
+            return self._client.get_newest(url, across_cells=True)
+        except nova_errors.ClientException as error:
+            if error.code != 500 or self._client.newest == BASE:
+                raise
+        # Nova 29 fails at 2.96 if any of the servers lacks a request spec.
+        return self._client.get_across_cells(url)
+
+    def has_servers(self, host: str) -> bool:
+        """Ask the host's own cell, which fails loudly when it is down."""
+        with asking(f"count the servers of {host}"):
+            answer = self._client.get(path("os-hosts", host), BY_HOST)
+            [memory] = (
+                each["resource"]["memory_mb"]
+                for each in answer["host"]
+                if each["resource"]["project"] == "(used_max)"
+            )
+            return bool(memory > 0 and memory != self._soft_deleted(host))
+
+    def _soft_deleted(self, host: str) -> int:
+        """Return the memory of the servers that only os-hosts counts."""
+        url = path(
+            "servers",
+            "detail",
+            all_tenants=True,
+            host=host,
+            deleted=True,
+            status="SOFT_DELETED",
+        )
+        try:
+            with asking(f"list the soft-deleted servers of {host}"):
+                found = self._client.get_briefly(url)["servers"]
+                return sum(
+                    server.ram
+                    for server in map(records.server, found)
+                    if (server.host, server.vm_state) == (host, "soft-delete")
+                )
+        except NovaError:
+            # This listing crosses cells. Without it, all servers count.
+            return 0
+
+    def server(self, server_id: str) -> Server | None:
+        url = path("servers", server_id)
+        with asking(f"show server {server_id}"):
+            # From 2.69 a cell that is down can give 404 too, so ask again.
+            for get in (self._client.get_newest, self._client.get):
+                with contextlib.suppress(nova_errors.NotFound):
+                    return records.server(get(url)["server"])
+        return None
+
+    def inspect(self, server: Server) -> Server:
+        """Add `refusal`, and `boots_from_volume` where an image hides it."""
+        return self._inspector.inspect(server)
+
+    def actions(self, server_id: str) -> list[ServerAction]:
+        """Return the first page of the server's actions, newest first."""
+        with asking(f"list the actions of server {server_id}"):
+            url = path("servers", server_id, "os-instance-actions")
+            return [
+                ServerAction(each["action"], each["request_id"])
+                for each in self._client.get(url)["instanceActions"]
+            ]
+
+    def last_evacuation(self, server_id: str, source: str) -> Migration | None:
+        """Silently None if the server's cell is down."""
+        with asking(f"list the migrations of server {server_id}"):
+            found = self._evacuations(source, instance_uuid=server_id)
+        return max(found, key=lambda each: each.id, default=None)
+
+    def _evacuations(self, source: str, **filters: str) -> list[Migration]:
+        # Nova lists the newest first, so the first page is enough.
+        url = path(
+            "os-migrations",
+            source_compute=source,
+            migration_type="evacuation",
+            **filters,
+        )
+        return [
+            Migration(each["id"], each["status"], each["dest_compute"])
+            for each in self._client.get_across_cells(url)["migrations"]
+        ]
+
+    # Groups and hypervisors are read from one cell after another with no
+    # limit on the wait, so a longer time-out would gain nothing.
+
+    def server_groups(self) -> dict[str, str]:
+        """Return the group of each server that is in one."""
+        groups: dict[str, str] = {}
+        seen: set[str] = set()
+        with asking("list the server groups"):
+            while page := [
+                group
+                for group in self._client.get(
+                    path(
+                        "os-server-groups", all_projects=True, offset=len(seen)
+                    )
+                )["server_groups"]
+                if group["id"] not in seen
+            ]:
+                for group in page:
+                    seen.add(group["id"])
+                    groups.update(dict.fromkeys(group["members"], group["id"]))
+        return groups
+
+    def _hypervisors(self) -> dict[str, records.Json]:
+        found: dict[str, records.Json] = {}
+        while page := {
+            each["id"]: each
+            for each in self._client.get(
+                path(
+                    "os-hypervisors",
+                    "detail",
+                    marker=next(reversed(found), None),
+                )
+            )["hypervisors"]
+            if each["id"] not in found
+        }:
+            found |= page
+        return found
+
+    def ironic_hosts(self) -> set[str]:
+        """Return the services that manage bare-metal nodes."""
+        with asking("list the hypervisors"):
+            return {
+                each["service"]["host"]
+                for each in self._hypervisors().values()
+                if each["hypervisor_type"] == "ironic"
+            }
+
+    def aggregates(self) -> dict[str, frozenset[str]]:
+        """Return the names of the aggregates of each host that is in any."""
+        names: dict[str, set[str]] = {}
+        with asking("list the aggregates"):
+            for each in self._client.get(path("os-aggregates"))["aggregates"]:
+                for host in each["hosts"] or ():
+                    names.setdefault(host, set()).add(each["name"])
+        return {host: frozenset(found) for host, found in names.items()}
+
+    def roles(self) -> list[str] | None:
+        """Return our roles, or None if Keystone is not in use."""
+        session = self._settings.session
+        if not isinstance(session.auth, BaseIdentityPlugin):
+            return None
+        with asking("get a token"):
+            return list(session.auth.get_access(session).role_names or ())
+
+    def room(self) -> dict[str, Room]:
+        """Ask Placement, which alone knows the overcommit ratios."""
+        options = self._settings.adapter
+        placement = adapter.Adapter(
+            self._settings.session,
+            service_type="placement",
+            interface=options["endpoint_type"],
+            region_name=options.get("region_name"),
+            # The first to sum up all of a provider's resources.
+            default_microversion="1.27",
+        )
+        with asking("learn the hosts' free capacity"):
+            nodes = self._hypervisors()
+            answer = placement.get(
+                "/allocation_candidates?resources=MEMORY_MB:1"
+            )
+            return {
+                nodes[provider]["service"]["host"]: records.room(
+                    summary["resources"]
+                )
+                for provider, summary in answer.json()[
+                    "provider_summaries"
+                ].items()
+                if provider in nodes
+            }
+
+    def force_down(self, service: Service, forced: bool = True) -> None:
+        what = f"set forced_down on {service.host}"
+        if not forced:
+            # Only the call by id refuses while evacuations are `done`: the
+            # call by host looks for them in the wrong database.
+            try:
+                with asking(what):
+                    url = path("os-services", service.id)
+                    self._client.put(url, {"forced_down": False})
+                return
+            except NovaRefused:
+                raise
+            except NovaError:
+                # Perhaps another cell is down, so make Nova's check here.
+                self._require_cleaned_up(service.host)
+        with asking(what):
+            self._update(service, "force-down", forced_down=forced)
+
+    def _require_cleaned_up(self, host: str) -> None:
+        # An empty list means nothing unless the host's own cell answers.
+        self.has_servers(host)
+        with asking(f"list the migrations of {host}"):
+            if self._evacuations(host, status="done"):
+                raise refused(
+                    400,
+                    f"{host} must stay forced down until its nova-compute "
+                    "has restarted and completed its evacuations",
+                )
+
+    def disable(self, service: Service, reason: str) -> None:
+        with asking(f"disable {service.host}"):
+            self._update(service, "disable-log-reason", disabled_reason=reason)
+
+    def enable(self, service: Service) -> None:
+        with asking(f"enable {service.host}"):
+            self._update(service, "enable")
+
+    def _update(self, service: Service, action: str, **fields: object) -> None:
+        # Given an id, Nova tries each cell in turn and fails at a dead one.
+        body = {"host": service.host, "binary": _BINARY} | fields
+        self._client.put(path("os-services", action), body, BY_HOST)
+
+    def evacuate(
+        self, server_id: str, host: str | None = None, shared: bool = False
+    ) -> None:
+        """Start an evacuation, to `host` if the scheduler accepts it.
+
+        With `shared`, a destination that does not see the server's disk
+        fails, where it would otherwise rebuild the disk from the image.
+        """
+        if shared and host is not None:
+            raise ValueError("a host named with `shared` skips the scheduler")
+        body: records.Json = {} if host is None else {"host": host}
+        version = BASE
+        if shared:
+            body, version = {"onSharedStorage": True}, SHARED_STORAGE
+        with asking(f"evacuate server {server_id}"):
+            self._client.act(server_id, {"evacuate": body}, version)
+
+    def reset_to_error(self, server_id: str) -> None:
+        with asking(f"reset the state of server {server_id}"):
+            self._client.act(server_id, {"os-resetState": {"state": "error"}})
+
+    def put_in_state(self, server_id: str, vm_state: str) -> None:
+        """Stop, pause or suspend a running server, or start a stopped one."""
+        action = _ACTIONS[vm_state]
+        with asking(f"make server {server_id} {vm_state}"):
+            self._client.act(server_id, {action: None})

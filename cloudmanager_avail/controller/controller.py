@@ -1,0 +1,232 @@
+"""The controller: observes always, and decides and acts while it leads."""
+
+import asyncio
+import contextlib
+import itertools
+import logging
+import time
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+
+from cloudmanager_avail.check.base import CheckDriver
+from cloudmanager_avail.check.runner import TICK, Checker
+from cloudmanager_avail.common.background import now, together
+from cloudmanager_avail.common.log import Fault
+from cloudmanager_avail.compute.calls import NovaCalls
+from cloudmanager_avail.compute.nova import Nova
+from cloudmanager_avail.conf.policy import Policy
+from cloudmanager_avail.conf.storage import Storage
+from cloudmanager_avail.db.leader import LeaderJournal
+from cloudmanager_avail.db.store import JournalStore
+from cloudmanager_avail.decision import entries
+from cloudmanager_avail.decision.flag_expiry import FlagExpiry
+from cloudmanager_avail.decision.guard import Action, Case, Decision, Guard
+from cloudmanager_avail.decision.protection import is_waiting_reserve
+from cloudmanager_avail.errors import IncidentClosed, JournalError
+from cloudmanager_avail.fencing.device_patrol import DevicePatrol
+from cloudmanager_avail.model.incident import Entry, Incident
+from cloudmanager_avail.observation.observer import Observer
+from cloudmanager_avail.operations.leader import describe
+from cloudmanager_avail.power.devices import Devices
+from cloudmanager_avail.recovery.supervisor import Supervisor
+from cloudmanager_avail.recovery.workflow import Workflow
+
+LOG = logging.getLogger(__name__)
+# A bus outage opens thousands of incidents; the lease must not wait for all.
+_ENTRIES_PER_TICK = 300
+
+
+class Controller:
+    def __init__(
+        self,
+        policy: Policy,
+        nova: Nova,
+        driver: CheckDriver,
+        devices: Devices,
+        store: JournalStore,
+        storages: Sequence[Storage] = (),
+    ) -> None:
+        checker = Checker(driver, policy.check.verdict_timeout)
+        self.observer = observer = Observer(policy, nova, checker)
+        self.journal = LeaderJournal(store, policy.journal)
+        self.guard = Guard()
+        self.patrol = DevicePatrol(devices, observer.tracker, self.journal)
+        #: When each loop last ended a pass.
+        self.passes: dict[str, float] = {}
+        self._storages = storages
+        self._flag_expiry = FlagExpiry()
+        self._decisions: dict[str, Decision] = {}
+        self._published_in: int | None = None
+        self._epoch: int | None = None
+        self._open: set[str] = set()
+        self._led_since = 0.0
+        self._closed_at: dict[str, float] = {}
+        workflow = Workflow(
+            observer,
+            self.journal,
+            NovaCalls(nova),
+            self.patrol.switch,
+            self._decide,
+            self._last_decision,
+        )
+        self._supervisor = Supervisor(
+            workflow, self.journal, lambda: observer.policy
+        )
+
+    async def run(self) -> None:
+        """Run until cancelled."""
+        try:
+            await together(
+                self.observer.poll_forever(),
+                self.observer.list_forever(),
+                self.observer.find_ironic_forever(),
+                self.journal.run(),
+                self.patrol.read_up_hosts_forever(),
+                self.patrol.read_held_hosts_forever(),
+                self._repeat("Checking", self._check),
+                self._repeat("Deciding", self._act),
+            )
+        finally:
+            await self._supervisor.dismiss()
+            await self.journal.resign()
+
+    def reconfigure(self, policy: Policy, devices: Devices) -> None:
+        self.observer.policy = policy
+        self.observer.checker.timeout = policy.check.verdict_timeout
+        self.patrol.reconfigure(devices)
+        self._published_in = None
+
+    def _last_decision(self, host: str) -> Decision:
+        return self._decisions.get(host, Decision(Action.NONE))
+
+    def _decide(self, host: str) -> Decision:
+        self._review()
+        return self._last_decision(host)
+
+    async def _check(self) -> None:
+        self._review()
+
+    def _review(self) -> None:
+        """Never waits, so that verdicts and decisions are always current."""
+        observer, journal = self.observer, self.journal
+        decisions: dict[str, Decision] = {}
+        try:
+            observer.check(self._is_explained, self._supervisor.busy)
+            if observer.sees_nova and journal.leading:
+                unlisted = [
+                    incident
+                    for host, incident in journal.incidents.items()
+                    if host not in observer.tracker.hosts
+                ]
+                decisions = self.guard.review(
+                    list(self._cases()),
+                    unlisted,
+                    observer.policy,
+                    journal.flags,
+                    now(),
+                )
+        finally:
+            self._decisions = decisions
+
+    def _cases(self) -> Iterator[Case]:
+        observer = self.observer
+        for host, verdict in observer.verdicts.items():
+            if tracked := observer.tracker.down.get(host):
+                incident = self.journal.incidents.get(host) or Incident(
+                    0, host
+                )
+                summary = observer.summaries.get(host)
+                fault = self.patrol.faults.get(host, "")
+                yield Case(tracked, verdict, summary, incident, fault)
+
+    def _is_explained(self, host: str) -> bool:
+        flags, observer = self.journal.flags, self.observer
+        service = observer.tracker.hosts[host].service
+        reserves = observer.policy.tasks.reserve_hosts
+        return host not in self.journal.incidents and (
+            is_waiting_reserve(service, reserves, flags)
+            or flags.explain_down(host)
+        )
+
+    async def _act(self) -> None:
+        observer, journal = self.observer, self.journal
+        await self._supervisor.follow_lead()
+        if not journal.leading:
+            return
+        with contextlib.suppress(JournalError, IncidentClosed):
+            await self._publish_settings()
+            self._note_closed_incidents()
+            if not observer.sees_nova:
+                return
+            if news := list(itertools.islice(self._news(), _ENTRIES_PER_TICK)):
+                await journal.write(*news)
+            for host, decision in self._decisions.items():
+                acts = decision.action in (Action.RECOVER, Action.RESUME)
+                if acts and host in journal.incidents:
+                    self._supervisor.start(journal.incidents[host])
+            reserves = observer.policy.tasks.reserve_hosts
+            for change in list(
+                self._flag_expiry.changes(
+                    journal.flags, observer.tracker, reserves, now()
+                )
+            ):
+                await journal.change_flag(*change)
+
+    async def _publish_settings(self) -> None:
+        if self._published_in != (epoch := self.journal.epoch):
+            policy, devices = self.observer.policy, self.patrol.devices
+            await self.journal.publish(
+                describe(policy, self._storages, devices)
+            )
+            if policy is self.observer.policy:
+                self._published_in = epoch
+
+    def _note_closed_incidents(self) -> None:
+        """A poll from before `host restore` must not open a new incident."""
+        if self._epoch != self.journal.epoch:
+            self._epoch, self._led_since = self.journal.epoch, now()
+        still_open = set(self.journal.incidents)
+        self._closed_at |= dict.fromkeys(self._open - still_open, now())
+        self._open = still_open
+
+    def _polled_since_closing(self, host: str) -> bool:
+        closed_at = max(self._closed_at.get(host, 0), self._led_since)
+        return self.observer.seen_at >= closed_at
+
+    def _news(self) -> Iterator[Entry]:
+        observer, incidents = self.observer, self.journal.incidents
+        tracker, busy = observer.tracker, self._supervisor.busy
+        threshold = float(observer.policy.check.instance_rate)
+        for host in sorted((incidents.keys() & tracker.up) - busy.keys()):
+            yield entries.closing(host, "returned", "Nova shows it up again")
+        for host in sorted((incidents.keys() & observer.ironic) - busy.keys()):
+            yield entries.closing(
+                host, "ironic", "it is Ironic's nova-compute"
+            )
+        for host, decision in self._decisions.items():
+            if host in busy or host not in tracker.down:
+                continue
+            if incident := incidents.get(host):
+                verdict = observer.verdicts[host]
+                yield from entries.news(incident, verdict, decision, threshold)
+            elif self._polled_since_closing(host) and not self._is_explained(
+                host
+            ):
+                yield entries.opening(tracker.down[host])
+
+    async def _repeat(
+        self, subject: str, step: Callable[[], Awaitable[None]]
+    ) -> None:
+        fault = Fault(LOG, subject)
+        self.passes[subject] = now()
+        while True:
+            cpu = time.thread_time()
+            try:
+                await step()
+            except Exception as error:
+                fault.start(error, traceback=True)
+            else:
+                fault.end()
+                self.passes[subject] = now()
+            # With thousands of hosts down, leave the readers their share.
+            spent = time.thread_time() - cpu
+            await asyncio.sleep(TICK if spent < TICK else min(2 * spent, 1))

@@ -1,0 +1,70 @@
+"""Counters and timings, taken from the journal's entries."""
+
+import time
+
+from prometheus_client import CollectorRegistry, Counter, Histogram
+
+from cloudmanager_avail.check.base import Reason
+from cloudmanager_avail.model.incident import Entry, Outcome, State
+
+PREFIX = "cloudmanager_avail"
+_SECONDS = (1, 2, 5, 10, 20, 30, 60, 120, 300, 600)
+_FENCE_RESULTS: dict[str, str] = {
+    State.EVACUATING: "confirmed",
+    State.WAITING: "unconfirmed",
+    State.HALTED: "wrong_machine",
+}
+
+
+class EventMetrics:
+    def __init__(self, registry: CollectorRegistry) -> None:
+        def counter(name: str, text: str, label: str) -> Counter:
+            return Counter(name, text, [label], PREFIX, registry=registry)
+
+        def histogram(name: str, text: str) -> Histogram:
+            return Histogram(
+                name, text, [], PREFIX, registry=registry, buckets=_SECONDS
+            )
+
+        self._verdicts = counter("verdicts", "Verdicts given.", "reason")
+        self._fences = counter(
+            "fences", "Tries to confirm a host off.", "result"
+        )
+        self._moves = counter("evacuations", "Servers by their end.", "result")
+        self._fence_time = histogram(
+            "fence_duration_seconds", "From the decision to the confirmed off."
+        )
+        self._move_time = histogram(
+            "evacuation_duration_seconds",
+            "From a server's first try to moved.",
+        )
+        # A counter that appears only with its first event shows no increase.
+        for reason in Reason:
+            self._verdicts.labels(reason)
+        for result in _FENCE_RESULTS.values():
+            self._fences.labels(result)
+        for outcome in set(Outcome) - {Outcome.QUEUED, Outcome.SENT}:
+            self._moves.labels(outcome)
+        self._fencing_since: dict[str, float] = {}
+        self._moving_since: dict[str, float] = {}
+
+    def note(self, entry: Entry) -> None:
+        now, move = time.monotonic(), entry.move
+        if entry.kind == "verdict":
+            if entry.data and not entry.data.get("last_look"):
+                self._verdicts.labels(entry.changes["reason"]).inc()
+        elif entry.changes.get("state") is State.FENCING:
+            self._fencing_since[entry.host] = now
+        elif result := _FENCE_RESULTS.get(entry.kind):
+            self._fences.labels(result).inc()
+            if result == "confirmed" and entry.host in self._fencing_since:
+                self._fence_time.observe(
+                    now - self._fencing_since.pop(entry.host)
+                )
+        elif move and move.ended:
+            self._moves.labels(move.outcome).inc()
+            since = self._moving_since.pop(move.server_id, None)
+            if since is not None and move.outcome is Outcome.MOVED:
+                self._move_time.observe(now - since)
+        elif move and move.outcome is Outcome.SENT:
+            self._moving_since.setdefault(move.server_id, now)

@@ -1,0 +1,124 @@
+"""A controller from its configuration, on an event loop of its own."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import queue
+import threading
+from collections.abc import Callable
+
+from oslo_config import cfg
+
+from cloudmanager_avail.check.runner import TICK, Unchecked, load_driver
+from cloudmanager_avail.compute.nova import Nova
+from cloudmanager_avail.conf import (
+    default,
+    group,
+    journal,
+    metrics,
+    nova,
+    policy,
+    storage,
+)
+from cloudmanager_avail.controller import metrics_server
+from cloudmanager_avail.controller.controller import Controller
+from cloudmanager_avail.controller.state_metrics import StateMetrics
+from cloudmanager_avail.db.database import Database
+from cloudmanager_avail.db.store import JournalStore
+from cloudmanager_avail.errors import ConfigError
+from cloudmanager_avail.power.devices import Devices
+
+LOG = logging.getLogger(__name__)
+
+
+def _fixed_at_start(conf: cfg.ConfigOpts) -> dict[str, object]:
+    settings = policy.read(conf)
+    return {
+        "enabled": (settings.check.enabled, settings.tracker.enabled),
+        "driver": settings.check.driver,
+        "read_timeout": settings.check.read_timeout,
+        "[storage:NAME]": storage.for_controller(conf),
+        "[journal]": settings.journal,
+        "[database]": journal.read_database(conf),
+        "[metrics]": metrics.read(conf),
+        "[nova]": nova.read(conf) and dict(conf[nova.GROUP]),
+    }
+
+
+class ControllerProgram:
+    def __init__(
+        self, conf: cfg.ConfigOpts, devices: Devices | None = None
+    ) -> None:
+        settings = policy.read(conf)
+        # Loaded even when disabled, so that a mistake shows before it matters.
+        driver = load_driver(conf)
+        devices = devices or Devices(conf)
+        cloud = Nova(nova.read(conf))
+        database = Database(conf)
+        if database.file:
+            database.sync()
+        name = f"{group.value(conf, 'DEFAULT', default.HOST)}:{os.getpid()}"
+        self.controller = Controller(
+            settings,
+            cloud,
+            driver if settings.check.enabled else Unchecked(conf),
+            devices,
+            JournalStore(database, name),
+            storage.for_controller(conf),
+        )
+        self._metrics = metrics.read(conf)
+        self._monitor = StateMetrics(self.controller)
+        self._fixed = _fixed_at_start(conf)
+        self._reloads: queue.SimpleQueue[Callable[[], None]] = (
+            queue.SimpleQueue()
+        )
+        self._stopped = threading.Event()
+
+    def run(self) -> None:
+        settings = self.controller.observer.policy
+        LOG.info(
+            "Watching Nova; the check is %s, max_down_hosts is %d",
+            "enabled" if settings.check.enabled else "DISABLED",
+            settings.tracker.max_down_hosts,
+        )
+        if self._metrics.enabled:
+            metrics_server.serve(
+                self._metrics, self._monitor.registry, self.healthy
+            )
+        asyncio.run(self._run())
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+    def healthy(self) -> bool:
+        return self._monitor.loop_age() < self._metrics.stuck_after
+
+    def reload(self, conf: cfg.ConfigOpts) -> None:
+        """Take all the new settings, or none."""
+        settings, devices = policy.read(conf), Devices(conf)
+        for name, value in _fixed_at_start(conf).items():
+            if value != self._fixed[name]:
+                raise ConfigError(f"a change of {name} needs a restart")
+
+        def apply() -> None:
+            self.controller.observer.checker.driver.reconfigure(conf)
+            self.controller.reconfigure(settings, devices)
+            LOG.info("The configuration is reloaded")
+
+        self._reloads.put(apply)
+
+    async def _run(self) -> None:
+        task = asyncio.create_task(self.controller.run())
+        monitoring = asyncio.create_task(self._monitor.run())
+        while not (self._stopped.is_set() or task.done()):
+            while not self._reloads.empty():
+                try:
+                    self._reloads.get()()
+                except Exception as error:
+                    LOG.error("Keeping the old configuration: %s", error)
+            await asyncio.sleep(TICK)
+        monitoring.cancel()
+        task.cancel()
+        with contextlib.suppress(asyncio.CancelledError):
+            await task

@@ -1,0 +1,179 @@
+"""The controller's state as gauges, and an alert for each unprotected host."""
+
+import asyncio
+import logging
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+
+from prometheus_client import CollectorRegistry
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from cloudmanager_avail.check.base import Kind, Readiness
+from cloudmanager_avail.common.background import now
+from cloudmanager_avail.common.log import Fault
+from cloudmanager_avail.controller.controller import Controller
+from cloudmanager_avail.controller.event_metrics import PREFIX, EventMetrics
+from cloudmanager_avail.decision import protection
+from cloudmanager_avail.model.incident import State
+
+LOG = logging.getLogger(__name__)
+# More would flood the log, and the labels, when a storage fails.
+_NAMED_AT_MOST = 20
+
+
+def _gauge(name: str, text: str, value: float) -> GaugeMetricFamily:
+    return GaugeMetricFamily(f"{PREFIX}_{name}", text, value)
+
+
+def _gauges(
+    name: str, text: str, label: str, values: Mapping[str, float]
+) -> GaugeMetricFamily:
+    family = GaugeMetricFamily(f"{PREFIX}_{name}", text, labels=[label])
+    for key, value in values.items():
+        family.add_metric([key], value)
+    return family
+
+
+def _some(hosts: Iterable[str]) -> list[str]:
+    return sorted(hosts)[:_NAMED_AT_MOST]
+
+
+class StateMetrics(Collector):
+    """Looks on the controller's loop; a scrape reads what it last saw."""
+
+    def __init__(self, controller: Controller) -> None:
+        self.registry = CollectorRegistry()
+        self._controller = controller
+        self._started = time.monotonic()
+        self._seen: list[GaugeMetricFamily] = []
+        self._unprotected: Mapping[str, str] = {}
+        self.registry.register(self)
+        controller.journal.listeners.append(EventMetrics(self.registry).note)
+
+    def loop_age(self) -> float:
+        passes = list(self._controller.passes.values())
+        return time.monotonic() - min(passes, default=self._started)
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        yield from self._seen
+        text = "Time since the controller's loop last ended a pass."
+        yield _gauge("loop_age_seconds", text, self.loop_age())
+
+    async def run(self) -> None:
+        fault, observer = Fault(LOG, "Monitoring"), self._controller.observer
+        while True:
+            try:
+                readiness = observer.checker.driver.readiness(now())
+                self._report(self._find_unprotected(readiness))
+                self._seen = [*self._of_cloud(), *_of_storages(readiness)]
+            except Exception as error:
+                fault.start(error, traceback=True)
+            else:
+                fault.end()
+            await asyncio.sleep(min(observer.policy.tracker.loop_time, 5))
+
+    def _find_unprotected(self, readiness: Readiness) -> dict[str, str]:
+        controller = self._controller
+        tracker, policy = (
+            controller.observer.tracker,
+            controller.observer.policy,
+        )
+        found = {}
+        for host in tracker.up:
+            service = tracker.hosts[host].service
+            if protection.exemption(service, policy, controller.journal.flags):
+                continue
+            if host in readiness.unheard:
+                found[host] = readiness.unheard[host]
+            elif not (devices := self._devices_of(host)):
+                found[host] = "it has no power device"
+            elif devices <= controller.journal.flags.distrusted(host):
+                found[host] = "its power device reads off while it runs"
+        return found
+
+    def _devices_of(self, host: str) -> set[str]:
+        return {each.name for each in self._controller.patrol.devices.of(host)}
+
+    def _report(self, unprotected: Mapping[str, str]) -> None:
+        new = unprotected.keys() - self._unprotected.keys()
+        for host in _some(new):
+            LOG.error("%s is unprotected: %s", host, unprotected[host])
+        if len(new) > _NAMED_AT_MOST:
+            LOG.error(
+                "So are %d more: run `doctor`", len(new) - _NAMED_AT_MOST
+            )
+        up = self._controller.observer.tracker.up
+        for host in _some(
+            (self._unprotected.keys() - unprotected.keys()) & up
+        ):
+            LOG.info("%s is no longer unprotected", host)
+        self._unprotected = unprotected
+
+    def _of_cloud(self) -> Iterator[GaugeMetricFamily]:
+        observer, journal = self._controller.observer, self._controller.journal
+        kinds = Counter(verdict.kind for verdict in observer.verdicts.values())
+        yield _gauges(
+            "hosts",
+            "Hosts that are up in Nova, and the down ones by verdict.",
+            "state",
+            {"up": len(observer.tracker.up), **{k: kinds[k] for k in Kind}},
+        )
+        yield _gauge(
+            "unprotected_hosts",
+            "Hosts that are up, but cannot be heard or switched off.",
+            len(self._unprotected),
+        )
+        yield _gauges(
+            "host_unprotected",
+            f"The names of up to {_NAMED_AT_MOST} unprotected hosts.",
+            "host",
+            dict.fromkeys(_some(self._unprotected), 1),
+        )
+        states = Counter(each.state for each in journal.incidents.values())
+        yield _gauges(
+            "incidents",
+            "Open incidents, on the leader.",
+            "state",
+            {s: states[s] for s in State if s is not State.CLOSED},
+        )
+        yield _gauge(
+            "distrusted_devices",
+            "Power devices that read off while their host was up, on the "
+            "leader.",
+            sum(
+                len(self._devices_of(host) & devices)
+                for host in observer.tracker.hosts
+                if (devices := journal.flags.distrusted(host))
+            ),
+        )
+        yield _gauge(
+            "journal_up", "0 while the journal cannot be used.", journal.works
+        )
+        yield _gauge("leader", "1 if this controller leads.", journal.leading)
+        yield _gauge(
+            "nova_up", "1 if the last poll worked.", observer.sees_nova
+        )
+        yield _gauge(
+            "recovery_enabled",
+            "0 in observe mode and, on the leader, during a pause.",
+            not protection.standstill(observer.policy, journal.flags),
+        )
+
+
+def _of_storages(readiness: Readiness) -> Iterator[GaugeMetricFamily]:
+    for name, field, text in (
+        ("up", "mounted", "1 if the storage's marker can be read."),
+        ("silent_hosts", "silent_hosts", "Up hosts that do not write to it."),
+        (
+            "record_age_seconds",
+            "oldest_record_age",
+            "The longest time since an up host's record was seen to change.",
+        ),
+        ("read_seconds", "slowest_read", "The slowest of the latest reads."),
+    ):
+        values = {
+            each.name: getattr(each, field) for each in readiness.storages
+        }
+        yield _gauges(f"storage_{name}", text, "storage", values)

@@ -1,0 +1,281 @@
+"""The journal as an operator uses it: looking things up, and giving orders."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import sqlalchemy as sa
+
+from cloudmanager_avail.db import rows, schema
+from cloudmanager_avail.db.database import Database
+from cloudmanager_avail.errors import Error
+from cloudmanager_avail.model.incident import (
+    ENDED,
+    Entry,
+    Event,
+    FlagKind,
+    HostFlags,
+    Incident,
+    Lease,
+    Move,
+    Outcome,
+    State,
+    requests_warning,
+)
+
+T = TypeVar("T")
+_INCIDENTS = schema.incidents
+_UNFINISHED = (Outcome.FAILED, Outcome.LEFT, Outcome.SKIPPED)
+
+
+def _of_host(host: str) -> sa.ColumnElement[bool]:
+    return sa.func.lower(_INCIDENTS.c.host) == host.lower()
+
+
+def _find(db: sa.Connection, name: str) -> Incident:
+    """Return the incident of that number, or the host's latest."""
+    numbered = name.isascii() and name.isdigit() and len(name) < 10
+    where = _INCIDENTS.c.id == int(name) if numbered else _of_host(name)
+    for incident in rows.incidents(db, where, limit=1):
+        return incident
+    raise Error(
+        f"there is no incident {'' if numbered else 'of host '}{name}; see "
+        "`incident list`"
+    )
+
+
+def _require(incident: Incident, order: str, *states: State) -> None:
+    if incident.state not in states:
+        raise Error(
+            f"incident {incident.id} of {incident.host} is {incident.state}; "
+            f"{order} is for one that is {' or '.join(states)}"
+        )
+
+
+def _requests_of(host: str) -> list[sa.ColumnElement[bool]]:
+    its = sa.select(_INCIDENTS.c.id).where(_of_host(host))
+    moves = schema.moves
+    return [moves.c.incident_id.in_(its), moves.c.queued_request.is_not(None)]
+
+
+def _refuse_while_requests_wait(db: sa.Connection, host: str) -> None:
+    if warning := requests_warning(host, rows.moves(db, *_requests_of(host))):
+        raise Error(f"{warning}; then give --requests-cleared")
+
+
+class OperatorJournal:
+    """Every call blocks. An order for several incidents is all or nothing."""
+
+    def __init__(self, database: Database, actor: str) -> None:
+        self._database = database
+        self._actor = actor
+
+    def lease(self) -> Lease:
+        return self._database.run(rows.lease)
+
+    def leader_settings(self) -> dict[str, str]:
+        """Return what the last controller to lead has published."""
+        query = schema.leader_settings.select()
+        return self._database.run(
+            lambda db: {row.name: row.value for row in db.execute(query)}
+        )
+
+    def flags(self) -> HostFlags:
+        return self._database.run(rows.flags)
+
+    def incidents(
+        self,
+        closed_too: bool = False,
+        host: str | None = None,
+        limit: int | None = None,
+    ) -> list[Incident]:
+        where = [_of_host(host)] if host else []
+        where += [] if closed_too else [rows.IS_OPEN]
+        return self._database.run(
+            lambda db: rows.incidents(db, *where, limit=limit)
+        )
+
+    def history(self, name: str) -> tuple[Incident, list[Event], list[Move]]:
+        def work(
+            db: sa.Connection,
+        ) -> tuple[Incident, list[Event], list[Move]]:
+            incident = _find(db, name)
+            its = schema.moves.c.incident_id == incident.id
+            return incident, rows.events(db, incident.id), rows.moves(db, its)
+
+        return self._database.run(work)
+
+    def approve(self, names: Sequence[str]) -> list[Incident]:
+        def order(db: sa.Connection, incident: Incident) -> Incident:
+            if incident.approved_by:
+                return incident
+            _require(incident, "approve", State.HELD, State.WAITING)
+            text = "approved its recovery"
+            return self._note(db, incident, text, approved_by=self._actor)
+
+        return self._for_each(names, order)
+
+    def confirm_off(self, names: Sequence[str]) -> list[Incident]:
+        def order(db: sa.Connection, incident: Incident) -> Incident:
+            if incident.confirmed_off_by:
+                return incident
+            states = (State.HELD, State.FENCING, State.WAITING)
+            _require(incident, "confirm-off", *states)
+            text = "vouched that it is powered off"
+            return self._note(db, incident, text, confirmed_off_by=self._actor)
+
+        return self._for_each(names, order)
+
+    def retry(self, names: Sequence[str]) -> list[Incident]:
+        def order(db: sa.Connection, incident: Incident) -> Incident:
+            # The same order, a moment ago, may have led there.
+            if incident.state in (State.FENCING, State.EVACUATING):
+                return incident
+            _require(incident, "retry", State.WAITING, State.HALTED, *ENDED)
+            its = schema.moves.c.incident_id == incident.id
+            for move in rows.moves(db, its):
+                if move.outcome in _UNFINISHED:
+                    again = dataclasses.replace(
+                        move,
+                        outcome=Outcome.QUEUED,
+                        tries=0,
+                        detail="",
+                        cause="",
+                    )
+                    rows.save_move(db, incident.id, again)
+            return self._note(
+                db,
+                incident,
+                "asked for another try",
+                state=State.WAITING,
+                cause="retry",
+                detail="waiting for the controller to try again",
+            )
+
+        return self._for_each(names, order)
+
+    def close(self, names: Sequence[str]) -> list[Incident]:
+        def order(db: sa.Connection, incident: Incident) -> Incident:
+            if incident.state is State.CLOSED:
+                return incident
+            # Or the same down would open a new incident at once.
+            kind = FlagKind.DOWN_EXPLAINED
+            rows.set_flag(db, kind, incident.host, self._actor)
+            return self._close(db, incident, "closed it")
+
+        return self._for_each(names, order)
+
+    def set_flag(self, kind: FlagKind, host: str, wanted: bool) -> bool:
+        """Set or remove a mark; return whether that changed anything."""
+
+        def work(db: sa.Connection) -> bool:
+            if bool(rows.flags(db).by(kind, host)) == wanted:
+                return False
+            rows.set_flag(db, kind, host, self._actor if wanted else None)
+            text = f"{'set' if wanted else 'ended'} {kind} {host}".strip()
+            self._note_on_host(db, host, text)
+            return True
+
+        return self._order(work)
+
+    def announce_power(self, host: str, on: bool) -> None:
+        """Journal a power operation, unless it would endanger a recovery."""
+
+        def work(db: sa.Connection) -> None:
+            found = rows.incidents(db, _of_host(host), rows.IS_OPEN)
+            if on and found:
+                refuse_during_recovery(found[0])
+            if on:
+                _refuse_while_requests_wait(db, host)
+            # An open incident's down came first, so this does not explain it.
+            if not found and not rows.flags(db).explain_down(host):
+                kind = FlagKind.BOOTING if on else FlagKind.DOWN_EXPECTED
+                rows.set_flag(db, kind, host, self._actor)
+            text = f"powered {host} {'on' if on else 'off'}"
+            self._note_on_host(db, host, text)
+
+        self._order(work)
+
+    def require_no_requests(self, host: str) -> None:
+        self._database.run(lambda db: _refuse_while_requests_wait(db, host))
+
+    def clear_requests(self, host: str) -> None:
+        """Take the operator's word that the host's queue has been purged."""
+
+        def work(db: sa.Connection) -> None:
+            update = schema.moves.update().where(*_requests_of(host))
+            if db.execute(update.values(queued_request=None)).rowcount:
+                text = f"vouched that no request waits for {host} any more"
+                self._note_on_host(db, host, text)
+
+        self._order(work)
+
+    def note_restoring(self, host: str) -> None:
+        text = f"began to return {host} to service"
+        self._order(lambda db: self._note_on_host(db, host, text))
+
+    def note_restored(self, host: str) -> None:
+        def work(db: sa.Connection) -> None:
+            for incident in rows.incidents(db, _of_host(host), rows.IS_OPEN):
+                self._close(db, incident, "returned it to service")
+            undone = {"forced_down": False, "disabled": False}
+            db.execute(_INCIDENTS.update().where(_of_host(host)), undone)
+
+        self._order(work)
+
+    def _close(
+        self, db: sa.Connection, incident: Incident, text: str
+    ) -> Incident:
+        return self._note(
+            db,
+            incident,
+            text,
+            state=State.CLOSED,
+            cause="operator",
+            detail=f"{self._actor} {text}",
+        )
+
+    def _note(
+        self,
+        db: sa.Connection,
+        incident: Incident,
+        text: str,
+        **changes: object,
+    ) -> Incident:
+        entry = Entry(incident.host, "order", f"{self._actor} {text}", changes)
+        return rows.apply(db, incident, entry, self._actor)
+
+    def _note_on_host(self, db: sa.Connection, host: str, text: str) -> None:
+        found = rows.incidents(db, _of_host(host), rows.IS_OPEN)
+        entry = Entry(host, "order", f"{self._actor} {text}")
+        rows.add_event(db, found[0].id if found else None, entry, self._actor)
+
+    def _for_each(
+        self,
+        names: Sequence[str],
+        order: Callable[[sa.Connection, Incident], Incident],
+    ) -> list[Incident]:
+        def work(db: sa.Connection) -> list[Incident]:
+            found = {each.id: each for each in (_find(db, n) for n in names)}
+            return [order(db, incident) for incident in found.values()]
+
+        return self._order(work)
+
+    def _order(self, work: Callable[[sa.Connection], T]) -> T:
+        # Tells the leader to read again, and waits for a write of its own.
+        lease = schema.lease
+        bump = lease.update().values(revision=lease.c.revision + 1)
+
+        def announced(db: sa.Connection) -> T:
+            db.execute(bump)
+            return work(db)
+
+        return self._database.run(announced)
+
+
+def refuse_during_recovery(incident: Incident) -> None:
+    if incident.moving or incident.state is State.FENCING:
+        raise Error(
+            f"{incident.host} must stay off until the moves of incident "
+            f"{incident.id} have ended; `incident close` gives them up"
+        )

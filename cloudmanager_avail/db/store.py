@@ -1,0 +1,173 @@
+"""The journal as a controller uses it. Each write checks the lease's epoch."""
+
+from collections.abc import Callable, Mapping, Sequence
+from datetime import timedelta
+from typing import TypeVar
+
+import sqlalchemy as sa
+
+from cloudmanager_avail.db import rows, schema
+from cloudmanager_avail.db.database import Database
+from cloudmanager_avail.errors import NotLeader
+from cloudmanager_avail.model.incident import (
+    Entry,
+    FlagKind,
+    HostFlags,
+    Incident,
+    Lease,
+    Move,
+    Outcome,
+)
+
+T = TypeVar("T")
+_LEASE = schema.lease
+_RENEWAL = (
+    _LEASE.update()
+    .where(_LEASE.c.epoch == sa.bindparam("ours"))
+    .values(beat=_LEASE.c.beat + 1)
+)
+_PURGE_BATCH = 500
+
+
+class JournalStore:
+    """Every call blocks, and raises JournalError when it fails."""
+
+    def __init__(self, database: Database, name: str) -> None:
+        self._database = database
+        self.name = name
+
+    def lease(self) -> Lease:
+        return self._database.run(rows.lease)
+
+    def take(self, seen: Lease, duration: float) -> int | None:
+        """Take the lease unless it has changed; return the new epoch."""
+        epoch = seen.epoch + 1
+        update = (
+            _LEASE.update()
+            .where(_LEASE.c.epoch == seen.epoch, _LEASE.c.beat == seen.beat)
+            .values(holder=self.name, epoch=epoch, duration=duration)
+        )
+        taken = self._database.run(lambda db: db.execute(update).rowcount)
+        return epoch if taken else None
+
+    def renew(self, epoch: int) -> Lease:
+        return self._write(epoch, rows.lease)
+
+    def release(self, epoch: int) -> None:
+        update = _LEASE.update().values(holder=None, epoch=epoch + 1)
+        self._write(epoch, lambda db: db.execute(update))
+
+    def load(self) -> tuple[list[Incident], HostFlags]:
+        """Return the open incidents and the marks."""
+        return self._database.run(
+            lambda db: (rows.incidents(db, rows.IS_OPEN), rows.flags(db))
+        )
+
+    def moves(self, incident_id: int) -> list[Move]:
+        its = schema.moves.c.incident_id == incident_id
+        return self._database.run(lambda db: rows.moves(db, its))
+
+    def moves_in_flight(self) -> list[Move]:
+        open_ones = sa.select(schema.incidents.c.id).where(rows.IS_OPEN)
+        where = (
+            schema.moves.c.outcome == Outcome.SENT,
+            schema.moves.c.incident_id.in_(open_ones),
+        )
+        return self._database.run(lambda db: rows.moves(db, *where))
+
+    def append(
+        self,
+        epoch: int,
+        incidents: Mapping[str, Incident],
+        entries: Sequence[Entry],
+    ) -> dict[str, Incident]:
+        """Journal the entries, opening incidents as needed; return those."""
+
+        def work(db: sa.Connection) -> dict[str, Incident]:
+            touched: dict[str, Incident] = {}
+            for entry in entries:
+                incident = (
+                    touched.get(entry.host)
+                    or incidents.get(entry.host)
+                    or rows.open_incident(db, entry.host)
+                )
+                touched[entry.host] = rows.apply(
+                    db, incident, entry, self.name
+                )
+            return touched
+
+        return self._write(epoch, work)
+
+    def change_flag(
+        self, epoch: int, host: str, old: FlagKind | None, new: FlagKind | None
+    ) -> HostFlags:
+        def work(db: sa.Connection) -> HostFlags:
+            actor = (old and rows.flags(db).by(old, host)) or self.name
+            if old:
+                rows.set_flag(db, old, host, None)
+            if new:
+                rows.set_flag(db, new, host, actor)
+            return rows.flags(db)
+
+        return self._write(epoch, work)
+
+    def set_trust(
+        self, epoch: int, host: str, device: str, trusted: bool
+    ) -> HostFlags:
+        table = schema.distrusted_devices
+        row = {"host": host.lower(), "device": device}
+
+        def work(db: sa.Connection) -> HostFlags:
+            db.execute(table.delete().filter_by(**row))
+            if not trusted:
+                db.execute(table.insert(), row)
+            return rows.flags(db)
+
+        return self._write(epoch, work)
+
+    def publish(self, epoch: int, settings: Mapping[str, str]) -> None:
+        """Let the command line see what the leader runs with."""
+        table = schema.leader_settings
+        values = [{"name": n, "value": v} for n, v in settings.items()]
+
+        def work(db: sa.Connection) -> None:
+            db.execute(table.delete())
+            db.execute(table.insert(), values)
+
+        self._write(epoch, work)
+
+    def purge(self, epoch: int, days: int) -> bool:
+        """Delete some of the old; return whether more is left.
+
+        An incident stays as long as `host restore` has something to undo.
+        """
+        limit = rows.utc_now() - timedelta(days=days)
+        incidents, events = schema.incidents, schema.events
+        query = sa.select(incidents.c.id).where(
+            incidents.c.closed_at < limit,
+            ~incidents.c.forced_down,
+            ~incidents.c.disabled,
+        )
+
+        def work(db: sa.Connection) -> bool:
+            old = db.scalars(query.limit(_PURGE_BATCH)).all()
+            for table in (events, schema.moves):
+                db.execute(table.delete().where(table.c.incident_id.in_(old)))
+            db.execute(incidents.delete().where(incidents.c.id.in_(old)))
+            db.execute(
+                events.delete().where(
+                    events.c.incident_id.is_(None), events.c.at < limit
+                )
+            )
+            return len(old) == _PURGE_BATCH
+
+        return self._write(epoch, work)
+
+    def _write(self, epoch: int, work: Callable[[sa.Connection], T]) -> T:
+        def guarded(db: sa.Connection) -> T:
+            # The row stays locked until the commit: no takeover comes between.
+            if not db.execute(_RENEWAL, {"ours": epoch}).rowcount:
+                raise NotLeader("another controller has taken the lead")
+            return work(db)
+
+        return self._database.run(guarded)

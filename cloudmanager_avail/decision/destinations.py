@@ -1,0 +1,113 @@
+"""Choosing where one host's servers go, when Nova's scheduler must not."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Set
+from dataclasses import dataclass
+
+from cloudmanager_avail.decision import eligibility, placement
+from cloudmanager_avail.decision.eligibility import Obstacle
+from cloudmanager_avail.decision.tracker import Tracker
+from cloudmanager_avail.model.cloud import Server, Service
+from cloudmanager_avail.model.hosts import HostGroups
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    #: None leaves the choice to the scheduler.
+    host: str | None = None
+    #: Has Nova fail, and not rebuild, on a host that does not see the disk.
+    shared: bool = False
+
+
+class Destinations:
+    def __init__(
+        self,
+        tracker: Tracker,
+        source: Service,
+        shared_disks: HostGroups,
+        aggregates: Mapping[str, Set[str]],
+    ) -> None:
+        self._tracker = tracker
+        self._source = source
+        self._shared_disks = shared_disks
+        self._aggregates = aggregates
+        self._named: Counter[str] = Counter()
+
+    def suitable(
+        self, server: Server, services: Iterable[Service]
+    ) -> list[Service]:
+        """Return those that may take the server, the likeliest first."""
+        shared = self._shared_disks
+        return sorted(
+            (s for s in services if placement.may_take(s, server, shared)),
+            key=lambda s: (
+                not placement.keeps_disk(server, s.host, shared),
+                placement.distance(s, self._source, self._aggregates),
+                not s.up,
+                self._named[s.host],
+                s.host,
+            ),
+        )
+
+    def obstacle(self, server: Server) -> Obstacle | None:
+        """Return why no host could take it, even if all were up."""
+        shared, services = self._shared_disks, self._services()
+        if self._source.host not in self._tracker.hosts or any(
+            placement.may_take(each, server, shared) for each in services
+        ):
+            return None
+        return placement.no_host_for(server, services, shared)
+
+    def any_ready(self, server: Server) -> bool:
+        return any(
+            placement.may_take(each, server, self._shared_disks)
+            for each in self._ready()
+        )
+
+    def is_up(self, host: str) -> bool:
+        return host in self._tracker.up
+
+    def route(
+        self, server: Server, tried: Set[str], unanswered_since: float | None
+    ) -> Route | None:
+        """Return None if every host that may take it was tried, or is silent.
+
+        A dead host that Nova still shows up swallows the requests that the
+        scheduler gives it. So after an unanswered one, only hosts that have
+        reported since are used.
+        """
+        shared, ready = self._shared_disks, self._ready()
+        heard = [
+            each
+            for each in ready
+            if unanswered_since is None
+            or self._tracker.hosts[each.host].reported_at > unanswered_since
+        ]
+        all_heard = len(heard) == len(ready)
+        may_erase = eligibility.allows_rebuild(server)
+        if all_heard and placement.scheduler_may_choose(
+            server, self._services(), shared
+        ):
+            has_group = placement.disk_group(server, shared) is not None
+            return Route(shared=has_group and not may_erase)
+        for each in self.suitable(server, heard):
+            if all_heard and not placement.keeps_disk(
+                server, each.host, shared
+            ):
+                return Route()
+            if each.host not in tried:
+                self._named[each.host] += 1
+                return Route(each.host)
+        return None
+
+    def untried(self, server: Server, tried: Set[str]) -> bool:
+        """Whether a host that may take it is ready, and was not named yet."""
+        ready = self.suitable(server, self._ready())
+        return any(each.host not in tried for each in ready)
+
+    def _services(self) -> list[Service]:
+        return [each.service for each in self._tracker.hosts.values()]
+
+    def _ready(self) -> list[Service]:
+        up = self._tracker.up
+        return [s for s in self._services() if s.enabled and s.host in up]

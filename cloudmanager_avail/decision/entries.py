@@ -1,0 +1,86 @@
+"""Turning verdicts and decisions into journal entries, each only once."""
+
+import dataclasses
+import logging
+from collections.abc import Iterator
+
+from cloudmanager_avail.check.base import Kind, Verdict
+from cloudmanager_avail.common.text import one_line
+from cloudmanager_avail.decision.guard import Action, Decision
+from cloudmanager_avail.decision.tracker import Tracked
+from cloudmanager_avail.model.incident import Entry, Incident, State
+
+_LEVELS = {Kind.LOST: logging.WARNING, Kind.UNKNOWN: logging.ERROR}
+#: An operator's word is about the loss that they saw, not about a later one.
+WITHDRAWN = {"approved_by": None, "confirmed_off_by": None}
+
+
+def opening(tracked: Tracked) -> Entry:
+    service = tracked.service
+    text = (
+        "its reports to Nova have stopped"
+        if service.up
+        else "Nova shows it down"
+    )
+    data = {"last_report": service.updated_at}
+    changes = {"detail": f"{text}; checking"}
+    level = logging.WARNING
+    return Entry(service.host, "down", text, changes, data, level=level)
+
+
+def closing(host: str, cause: str, text: str) -> Entry:
+    changes = {"state": State.CLOSED, "cause": cause, "detail": text}
+    return Entry(host, "closed", f"closed: {text}", changes)
+
+
+def of_verdict(
+    host: str, verdict: Verdict, threshold: float, last_look: bool = False
+) -> Entry:
+    """The look just before a power-off repeats what was already told."""
+    reason = one_line(verdict.reason, 64)
+    changes = {"verdict": verdict.kind, "reason": reason}
+    if verdict.kind is Kind.PENDING:
+        return Entry(host, "verdict", "checking it again", changes)
+    data = dataclasses.asdict(verdict)
+    data["threshold"] = threshold
+    # A moment on this process's clock means nothing in the journal.
+    data["was_heard"] = data.pop("heard_until") is not None
+    data["evidence"] = data["evidence"][-200:]
+    text = f"{verdict.kind} ({reason}): {one_line(verdict.detail, 1000)}"
+    level = _LEVELS.get(verdict.kind, logging.INFO)
+    if last_look:
+        data["last_look"], level = True, logging.DEBUG
+    return Entry(host, "verdict", text, changes, data, level=level)
+
+
+def news(
+    incident: Incident, verdict: Verdict, decision: Decision, threshold: float
+) -> Iterator[Entry]:
+    host = incident.host
+    if decision.action is Action.STOP_COUNTING:
+        yield Entry(host, "guard", decision.text, {"counted": False})
+    if incident.fenced:
+        return
+    found = verdict.kind, one_line(verdict.reason, 64)
+    if found != (incident.verdict, incident.reason):
+        yield of_verdict(host, verdict, threshold)
+    # The decision may be a moment older than the halt.
+    if incident.state is State.HALTED:
+        return
+    told = incident.cause, incident.obstacles
+    if not decision.cause or (decision.cause, decision.obstacles) == told:
+        return
+    changes: dict[str, object] = {
+        "detail": decision.text,
+        "obstacles": decision.obstacles,
+    }
+    level = logging.INFO
+    if decision.action is Action.HOLD:
+        changes["state"], level = State.HELD, logging.ERROR
+    elif decision.action is Action.SPARE:
+        changes |= {"state": State.WATCHING, **WITHDRAWN}
+        level = logging.ERROR if decision.cause == "unmovable" else level
+    elif incident.state is not State.WATCHING:
+        return
+    changes["cause"] = decision.cause
+    yield Entry(host, "guard", decision.text, changes, level=level)

@@ -1,0 +1,43 @@
+"""Marks that end by themselves: one power operation explains one down."""
+
+from collections.abc import Iterator
+
+from cloudmanager_avail.decision.tracker import Tracker
+from cloudmanager_avail.model.hosts import HostSet
+from cloudmanager_avail.model.incident import FlagKind, HostFlags
+
+# By then Nova shows a host down after its power-off, or up after its power-on.
+LAPSES_AFTER = 600
+
+Change = tuple[str, FlagKind, FlagKind | None]
+
+
+class FlagExpiry:
+    def __init__(self) -> None:
+        self._since: dict[tuple[str, FlagKind], float] = {}
+
+    def changes(
+        self, flags: HostFlags, tracker: Tracker, reserves: HostSet, now: float
+    ) -> Iterator[Change]:
+        """Yield a host, a mark of it that ends, and the mark that follows."""
+        expected, explained = FlagKind.DOWN_EXPECTED, FlagKind.DOWN_EXPLAINED
+        self._since = {
+            (host, kind): self._since.get((host, kind), now)
+            for kind in (expected, FlagKind.BOOTING)
+            for host in flags.hosts(kind)
+        }
+        if self._since:
+            down = {host.lower() for host in tracker.down}
+            for (host, kind), since in self._since.items():
+                if kind is expected and host in down:
+                    yield host, expected, explained
+                elif now - since > LAPSES_AFTER:
+                    yield host, kind, None
+        if hosts := flags.hosts(explained):
+            up = {host.lower() for host in tracker.up}
+            yield from (
+                (host, explained, None) for host in hosts if host in up
+            )
+        for host in flags.hosts(FlagKind.ENLISTED):
+            if host not in reserves:
+                yield host, FlagKind.ENLISTED, None

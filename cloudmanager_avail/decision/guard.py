@@ -1,0 +1,289 @@
+"""Whether to act on a verdict unasked."""
+
+import enum
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from cloudmanager_avail.check.base import Kind, Reason, Verdict
+from cloudmanager_avail.common.text import counted
+from cloudmanager_avail.conf.policy import Policy
+from cloudmanager_avail.decision.eligibility import ServerSummary
+from cloudmanager_avail.decision.protection import is_waiting_reserve
+from cloudmanager_avail.decision.tracker import Tracked
+from cloudmanager_avail.model.incident import (
+    ENDED,
+    FlagKind,
+    HostFlags,
+    Incident,
+    State,
+)
+
+COUNTS_AFTER_RECOVERY = 3600
+
+
+class Action(enum.Enum):
+    #: Leave the incident as it is.
+    NONE = enum.auto()
+    SPARE = enum.auto()
+    HOLD = enum.auto()
+    #: Lost, but others are still undecided.
+    WAIT = enum.auto()
+    RECOVER = enum.auto()
+    #: Carry on with a host that is already off.
+    RESUME = enum.auto()
+    STOP_COUNTING = enum.auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    action: Action
+    cause: str = ""
+    text: str = ""
+    #: For a hold, every cause of it, with spaces between.
+    obstacles: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """All that is known of one down host."""
+
+    tracked: Tracked
+    verdict: Verdict
+    summary: ServerSummary | None
+    incident: Incident
+    #: Why its power could not be cut, as far as that is known beforehand.
+    device_fault: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Count:
+    lost: int
+    pending: int
+    #: Down in Nova, the alive ones included.
+    down: int
+
+
+_NOTHING = Decision(Action.NONE)
+_SPARED = {
+    kind: Decision(Action.SPARE, kind, text)
+    for kind, text in (
+        (Kind.ALIVE, "left alone, and kept under watch"),
+        (Kind.UNKNOWN, "left alone, since the check cannot tell: look at it"),
+    )
+}
+
+
+def _plan(case: Case) -> str:
+    movable = case.summary.movable if case.summary else 0
+    return f"power it off and evacuate {counted(movable, 'server')}"
+
+
+class Guard:
+    def __init__(self) -> None:
+        self.count = Count(0, 0, 0)
+        self._since: dict[tuple[int, State], float] = {}
+
+    def review(
+        self,
+        cases: Sequence[Case],
+        unlisted: Sequence[Incident],
+        policy: Policy,
+        flags: HostFlags,
+        now: float,
+    ) -> dict[str, Decision]:
+        """`unlisted` are the open incidents of hosts that Nova leaves out."""
+        review = _Review(cases, unlisted, policy, flags, now, self._since)
+        decisions = {case.incident.host: review.decide(case) for case in cases}
+        self.count, self._since = review.count, review.since
+        return decisions
+
+
+class _Review:
+    """One look at all the cases together."""
+
+    def __init__(
+        self,
+        cases: Sequence[Case],
+        unlisted: Sequence[Incident],
+        policy: Policy,
+        flags: HostFlags,
+        now: float,
+        since: dict[tuple[int, State], float],
+    ) -> None:
+        self._policy = policy
+        self._flags = flags
+        self._now = now
+        self._limit = policy.tracker.max_down_hosts
+        # A timer that this review does not ask for starts again.
+        self._since_before = since
+        self.since: dict[tuple[int, State], float] = {}
+        kinds = [self._kind(case) for case in cases if self._counts(case)]
+        kinds += [Kind.LOST for each in unlisted if self._still_counts(each)]
+        self.count = Count(
+            kinds.count(Kind.LOST), kinds.count(Kind.PENDING), len(kinds)
+        )
+
+    def decide(self, case: Case) -> Decision:
+        incident, kind = case.incident, self._kind(case)
+        if incident.state in ENDED:
+            if (
+                incident.counted
+                and self._waited(incident) >= COUNTS_AFTER_RECOVERY
+            ):
+                text = "no longer counts toward max_down_hosts"
+                return Decision(Action.STOP_COUNTING, text=text)
+            return _NOTHING
+        if incident.fenced and self._policy.tasks.allow_evacuate_host:
+            return Decision(Action.RESUME)
+        if incident.fenced or incident.state is State.HALTED:
+            return _NOTHING
+        if kind is Kind.LOST:
+            return self._decide_lost(case)
+        return _SPARED.get(kind, _NOTHING)
+
+    def _decide_lost(self, case: Case) -> Decision:
+        incident, summary = case.incident, case.summary
+        assert summary is not None
+        if not summary.movable:
+            cause = "unmovable" if summary.total else "empty"
+            return Decision(Action.SPARE, cause, f"not powered off: {summary}")
+        plan = _plan(case)
+        approver = incident.approved_by
+        holds = {} if approver else self._holds(case)
+        if not (approver or holds) and (waiting := self._wait(case)):
+            return waiting
+        if holds or not self._policy.tasks.allow_evacuate_host:
+            return self._hold(case, holds)
+        why = f"{approver} approved" if approver else self._standing()
+        return Decision(Action.RECOVER, text=f"{why}: {plan}")
+
+    def _hold(self, case: Case, holds: dict[str, str]) -> Decision:
+        """Name all that stands in the way, so that no remedy falls short."""
+        number, causes = case.incident.id, list(holds)
+        told = [f"held: {'; '.join(holds.values())}"] if holds else []
+        if not self._policy.tasks.allow_evacuate_host:
+            causes.append("observe")
+            told.append(
+                f"would {_plan(case)}, but allow_evacuate_host is False"
+            )
+        if case.device_fault and not case.incident.confirmed_off_by:
+            causes.append("device")
+            told.append(
+                f"No power device can confirm an off ({case.device_fault}): "
+                "once you know that it is off, `incident confirm-off "
+                f"{number}`"
+            )
+        if holds:
+            enough = len(causes) == len(holds)
+            told.append(
+                f"`incident approve {number}` "
+                + ("recovers it" if enough else "is needed as well")
+            )
+        text = ". ".join(told)
+        return Decision(Action.HOLD, causes[0], text, " ".join(causes))
+
+    def _holds(self, case: Case) -> dict[str, str]:
+        """Return what an approval would override, by cause."""
+        if holds := dict(self._causes_to_hold(case)):
+            return holds
+        settle_time = self._policy.tracker.settle_time
+        incident = case.incident
+        held = incident.state is State.HELD and incident.cause != "observe"
+        if held and self._waited(incident) < settle_time:
+            why = f"the cause has gone; waiting {settle_time:g} s to be sure"
+            return {"settling": why}
+        return {}
+
+    def _causes_to_hold(self, case: Case) -> Iterator[tuple[str, str]]:
+        host, count = case.incident.host, self.count
+        if actor := self._flags.by(FlagKind.MAINTENANCE, host):
+            yield "maintenance", f"{actor} put it in maintenance"
+        if host in self._policy.tasks.deny_evacuate:
+            yield "denied", "it is in deny_evacuate"
+        if self._disabled_by_operator(case):
+            yield "disabled", "an operator disabled it in Nova"
+        if actor := self._flags.by(FlagKind.PAUSE):
+            yield "paused", f"{actor} paused all recovery"
+        if not self._limit:
+            text = f"would {_plan(case)}, but max_down_hosts is 0"
+            yield "report_only", text
+        elif count.lost > self._limit:
+            yield "too_many", self._standing()
+        elif count.down > self._limit and not self._stopped_with_reports(case):
+            text = (
+                f"{count.down} hosts are down in Nova, and its record was not "
+                "seen to advance up to its last report: perhaps only its "
+                "agent is dead"
+            )
+            yield "agent_doubt", text
+
+    def _wait(self, case: Case) -> Decision | None:
+        if self.count.lost + self.count.pending > self._limit:
+            return Decision(
+                Action.WAIT, "others", f"waiting: {self._standing()}"
+            )
+        return None
+
+    def _standing(self) -> str:
+        pending = self.count.pending
+        return (
+            f"{counted(self.count.lost, 'host')} lost"
+            + (f" and {pending} undecided" if pending else "")
+            + f", max_down_hosts is {self._limit}"
+        )
+
+    def _kind(self, case: Case) -> Kind:
+        if case.incident.fenced:
+            return Kind.LOST
+        if case.tracked.polls_down < self._policy.tracker.mutex:
+            return Kind.PENDING
+        if case.verdict.kind is Kind.LOST and (
+            case.summary is None
+            or (case.tracked.service.up and not self._surely_dead(case))
+        ):
+            return Kind.PENDING
+        return case.verdict.kind
+
+    def _surely_dead(self, case: Case) -> bool:
+        """Before Nova agrees, two paths must have gone silent at once."""
+        return (
+            case.verdict.reason == Reason.STALE
+            and case.verdict.testified
+            and self._stopped_with_reports(case)
+        )
+
+    def _stopped_with_reports(self, case: Case) -> bool:
+        heard = case.verdict.heard_until
+        # A report is seen up to a poll late, and the poll itself takes time.
+        slack = 2 * self._policy.tracker.loop_time
+        return heard is not None and heard + slack >= case.tracked.reported_at
+
+    def _counts(self, case: Case) -> bool:
+        incident, tracked = case.incident, case.tracked
+        reserves = self._policy.tasks.reserve_hosts
+        empty = case.summary is not None and not case.summary.total
+        return not (
+            is_waiting_reserve(tracked.service, reserves, self._flags, empty)
+            or (empty and tracked.long_down and not incident.fenced)
+            or self._flags.by(FlagKind.MAINTENANCE, incident.host)
+            or self._disabled_by_operator(case)
+            or (incident.state in ENDED and not incident.counted)
+        )
+
+    def _still_counts(self, unlisted: Incident) -> bool:
+        """Its cell is silent; after an hour, its service was deleted."""
+        return (
+            (unlisted.fenced or unlisted.verdict == Kind.LOST)
+            and unlisted.counted
+            and not self._flags.by(FlagKind.MAINTENANCE, unlisted.host)
+            and self._waited(unlisted) < COUNTS_AFTER_RECOVERY
+        )
+
+    def _disabled_by_operator(self, case: Case) -> bool:
+        service = case.tracked.service
+        return service.disabled_by_hand and not case.incident.disabled
+
+    def _waited(self, incident: Incident) -> float:
+        key = incident.id, incident.state
+        self.since[key] = self._since_before.get(key, self._now)
+        return self._now - self.since[key]

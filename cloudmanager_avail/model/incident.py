@@ -1,0 +1,214 @@
+"""What the journal holds, as values, and the states of an incident."""
+
+import enum
+import logging
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+
+class State(enum.StrEnum):
+    WATCHING = "watching"
+    HELD = "held"
+    FENCING = "fencing"
+    WAITING = "waiting"
+    HALTED = "halted"
+    EVACUATING = "evacuating"
+    RECOVERED = "recovered"
+    INCOMPLETE = "incomplete"
+    CLOSED = "closed"
+
+
+_S = State
+#: Where each state can lead. Any open incident can also be closed.
+TRANSITIONS: Mapping[State, set[State]] = {
+    _S.WATCHING: {_S.HELD, _S.FENCING},
+    _S.HELD: {_S.WATCHING, _S.FENCING},
+    _S.FENCING: {_S.WATCHING, _S.HELD, _S.WAITING, _S.HALTED, _S.EVACUATING},
+    _S.WAITING: {_S.WATCHING, _S.HELD, _S.HALTED, _S.EVACUATING},
+    _S.HALTED: {_S.WAITING},
+    _S.EVACUATING: {
+        _S.WATCHING,
+        _S.WAITING,
+        _S.HALTED,
+        _S.RECOVERED,
+        _S.INCOMPLETE,
+    },
+    _S.RECOVERED: {_S.WAITING},
+    _S.INCOMPLETE: {_S.WAITING},
+    _S.CLOSED: set(),
+}
+ENDED = (State.RECOVERED, State.INCOMPLETE)
+
+
+@dataclass(frozen=True, slots=True)
+class Incident:
+    """One spell of one host being down."""
+
+    id: int
+    host: str
+    state: State = State.WATCHING
+    #: Why it is in that state: a stable word, and a sentence.
+    cause: str = ""
+    detail: str = ""
+    verdict: str = "pending"
+    reason: str = ""
+    #: Whether the power-off was confirmed, and nothing has contradicted it.
+    fenced: bool = False
+    #: What we changed in Nova, and `host restore` must undo.
+    forced_down: bool = False
+    disabled: bool = False
+    #: Whether it still counts toward max_down_hosts once it is fenced.
+    counted: bool = True
+    approved_by: str | None = None
+    confirmed_off_by: str | None = None
+    opened_at: datetime | None = None
+    closed_at: datetime | None = None
+    #: While it is held, every cause of that, with spaces between.
+    obstacles: str = ""
+    #: The device that read back off after it was sent the off.
+    fence_device: str | None = None
+
+    @property
+    def disable_reason(self) -> str:
+        return f"cloudmanager-avail: incident {self.id}"
+
+    @property
+    def moving(self) -> bool:
+        """Whether evacuations may be running, or be about to."""
+        return self.fenced and self.state not in (*ENDED, State.CLOSED)
+
+    def can_become(self, state: State) -> bool:
+        return state in (self.state, State.CLOSED, *TRANSITIONS[self.state])
+
+
+class Outcome(enum.StrEnum):
+    QUEUED = "queued"
+    SENT = "sent"
+    MOVED = "moved"
+    GONE = "gone"
+    SKIPPED = "skipped"
+    LEFT = "left"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True, slots=True)
+class Move:
+    """What becomes of one server in an incident."""
+
+    server_id: str
+    name: str
+    priority: int
+    server_group: str | None = None
+    outcome: Outcome = Outcome.QUEUED
+    detail: str = ""
+    #: The state to come back in. Noted before the first try, since a failed
+    #: one leaves the server in error.
+    wanted_state: str | None = None
+    tries: int = 0
+    #: The server's last migration before the latest try.
+    after_migration: int = 0
+    destination: str | None = None
+    #: A stable word for why it waits, or was not moved.
+    cause: str = ""
+    #: The server's last action before the latest try; None if not known.
+    after_action: str | None = None
+    #: What was asked of the dead host for it, and may wait on the bus.
+    queued_request: str | None = None
+
+    @property
+    def ended(self) -> bool:
+        return self.outcome not in (Outcome.QUEUED, Outcome.SENT)
+
+
+def requests_warning(host: str, moves: Sequence[Move]) -> str | None:
+    """Say why the host's nova-compute must not simply start again."""
+    waiting = [
+        f"{move.name}: {move.queued_request}"
+        for move in moves
+        if move.queued_request
+    ]
+    if not waiting:
+        return None
+    return (
+        f"Requests for servers that have left {host} may wait for it on the "
+        f"message bus ({', '.join(waiting[:5])}"
+        f"{' and others' if waiting[5:] else ''}), and could start a second "
+        f"copy. Purge them before its nova-compute starts (`rabbitmqctl "
+        f"purge_queue compute.{host}`), or if it has started, stop any such "
+        "copy there"
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One thing to journal: an event, and what it changes."""
+
+    host: str
+    kind: str
+    text: str
+    changes: Mapping[str, Any] = field(default_factory=dict)
+    data: Mapping[str, Any] | None = None
+    move: Move | None = None
+    level: int = logging.INFO
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    at: datetime
+    kind: str
+    text: str
+    actor: str
+    data: Mapping[str, Any] | None
+
+
+class FlagKind(enum.StrEnum):
+    MAINTENANCE = "maintenance"
+    #: Has no host: it holds for the whole cloud.
+    PAUSE = "pause"
+    #: The host's next down is explained by a power operation of ours.
+    DOWN_EXPECTED = "down_expected"
+    #: The host's present down is explained, or was dismissed by an operator.
+    DOWN_EXPLAINED = "down_explained"
+    #: We have switched the host on, so for a while it may be down.
+    BOOTING = "booting"
+    #: A reserve that has become an ordinary host.
+    ENLISTED = "enlisted"
+
+
+@dataclass(frozen=True, slots=True)
+class HostFlags:
+    """What the journal notes about hosts, apart from their incidents."""
+
+    #: Who set each mark, by kind and host.
+    actors: Mapping[tuple[str, str], str] = field(default_factory=dict)
+    #: By host, the devices that read off while it was up, and not on since.
+    devices: Mapping[str, Set[str]] = field(default_factory=dict)
+
+    def distrusted(self, host: str) -> Set[str]:
+        return self.devices.get(host.lower(), frozenset())
+
+    def by(self, kind: FlagKind, host: str = "") -> str | None:
+        return self.actors.get((kind, host.lower()))
+
+    def hosts(self, kind: FlagKind) -> list[str]:
+        return [host for each, host in self.actors if each == kind]
+
+    def explain_down(self, host: str) -> bool:
+        return bool(
+            self.by(FlagKind.DOWN_EXPECTED, host)
+            or self.by(FlagKind.DOWN_EXPLAINED, host)
+            or self.by(FlagKind.BOOTING, host)
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Lease:
+    holder: str | None
+    epoch: int
+    #: Grows with each renewal, so that no clocks need be compared.
+    beat: int
+    duration: float
+    #: Grows with each change that an operator makes.
+    revision: int

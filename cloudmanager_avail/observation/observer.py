@@ -1,0 +1,204 @@
+"""Keeping our picture of the cloud current. It changes nothing."""
+
+import asyncio
+import contextlib
+import heapq
+import logging
+import math
+from collections.abc import Callable, Collection, Iterator, Sequence, Set
+
+from cloudmanager_avail.check.base import PENDING, Kind, Suspect, Verdict
+from cloudmanager_avail.check.runner import TICK, Checker
+from cloudmanager_avail.common.background import call, now
+from cloudmanager_avail.common.log import Fault
+from cloudmanager_avail.common.text import counted
+from cloudmanager_avail.compute.listing import servers_on
+from cloudmanager_avail.compute.nova import Nova
+from cloudmanager_avail.conf.policy import Policy
+from cloudmanager_avail.decision.eligibility import ServerSummary, obstacle
+from cloudmanager_avail.decision.tracker import Tracker
+from cloudmanager_avail.errors import NovaError
+from cloudmanager_avail.model.cloud import Server, Service
+
+LOG = logging.getLogger(__name__)
+LISTINGS_AT_ONCE = 3
+# A down host's servers are listed again after this many polls.
+_RELIST_POLLS = 6
+_IRONIC_KEEPS = 3600
+_IRONIC_RETRY = 60
+
+
+class Observer:
+    def __init__(self, policy: Policy, nova: Nova, checker: Checker) -> None:
+        self.policy = policy
+        self.checker = checker
+        self.tracker = Tracker()
+        self.suspects: dict[str, Suspect] = {}
+        self.summaries: dict[str, ServerSummary] = {}
+        self.verdicts: dict[str, Verdict] = {}
+        #: Whether the last poll succeeded.
+        self.sees_nova = False
+        #: When the last poll that succeeded began.
+        self.seen_at = -math.inf
+        #: Ironic's nova-computes. They run no VMs, and are not tracked.
+        self.ironic: Set[str] = frozenset()
+        self._nova = nova
+        self._polling = asyncio.Lock()
+        self._polled_at = -math.inf
+        self._poll_fault = Fault(LOG, "Polling Nova")
+        self._listing_fault = Fault(LOG, "Listing servers")
+        self._list_due: dict[str, float] = {}
+        self._has_suspects = asyncio.Event()
+
+    async def poll_forever(self) -> None:
+        while self.policy.tracker.enabled:
+            started = now()
+            await self.poll(regular=True)
+            # However slow a poll was, Nova gets some rest before the next.
+            loop_time = self.policy.tracker.loop_time
+            await asyncio.sleep(
+                max(started + loop_time - now(), loop_time / 2)
+            )
+        LOG.warning("[node_tracker] enabled is False: no host is watched")
+
+    async def poll(self, regular: bool = False) -> bool:
+        """Return whether Nova answered a poll that began after this call."""
+        asked = now()
+        async with self._polling:
+            if regular or self._polled_at <= asked:
+                self._polled_at = now()
+                try:
+                    self._take_in(await call(self._nova.services), regular)
+                except NovaError as error:
+                    self._poll_fault.start(error)
+                    self.tracker.miss()
+                    self.sees_nova = False
+                else:
+                    self._poll_fault.end()
+                    self.sees_nova, self.seen_at = True, self._polled_at
+        return self.sees_nova
+
+    async def find_ironic_forever(self) -> None:
+        """Ask once an hour, and whenever Nova has a new host."""
+        fault = Fault(LOG, "Listing hypervisors")
+        known: set[str] = set()
+        due = math.inf
+        while True:
+            hosts = set(self.tracker.hosts)
+            if hosts - known or now() >= due:
+                known |= hosts
+                try:
+                    self.ironic = await call(self._nova.ironic_hosts)
+                except NovaError as error:
+                    fault.start(error)
+                    due = now() + _IRONIC_RETRY
+                else:
+                    fault.end()
+                    due = now() + _IRONIC_KEEPS
+            await asyncio.sleep(self.policy.tracker.loop_time / 2)
+
+    async def list_forever(self) -> None:
+        """Keep the down hosts' lists of servers fresh, a few at a time."""
+        while True:
+            await self._has_suspects.wait()
+            await asyncio.sleep(TICK)
+            if not self._list_due:
+                self._has_suspects.clear()
+            due = heapq.nsmallest(
+                10 * LISTINGS_AT_ONCE,
+                (
+                    (at, host)
+                    for host, at in self._list_due.items()
+                    if at <= now()
+                ),
+            )
+            if due and self.sees_nova:
+                hosts = (host for _, host in due)
+                await asyncio.gather(
+                    *(self._list_each(hosts) for _ in range(LISTINGS_AT_ONCE))
+                )
+
+    async def list_servers(self, host: str) -> None:
+        asked = now()
+        servers = await call(servers_on, self._nova, host)
+        if self.verdicts.get(host, PENDING).kind is not Kind.ALIVE:
+            await self._inspect_until_one_may_move(servers)
+        suspect = self.suspects.get(host)
+        if suspect and suspect.since <= asked:
+            summary = ServerSummary.of(
+                servers, self.policy.tasks.shared_disk_hosts
+            )
+            self.summaries[host] = summary
+            self.suspects[host] = Suspect(
+                host, suspect.since, summary.expected
+            )
+            self._list_again(host, _RELIST_POLLS)
+
+    def is_empty(self, host: str) -> bool:
+        """Whether a down host is known to have no servers."""
+        return host in self.summaries and not self.summaries[host].total
+
+    def check(
+        self, explained: Callable[[str], bool], kept: Collection[str]
+    ) -> None:
+        """Ask the driver once. `kept` stay suspects even if they come up."""
+        down = self.tracker.down
+        for host, suspect in list(self.suspects.items()):
+            same = host in down and down[host].down_since == suspect.since
+            if host not in kept and (not same or explained(host)):
+                del self.suspects[host]
+                self.summaries.pop(host, None)
+                self._list_due.pop(host, None)
+        for host in sorted(down.keys() - self.suspects.keys()):
+            since = down[host].down_since
+            if since is not None and not explained(host):
+                self.suspects[host] = Suspect(host, since)
+                self._list_due[host] = -math.inf
+                self._has_suspects.set()
+        self.verdicts = self.checker.check(
+            list(self.suspects.values()), self.tracker.up, now()
+        )
+
+    def _take_in(self, services: Sequence[Service], regular: bool) -> None:
+        before = self.tracker.hosts
+        if before and not services:
+            raise NovaError("it lists no host: no cell answers")
+        self.tracker.observe(
+            [each for each in services if each.host not in self.ironic],
+            self._polled_at,
+            now(),
+            self.policy.tracker.down_after,
+            regular,
+        )
+        if gone := before.keys() - self.tracker.hosts.keys() - self.ironic:
+            LOG.warning(
+                "Nova no longer lists %s, such as %s: deleted, or in a cell "
+                "that does not answer",
+                counted(len(gone), "host"),
+                min(gone),
+            )
+
+    async def _inspect_until_one_may_move(self, servers: list[Server]) -> None:
+        """One is reason enough to cut the power, and inspecting is dear."""
+        for place, server in enumerate(servers):
+            with contextlib.suppress(NovaError):
+                servers[place] = await call(self._nova.inspect, server)
+            shared_disks = self.policy.tasks.shared_disk_hosts
+            if not obstacle(servers[place], shared_disks):
+                return
+
+    async def _list_each(self, hosts: Iterator[str]) -> None:
+        for host in hosts:
+            try:
+                await self.list_servers(host)
+            except NovaError as error:
+                self._listing_fault.start(error)
+                self._list_again(host, 1)
+            else:
+                self._listing_fault.end()
+
+    def _list_again(self, host: str, polls: int) -> None:
+        if host in self.suspects:
+            self._list_due[host] = (
+                now() + polls * self.policy.tracker.loop_time
+            )

@@ -1,0 +1,301 @@
+"""From the facts to findings. It does no I/O."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator
+
+from cloudmanager_avail.common.text import counted, one_line
+from cloudmanager_avail.decision import placement, protection
+from cloudmanager_avail.decision.eligibility import obstacle
+from cloudmanager_avail.decision.tracker import (
+    is_long_down,
+    long_before_newest_report,
+)
+from cloudmanager_avail.errors import NovaRefused
+from cloudmanager_avail.model.cloud import Room, Server
+from cloudmanager_avail.model.incident import Outcome, State
+from cloudmanager_avail.operations.doctor import records, settings
+from cloudmanager_avail.operations.doctor.facts import Facts
+from cloudmanager_avail.operations.doctor.finding import (
+    Finding,
+    Level,
+    error,
+    merged,
+    or_ok,
+    warning,
+)
+
+_NEEDS_OPERATOR = (State.HELD, State.WAITING, State.HALTED, State.INCOMPLETE)
+
+
+def diagnose(facts: Facts) -> list[Finding]:
+    found = [
+        *or_ok("config", "recovery is switched on", _of_switches(facts)),
+        *_of_file(facts),
+        *or_ok("journal", f"{facts.leader} leads", _of_journal(facts)),
+        *or_ok(
+            "nova",
+            f"Nova accepts us, and has {counted(len(facts.services), 'host')}",
+            _of_nova(facts),
+        ),
+    ]
+    intervals = (
+        sample.history.interval
+        for s in facts.storages
+        for sample in s.hosts.values()
+    )
+    timers = settings.of_timers(
+        facts.policy, max(intervals, default=0), len(facts.services)
+    )
+    found += or_ok("timers", "the timers agree with each other", timers)
+    found += records.of_storages(facts)
+    if "nova" not in facts.failures and facts.services:
+        found += _of_hosts(facts)
+    return merged(found)
+
+
+def _of_switches(facts: Facts) -> Iterator[Finding]:
+    if reason := protection.standstill(facts.policy, facts.flags):
+        yield error(
+            "standstill", f"no recovery starts: {reason[0]}", reason[1]
+        )
+    if not facts.policy.check.enabled:
+        yield error(
+            "check_disabled",
+            "the check is disabled, so live hosts are powered off too",
+            "Set [extra_availability_check] enabled = True.",
+        )
+
+
+def _of_file(facts: Facts) -> Iterator[Finding]:
+    for name, (in_file, running) in facts.not_loaded.items():
+        if name.startswith("[power:"):
+            text = f"{name} differs between this file and the leader"
+        else:
+            text = (
+                f"{name} is {one_line(in_file or 'not set', 80)} in this "
+                f"file, but {one_line(running or 'not set', 80)} on the leader"
+            )
+        # What is found about these holds for the file, not for the leader.
+        of_file = name.startswith(("[power:", "[storage:"))
+        yield (error if of_file else warning)(
+            "not_loaded",
+            text,
+            f"Give {facts.leader} the same file, and send it SIGHUP or "
+            "restart it.",
+        )
+    for option, patterns in facts.unmatched.items():
+        yield warning(
+            "unmatched_hosts",
+            f"{option}: no host of Nova's matches {', '.join(patterns[:10])}",
+            "Write host names whole, as `openstack compute service list` "
+            "shows them.",
+        )
+    for text, remedy in facts.cautions:
+        yield warning("power_caution", text, remedy)
+
+
+def _of_journal(facts: Facts) -> Iterator[Finding]:
+    if problem := facts.failures.get("journal"):
+        yield error(
+            "journal", str(problem), "Nothing is recovered without it."
+        )
+    elif not facts.leader:
+        yield error(
+            "no_leader",
+            "no controller leads",
+            "Start cloudmanager-avail-controller, with this same [database].",
+        )
+
+
+def _of_nova(facts: Facts) -> Iterator[Finding]:
+    rights = "Give the user in [nova] the admin role."
+    if problem := facts.failures.get("nova"):
+        forbidden = isinstance(problem, NovaRefused) and problem.status == 403
+        remedy = rights if forbidden else "Correct [nova], or start Nova."
+        yield error("nova", str(problem), remedy)
+    elif problem := facts.failures.get("rights"):
+        yield error("nova_rights", str(problem), rights)
+    elif not facts.services:
+        yield error(
+            "nova", "Nova has no compute host", "Check [nova] region_name."
+        )
+    elif facts.roles is not None and "admin" not in map(
+        str.lower, facts.roles
+    ):
+        text = (
+            "without the admin role, Nova's default policy lets us move "
+            "nothing"
+        )
+        yield warning("nova_rights", text, rights)
+    if problem := facts.failures.get("groups"):
+        remedy = "Until it can, members of one group may be placed together."
+        yield warning("server_groups", str(problem), remedy)
+
+
+def _of_hosts(facts: Facts) -> Iterator[Finding]:
+    watched = []
+    long_ago = long_before_newest_report(facts.services.values())
+    if facts.ironic:
+        text = "left alone: it is Ironic's nova-compute"
+        yield Finding(Level.OK, "exempt", text, "", tuple(facts.ironic))
+    for host in facts.power:
+        if host in facts.ironic:
+            continue
+        service, incident = facts.services[host], facts.incidents.get(host)
+        if incident and incident.state in _NEEDS_OPERATOR:
+            text = f"incident {incident.id} is {incident.state}"
+            yield warning(
+                "incident", text, f"See `incident show {incident.id}`.", host
+            )
+        if why := protection.exemption(service, facts.policy, facts.flags):
+            yield Finding(
+                Level.OK, "exempt", f"left alone: {why}", "", (host,)
+            )
+            if host in facts.policy.tasks.reserve_hosts:
+                # A reserve that cannot be switched on is no reserve.
+                for each in _of_power(facts, host):
+                    yield dataclasses.replace(each, level=Level.WARNING)
+        elif service.up:
+            watched.append(host)
+        elif is_long_down(service, long_ago) and not facts.servers[host]:
+            yield warning(
+                "long_down",
+                "it has long been down, and has no servers, so it does not "
+                "count toward max_down_hosts",
+                "If it is gone for good, delete its service in Nova.",
+                host,
+            )
+        else:
+            yield from _of_down_host(facts, host)
+    if facts.policy.check.driver == "storage":
+        yield from or_ok(
+            "records",
+            "each host's record advances, and agrees with Nova",
+            (
+                each
+                for host in watched
+                for each in records.of_host(facts, host)
+            ),
+        )
+    yield from or_ok(
+        "power",
+        "each host has a power device of its own",
+        (each for host in watched for each in _of_power(facts, host)),
+    )
+    yield from or_ok(
+        "servers",
+        "no server would be left behind",
+        (each for host in watched for each in _of_servers(facts, host)),
+    )
+    if problem := facts.failures.get("room"):
+        yield warning(
+            "room", str(problem), "Check the other hosts' capacity yourself."
+        )
+    elif facts.room is not None and watched:
+        yield from or_ok(
+            "room",
+            "the fullest hosts' servers fit elsewhere by memory, CPUs, zone "
+            "and shared disks; aggregates, traits and groups are not checked",
+            _of_room(facts, facts.room, watched),
+        )
+
+
+def _of_down_host(facts: Facts, host: str) -> Iterator[Finding]:
+    """Its agent and its device may be silent for that same reason."""
+    states = facts.power[host].values()
+    text = "Nova shows it down"
+    if not any(each.advances for each in records.samples(facts, host)):
+        text += ", and its record does not advance"
+    remedy = "See `incident list`."
+    if None not in states and not {"on", "off"} & set(states):
+        text += ", and no power device answers for it"
+        remedy += " Once you know that it is off, `incident confirm-off` it."
+    yield error("host_down", text, remedy, host)
+
+
+def _of_power(facts: Facts, host: str) -> Iterator[Finding]:
+    states, up = facts.power[host], facts.services[host].up
+    if not states:
+        remedy = "Add it to a [power:NAME] section."
+        yield error("no_power", "it has no power device", remedy, host)
+    usable = any(state in ("on", "off") for state in states.values())
+    for name, state in states.items():
+        remedy = f"Correct [power:{name}]."
+        if other := facts.shared_outlets.get((name, host)):
+            text = f"power device {name} has the same address for {other}"
+            yield error("power_shared", text, remedy, host)
+        elif state == "off" and up:
+            text = (
+                f"power device {name} says off while Nova hears the host: it "
+                "is another machine's"
+            )
+            yield error("power_wrong", text, remedy, host)
+        elif state != "on" and name in facts.flags.distrusted(host):
+            text = f"power device {name} has read off while the host was up"
+            yield error("power_wrong", text, remedy, host)
+        elif state not in ("on", "off", None):
+            text = f"power device {name} fails: {state}"
+            yield (warning if usable else error)(
+                "power_fails", text, remedy, host
+            )
+
+
+def _movable(facts: Facts, host: str) -> list[Server]:
+    shared = facts.policy.tasks.shared_disk_hosts
+    return [s for s in facts.servers[host] if not obstacle(s, shared)]
+
+
+def _of_servers(facts: Facts, host: str) -> Iterator[Finding]:
+    left: dict[str, list[str]] = {}
+    for server in facts.servers[host]:
+        found = obstacle(server, facts.policy.tasks.shared_disk_hosts)
+        if found and found.outcome is Outcome.LEFT:
+            left.setdefault(found.text, []).append(server.name)
+    for why, names in left.items():
+        yield (warning if _movable(facts, host) else error)(
+            "left_behind",
+            f"{counted(len(names), 'server')} would be left behind: "
+            + ", ".join(names[:10])
+            + (" and others; see `host show`" if names[10:] else ""),
+            f"For each, {why}.",
+            host,
+        )
+
+
+def _of_room(
+    facts: Facts, room: dict[str, Room], watched: Iterable[str]
+) -> Iterator[Finding]:
+    tasks = facts.policy.tasks
+    alike: dict[object, list[str]] = {}
+    for host in watched:
+        kind = facts.services[host].zone, tasks.shared_disk_hosts.of(host)
+        alike.setdefault(kind, []).append(host)
+    takers = {
+        service: room[host]
+        for host, service in facts.services.items()
+        if host in room
+        if (service.up and service.enabled) or host in tasks.reserve_hosts
+    }
+    for hosts in alike.values():
+        fullest = max(
+            hosts, key=lambda h: sum(s.ram for s in _movable(facts, h))
+        )
+        zone = facts.services[fullest].zone
+        servers = [
+            # Where Nova does not say, a server may be pinned to its zone.
+            dataclasses.replace(s, pinned_zone=zone)
+            if s.pinned_zone is None
+            else s
+            for s in _movable(facts, fullest)
+        ]
+        if count := placement.homeless(
+            servers, takers, tasks.shared_disk_hosts
+        ):
+            yield error(
+                "room",
+                f"the hosts that may take its servers lack the memory or CPUs "
+                f"for {count} of them",
+                "Enable or add hosts in its zone that share its disks, or "
+                "name reserve_hosts.",
+                fullest,
+            )

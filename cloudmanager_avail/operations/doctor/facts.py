@@ -1,0 +1,212 @@
+"""Trying everything that a recovery needs, in parallel and read-only."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable, Sequence, Set
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from oslo_config import cfg
+
+from cloudmanager_avail.check.runner import load_driver
+from cloudmanager_avail.common.background import call
+from cloudmanager_avail.compute.listing import servers_on
+from cloudmanager_avail.compute.nova import Nova
+from cloudmanager_avail.conf import metrics, nova, policy, storage
+from cloudmanager_avail.conf.policy import Policy
+from cloudmanager_avail.db.database import Database
+from cloudmanager_avail.db.operator import OperatorJournal
+from cloudmanager_avail.decision.eligibility import LOCAL_DISK, obstacle
+from cloudmanager_avail.errors import Error, NovaError, PowerError
+from cloudmanager_avail.model.cloud import Room, Server, Service
+from cloudmanager_avail.model.hosts import HostGroups, HostSet
+from cloudmanager_avail.model.incident import HostFlags, Incident
+from cloudmanager_avail.operations import leader
+from cloudmanager_avail.operations.doctor.sampling import StorageSample, sample
+from cloudmanager_avail.power.devices import Device, Devices
+from cloudmanager_avail.power.switch import read_device
+
+T = TypeVar("T")
+_NOVA_AT_ONCE = 8
+_DEVICES_AT_ONCE = 32
+_RESOLVER_PATIENCE = 5
+_NO_SUCH_SERVER = "00000000-0000-4000-8000-000000000000"
+
+
+@dataclass
+class Facts:
+    #: As the leader runs with it or, with no leader, as in the file.
+    policy: Policy
+    #: What could not be learnt, and why: by "nova", "journal" and so on.
+    failures: dict[str, Error] = field(default_factory=dict)
+    services: dict[str, Service] = field(default_factory=dict)
+    servers: dict[str, list[Server]] = field(default_factory=dict)
+    roles: list[str] | None = None
+    room: dict[str, Room] | None = None
+    storages: list[StorageSample] = field(default_factory=list)
+    #: By host and device: "on", "off", what went wrong, or None if not asked.
+    power: dict[str, dict[str, str | None]] = field(default_factory=dict)
+    shared_outlets: dict[tuple[str, str], str] = field(default_factory=dict)
+    leader: str | None = None
+    #: By setting, its value in the file and on the leader, where they differ.
+    not_loaded: dict[str, tuple[str | None, str | None]] = field(
+        default_factory=dict
+    )
+    ironic: Set[str] = frozenset()
+    #: By option, its host names and globs that match no host.
+    unmatched: dict[str, list[str]] = field(default_factory=dict)
+    cautions: Sequence[tuple[str, str]] = ()
+    flags: HostFlags = field(default_factory=HostFlags)
+    incidents: dict[str, Incident] = field(default_factory=dict)
+
+
+class Examination:
+    """Raises ConfigError when it is made; after that, failures are facts."""
+
+    def __init__(
+        self, conf: cfg.ConfigOpts, progress: Callable[[int, int], None]
+    ) -> None:
+        self._facts = Facts(policy.read(conf))
+        load_driver(conf)
+        metrics.read(conf)
+        self._storages = storage.for_controller(conf)
+        self._devices = Devices(conf)
+        self._nova = Nova(nova.read(conf))
+        self._journal = OperatorJournal(Database(conf), "doctor")
+        self._progress = progress
+        self._begun = self._ended = 0
+
+    def run(self, thorough: bool = True, only: str | None = None) -> Facts:
+        """A quick one asks no power device, and does not wait for twins."""
+        asyncio.run(self._run(thorough, only))
+        return self._facts
+
+    async def _run(self, thorough: bool, only: str | None) -> None:
+        facts = self._facts
+        journal = asyncio.create_task(
+            self._try("journal", self._read_journal())
+        )
+        services = await self._try("nova", call(self._nova.services))
+        if services:
+            with contextlib.suppress(NovaError):
+                facts.ironic = await call(self._nova.ironic_hosts)
+        facts.services = {
+            each.host: each
+            for each in services or ()
+            if each.host not in facts.ironic or each.host == only
+        }
+        facts.cautions = self._devices.cautions()
+        self._find_unmatched([each.host for each in services or ()])
+        hosts = [only] if only else list(facts.services)
+        await call(self._devices.look_up, facts.services, _RESOLVER_PATIENCE)
+        facts.shared_outlets = await call(
+            self._devices.sharing, facts.services
+        )
+        requests = asyncio.Semaphore(_NOVA_AT_ONCE)
+        devices = asyncio.Semaphore(_DEVICES_AT_ONCE)
+        work = [
+            self._try("nova", self._list(host, requests, thorough))
+            for host in hosts
+        ]
+        work.append(self._try("storage", self._sample(hosts, thorough)))
+        for host in hosts:
+            own = self._devices.of(host)
+            facts.power[host] = {device.name: None for device in own}
+            work += [
+                self._try("power", self._read_power(host, device, devices))
+                for device in own
+                if thorough
+            ]
+        if thorough and services and not only:
+            work.append(self._try("rights", call(self._try_rights)))
+            work.append(self._try("room", self._read_room()))
+        await asyncio.gather(journal, *work)
+
+    async def _try(self, subject: str, work: Awaitable[T]) -> T | None:
+        self._begun += 1
+        try:
+            return await work
+        except Error as error:
+            self._facts.failures.setdefault(subject, error)
+            return None
+        finally:
+            self._ended += 1
+            self._progress(self._ended, self._begun)
+
+    def _find_unmatched(self, hosts: list[str]) -> None:
+        tasks = self._facts.policy.tasks
+        patterns: dict[str, HostSet | HostGroups] = {
+            "[host_tasks] deny_evacuate": tasks.deny_evacuate,
+            "[host_tasks] shared_disk_hosts": tasks.shared_disk_hosts,
+            "[host_tasks] reserve_hosts": tasks.reserve_hosts,
+            **{f"[storage:{s.name}] hosts": s.hosts for s in self._storages},
+            **{f"[power:{d.name}] hosts": d.hosts for d in self._devices},
+        }
+        self._facts.unmatched = {
+            option: found
+            for option, each in patterns.items()
+            if hosts and (found := each.unmatched(hosts))
+        }
+
+    async def _read_journal(self) -> None:
+        facts, journal = self._facts, self._journal
+        facts.flags = await call(journal.flags)
+        facts.incidents = {i.host: i for i in await call(journal.incidents)}
+        if leader := await call(leader.find_leader, journal):
+            running = leader.settings
+            in_file = leader.describe(
+                facts.policy, self._storages, self._devices
+            )
+            facts.leader = leader.name
+            facts.policy = policy.with_texts(facts.policy, running)
+            facts.not_loaded = {
+                name: (in_file.get(name), running.get(name))
+                for name in sorted({*in_file, *running})
+                if running and in_file.get(name) != running.get(name)
+            }
+
+    async def _list(
+        self, host: str, requests: asyncio.Semaphore, thorough: bool
+    ) -> None:
+        def inspected(server: Server) -> Server:
+            shared_disks = self._facts.policy.tasks.shared_disk_hosts
+            if thorough or obstacle(server, shared_disks) is LOCAL_DISK:
+                return self._nova.inspect(server)
+            return server
+
+        async with requests:
+            if "nova" not in self._facts.failures:
+                self._facts.servers[host] = await call(
+                    lambda: list(map(inspected, servers_on(self._nova, host)))
+                )
+
+    async def _sample(self, hosts: list[str], thorough: bool) -> None:
+        timeout = self._facts.policy.check.read_timeout
+        self._facts.storages = await asyncio.gather(
+            *(
+                call(sample, s, hosts, timeout, thorough)
+                for s in self._storages
+            )
+        )
+
+    async def _read_power(
+        self, host: str, device: Device, devices: asyncio.Semaphore
+    ) -> None:
+        async with devices:
+            try:
+                state = "off" if await read_device(device, host) else "on"
+            except PowerError as error:
+                state = str(error)
+        self._facts.power[host][device.name] = state
+
+    def _try_rights(self) -> None:
+        self._facts.roles = self._nova.roles()
+        self._nova.last_evacuation(_NO_SUCH_SERVER, "no such host")
+        # Without them a recovery is only less careful with anti-affinity.
+        try:
+            self._nova.server_groups()
+        except NovaError as error:
+            self._facts.failures["groups"] = error
+
+    async def _read_room(self) -> None:
+        self._facts.room = await call(self._nova.room)

@@ -1,0 +1,81 @@
+"""One host's standing, from the doctor's facts and findings."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from cloudmanager_avail.check.share import share
+from cloudmanager_avail.decision import eligibility
+from cloudmanager_avail.model.cloud import expected_to_run
+from cloudmanager_avail.operations.doctor import records
+from cloudmanager_avail.operations.doctor.facts import Facts
+from cloudmanager_avail.operations.doctor.finding import Finding, Level
+from cloudmanager_avail.storage.record import Record
+
+_UNWATCHED = ("exempt", "host_down", "long_down")
+
+
+def summary(
+    facts: Facts, findings: Sequence[Finding], host: str, now: datetime
+) -> dict[str, Any]:
+    service, incident = facts.services[host], facts.incidents.get(host)
+    record = records.latest(facts, host)
+    vms = None
+    if record and record.hypervisor_ok:
+        found = share(record.domains, expected_to_run(facts.servers[host]))
+        vms = f"{found.running}/{found.expected}"
+    reasons = [
+        each.text
+        for each in findings
+        if (each.level is Level.ERROR or each.check in _UNWATCHED)
+        and each.covers(host)
+    ]
+    return {
+        "host": host,
+        "nova": ("up" if service.up else "down")
+        + ("" if service.enabled else ", disabled"),
+        "state": str(incident.state)
+        if incident
+        else "ok"
+        if service.up
+        else "down",
+        "record_age": _age(record, now),
+        "vms": vms,
+        "protected": not reasons,
+        "why_not": "; ".join(reasons),
+    }
+
+
+def storages(facts: Facts, host: str) -> Iterator[dict[str, Any]]:
+    for found in facts.storages:
+        if host in found.storage.hosts:
+            sample = found.hosts.get(host)
+            state = found.problem or (sample and sample.detail) or "stopped"
+            if sample and sample.advances:
+                state = "advancing"
+            yield {"name": found.storage.name, "state": state}
+
+
+def servers(facts: Facts, host: str) -> Iterator[dict[str, Any]]:
+    shared = facts.policy.tasks.shared_disk_hosts
+    for server in sorted(
+        facts.servers[host], key=eligibility.priority, reverse=True
+    ):
+        found = eligibility.obstacle(server, shared)
+        yield {
+            "id": server.id,
+            "name": server.name,
+            "priority": eligibility.priority(server),
+            "fate": f"{found.outcome}: {found.text}"
+            if found
+            else "would be evacuated",
+        }
+
+
+def _age(record: Record | None, now: datetime) -> int | None:
+    """By the host's own clock, so it is shown and decides nothing."""
+    try:
+        written = datetime.fromisoformat(record.time if record else "")
+        return round((now - written.astimezone(UTC)).total_seconds())
+    except (ValueError, OverflowError):
+        return None

@@ -1,0 +1,41 @@
+"""A controller's settings as text, to tell when a file differs from them."""
+
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from cloudmanager_avail.conf import policy
+from cloudmanager_avail.conf.storage import Storage
+from cloudmanager_avail.db.operator import OperatorJournal
+from cloudmanager_avail.power.devices import Devices
+
+# A leader renews its lease at least once a second.
+_LEADER_SHOWS_WITHIN = 3
+
+
+@dataclass(frozen=True)
+class Leader:
+    name: str
+    settings: Mapping[str, str]
+
+
+def find_leader(journal: OperatorJournal) -> Leader | None:
+    """Block until the lease is seen to be renewed, or should have been."""
+    first, deadline = journal.lease(), time.monotonic() + _LEADER_SHOWS_WITHIN
+    while time.monotonic() < deadline:
+        time.sleep(0.2)
+        lease = journal.lease()
+        if lease.holder and lease.beat != first.beat:
+            return Leader(lease.holder, journal.leader_settings())
+    return None
+
+
+def describe(
+    settings: policy.Policy, storages: Iterable[Storage], devices: Devices
+) -> dict[str, str]:
+    """Hold no secret. A storage's path may differ between controllers."""
+    return (
+        policy.as_texts(settings)
+        | {f"[storage:{s.name}] hosts": str(s.hosts) for s in storages}
+        | {f"[power:{n}]": f for n, f in devices.fingerprints().items()}
+    )

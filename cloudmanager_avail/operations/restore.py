@@ -1,0 +1,78 @@
+"""Returning a repaired host to service."""
+
+import time
+
+from cloudmanager_avail.compute.listing import servers_on
+from cloudmanager_avail.compute.nova import Nova
+from cloudmanager_avail.db.operator import (
+    OperatorJournal,
+    refuse_during_recovery,
+)
+from cloudmanager_avail.errors import Error, NovaRefused
+from cloudmanager_avail.model.cloud import Server, Service
+from cloudmanager_avail.model.incident import Incident
+
+
+def restore(
+    journal: OperatorJournal, nova: Nova, host: str, wait: float
+) -> list[Server]:
+    """Undo what we did in Nova; return the servers that are not running."""
+    incidents = journal.incidents(closed_too=True, host=host)
+    if incidents:
+        refuse_during_recovery(incidents[0])
+    ours = [each for each in incidents if each.forced_down or each.disabled]
+    fenced = [each for each in incidents if each.fenced]
+    if not (ours or fenced):
+        raise Error(f"nothing to restore: no recovery has changed {host}")
+    journal.require_no_requests(host)
+    if ours:
+        _undo(journal, nova, ours, wait)
+    servers = {server.id: server for server in servers_on(nova, host)}
+    for move in journal.history(str((ours or fenced)[0].id))[2]:
+        if move.server_id not in servers and (
+            found := nova.server(move.server_id)
+        ):
+            servers[found.id] = found
+    return [
+        s for s in servers.values() if s.vm_state != "active" or s.shut_down
+    ]
+
+
+def _undo(
+    journal: OperatorJournal, nova: Nova, ours: list[Incident], wait: float
+) -> None:
+    host = ours[0].host
+    service = _await_report(nova, host, wait)
+    journal.note_restoring(host)
+    if service.forced_down and any(each.forced_down for each in ours):
+        try:
+            nova.force_down(service, False)
+        except NovaRefused as error:
+            raise Error(
+                f"{error}. Restart nova-compute on {host}, so that it cleans "
+                "up after the evacuations"
+            ) from None
+    # Another reason means that an operator has disabled it since.
+    if service.disabled_reason in (each.disable_reason for each in ours):
+        nova.enable(service)
+    journal.note_restored(host)
+
+
+def _await_report(nova: Nova, host: str, wait: float) -> Service:
+    """A forced-down service shows down even while it reports."""
+
+    def service() -> Service:
+        for each in nova.services():
+            if each.host == host:
+                return each
+        raise Error(f"Nova no longer lists {host}")
+
+    first, deadline = service(), time.monotonic() + wait
+    while (latest := service()).updated_at == first.updated_at:
+        if time.monotonic() > deadline:
+            raise Error(
+                f"nova-compute on {host} has not reported for {wait:g} s: "
+                "power the host on, and wait until it has started"
+            )
+        time.sleep(0.5)
+    return latest

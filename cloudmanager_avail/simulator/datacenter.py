@@ -1,0 +1,193 @@
+"""A modelled cloud, its machines and storages, and what can befall them."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from cloudmanager_avail.model.hosts import HostSet
+from cloudmanager_avail.simulator.clock import VirtualLoop
+from cloudmanager_avail.simulator.hardware import (
+    DeviceState,
+    Machine,
+    StorageState,
+    Volume,
+)
+from cloudmanager_avail.simulator.nova.cloud import Cloud
+from cloudmanager_avail.storage.record import Record
+
+BOOT_TIME = 120
+_TWINS_GUEST = "ffffffff-ffff-4fff-8fff-ffffffffffff"
+_ALWAYS_SAY_OFF = (
+    DeviceState.LYING,
+    DeviceState.MISREADS,
+    DeviceState.ALWAYS_OFF,
+)
+
+
+class Datacenter:
+    def __init__(
+        self,
+        loop: VirtualLoop,
+        storages: Mapping[str, HostSet],
+        interval: float,
+    ) -> None:
+        self.loop = loop
+        self.cloud = Cloud(loop.time)
+        self.cloud.spend = loop.spend
+        self.machines: dict[str, Machine] = {}
+        self.volumes = {
+            name: Volume(hosts) for name, hosts in storages.items()
+        }
+        self.interval = interval
+        self.bus_works = True
+        #: Gives a new host's `disks`, where nothing else is said.
+        self.usual_disks: Callable[[str], str] = lambda _host: ""
+        #: Told each host that a change concerns.
+        self.on_change: Callable[[str], None] = lambda _host: None
+
+    def add_host(self, name: str, capacity: int = 1000, **facts: Any) -> None:
+        """`facts` are those of the cloud's Host."""
+        facts.setdefault("disks", self.usual_disks(name))
+        self.cloud.add_host(name, capacity=capacity, **facts)
+        self.machines[name] = Machine(name, next_write=self.loop.time())
+
+    def change(self, host: str, **facts: object) -> None:
+        """Change a machine from now on, and let Nova feel it."""
+        self.catch_up()
+        machine = self.machines[host]
+        was_writing = machine.running and machine.agent
+        if machine.running and facts.get("running") is False:
+            machine.stopped_at = self.loop.time()
+        if "device" in facts:
+            machine.told_off = False
+        for name, value in facts.items():
+            setattr(machine, name, value)
+        machine.had_twin |= machine.twin
+        if machine.running and machine.agent and not was_writing:
+            machine.next_write = self.loop.time()
+        reports = machine.running and machine.compute and self.bus_works
+        self.cloud.set_reporting(host, reports)
+        self.on_change(host)
+
+    def set_bus(self, works: bool) -> None:
+        self.bus_works = works
+        for host in self.machines:
+            self.change(host)
+
+    def set_storage(self, name: str, state: StorageState) -> None:
+        self.catch_up()
+        self.volumes[name].state = state
+        for host in self.machines:
+            self.on_change(host)
+
+    def start_agent(self, host: str) -> None:
+        machine = self.machines[host]
+        self.change(host, agent=True, run=machine.run + 1, sequence=0)
+
+    def crash(self, host: str) -> None:
+        """The kernel stops for good; the power stays on."""
+        self.change(host, running=False, boots=self.machines[host].boots + 1)
+        self.cloud.guests.halt(host)
+
+    def lose_power(self, host: str) -> None:
+        """The machine goes dark, and its BMC with it."""
+        self.switch(host, False)
+        self.change(host, device=DeviceState.DEAD)
+
+    def switch(
+        self, host: str, on: bool, boot_time: float = BOOT_TIME
+    ) -> None:
+        machine = self.machines[host]
+        self.crash(host)
+        self.change(host, powered=on)
+        if on:
+            self.loop.call_later(boot_time, self._booted, host, machine.boots)
+
+    def reads_off(self, host: str) -> bool:
+        """Return what the host's device says, if it answers."""
+        machine = self.machines[host]
+        return (
+            not machine.powered
+            or machine.told_off
+            or machine.device in _ALWAYS_SAY_OFF
+        )
+
+    def obeys(self, host: str) -> bool:
+        device = self.machines[host].device
+        return device in (DeviceState.OK, DeviceState.MISREADS)
+
+    def command(self, host: str, on: bool) -> None:
+        """Give the host's device a command."""
+        machine = self.machines[host]
+        if self.obeys(host):
+            self.switch(host, on)
+        elif machine.device is DeviceState.PRETENDS:
+            machine.told_off = not on
+
+    def domains(self, host: str) -> dict[str, str]:
+        return self.cloud.guests.on[host] | self.machines[host].domains
+
+    def writes(self, host: str, volume: Volume) -> bool:
+        """Whether the controller can see the host's record advance there."""
+        machine = self.machines[host]
+        return (
+            machine.running
+            and machine.agent
+            and machine.reaches_storage
+            and volume.state is StorageState.OK
+            and host in volume.hosts
+        )
+
+    def catch_up(self) -> None:
+        """Do the agents' writes that are due."""
+        now = self.loop.time()
+        self.cloud.catch_up()
+        for host, machine in self.machines.items():
+            if machine.next_write <= now and machine.running and machine.agent:
+                due = int((now - machine.next_write) / self.interval) + 1
+                machine.sequence += due
+                machine.next_write += due * self.interval
+                record = self._record(machine)
+                for volume in self.volumes.values():
+                    if self.writes(host, volume):
+                        volume.records[host] = record
+            if machine.twin:
+                self._write_as_twin(machine)
+
+    def _write_as_twin(self, machine: Machine) -> None:
+        """The twin writes half an interval after the host's own agent."""
+        turns = (self.loop.time() - machine.next_write) / self.interval
+        record = dataclasses.replace(
+            self._record(machine),
+            run="twin",
+            sequence=int(self.loop.time() / self.interval),
+            hypervisor_ok=True,
+            domains={_TWINS_GUEST: "running"},
+        )
+        for volume in self.volumes.values():
+            works = volume.state is StorageState.OK
+            overwritten = self.writes(machine.name, volume) and turns < -0.5
+            if works and machine.name in volume.hosts and not overwritten:
+                volume.records[machine.name] = record
+
+    def _record(self, machine: Machine) -> Record:
+        wall = 1.9e9 + self.loop.time() + machine.clock_offset
+        return Record(
+            machine.name,
+            str(machine.run),
+            machine.sequence,
+            self.interval,
+            datetime.fromtimestamp(wall, UTC).isoformat(timespec="seconds"),
+            machine.libvirt,
+            self.domains(machine.name) if machine.libvirt else {},
+            # Each agent finds the other's record in place of its own.
+            contested=machine.twin and machine.running and machine.agent,
+        )
+
+    def _booted(self, host: str, boots: int) -> None:
+        if self.machines[host].boots == boots:
+            self.change(
+                host, running=True, compute=True, libvirt=True, domains={}
+            )
+            self.start_agent(host)
