@@ -17,9 +17,9 @@ from cloudmanager_avail.common.log import Fault
 from cloudmanager_avail.conf.agent import AgentSettings
 from cloudmanager_avail.conf.storage import Storage
 from cloudmanager_avail.errors import Error
+from cloudmanager_avail.model.settings import MAX_INTERVAL
 from cloudmanager_avail.storage import files
 from cloudmanager_avail.storage.record import (
-    MAX_INTERVAL,
     STILL_INTERVALS,
     Record,
     Unreadable,

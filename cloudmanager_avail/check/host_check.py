@@ -16,7 +16,7 @@ from cloudmanager_avail.check.base import (
 from cloudmanager_avail.check.record_history import NEVER, RecordHistory
 from cloudmanager_avail.check.share import of_another_machine, share
 from cloudmanager_avail.check.storage_patrol import StoragePatrol
-from cloudmanager_avail.conf.check import CheckSettings
+from cloudmanager_avail.model.settings import CheckSettings
 from cloudmanager_avail.storage.reader import Read
 from cloudmanager_avail.storage.record import Problem, Record
 
@@ -74,7 +74,7 @@ class HostCheck:
         self._heard_on = self._writing_on_patrol()
         self._verdict = PENDING
         self._testifying: list[str] = []
-        # Thousands of watches are asked on every tick, mostly with no news.
+        # Thousands of checks are asked on every tick, mostly with no news.
         self._judged_for: Suspect | None = None
 
     @property

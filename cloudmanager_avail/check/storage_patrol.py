@@ -5,7 +5,7 @@ from collections.abc import Iterator, Set
 
 from cloudmanager_avail.check.base import StorageHealth
 from cloudmanager_avail.check.record_history import NEVER, RecordHistory
-from cloudmanager_avail.conf.check import CheckSettings
+from cloudmanager_avail.model.settings import CheckSettings
 from cloudmanager_avail.storage.reader import MARKER, Read
 from cloudmanager_avail.storage.record import STILL_INTERVALS
 

@@ -1,7 +1,7 @@
 import argparse
 
 from cloudmanager_avail.cli.base import Command
-from cloudmanager_avail.model.incident import FlagKind
+from cloudmanager_avail.model.flags import FlagKind
 
 
 class SetMaintenance(Command):

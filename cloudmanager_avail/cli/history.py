@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from cloudmanager_avail.cli.base import Lines, timestamp
-from cloudmanager_avail.common.text import wrapped
+from cloudmanager_avail.common.text_io import wrapped
 from cloudmanager_avail.model.incident import Event, Incident, Move, Outcome
 
 

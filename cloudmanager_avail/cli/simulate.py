@@ -2,7 +2,7 @@ import argparse
 import re
 
 from cloudmanager_avail.cli.base import Command
-from cloudmanager_avail.common.text import wrapped
+from cloudmanager_avail.common.text_io import wrapped
 from cloudmanager_avail.errors import ConfigError
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from oslo_config import cfg
 
 from cloudmanager_avail.conf import default, group, types
-from cloudmanager_avail.storage.record import MAX_INTERVAL
+from cloudmanager_avail.model.settings import MAX_INTERVAL
 
 GROUP = "agent"
 OPTS = [

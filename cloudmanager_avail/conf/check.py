@@ -1,11 +1,9 @@
 """[extra_availability_check]"""
 
-from dataclasses import dataclass
-from fractions import Fraction
-
 from oslo_config import cfg
 
 from cloudmanager_avail.conf import group, types
+from cloudmanager_avail.model.settings import CheckSettings
 
 GROUP = "extra_availability_check"
 OPTS = [
@@ -90,24 +88,6 @@ OPTS = [
         "noticed late.",
     ),
 ]
-
-
-@dataclass(frozen=True)
-class CheckSettings:
-    enabled: bool
-    driver: str
-    delay: float
-    attempts: int
-    instance_rate: Fraction
-    max_down_hosts: int
-    blind_grace: float
-    read_timeout: float
-    patrol_interval: float
-
-    @property
-    def verdict_timeout(self) -> float:
-        """How long a driver may take for an answer: far more than it needs."""
-        return 300 + 2 * (self.attempts + 1) * self.delay + self.blind_grace
 
 
 def read(conf: cfg.ConfigOpts) -> CheckSettings:

@@ -1,11 +1,9 @@
 """[host_tasks]"""
 
-from dataclasses import dataclass
-
 from oslo_config import cfg
 
 from cloudmanager_avail.conf import group, types
-from cloudmanager_avail.model.hosts import HostGroups, HostSet
+from cloudmanager_avail.model.settings import TaskSettings
 
 GROUP = "host_tasks"
 OPTS = [
@@ -110,22 +108,6 @@ OPTS = [
         "destinations and the storage with starting servers.",
     ),
 ]
-
-
-@dataclass(frozen=True)
-class TaskSettings:
-    allow_evacuate_host: bool
-    deny_evacuate: HostSet
-    shared_disk_hosts: HostGroups
-    reserve_hosts: HostSet
-    reserve_timeout: float
-    power_off_delay: float
-    evacuation_delay: float
-    disk_lock_time: float
-    evacuation_retries: int
-    evacuation_retry_delay: float
-    evacuation_timeout: float
-    evacuation_concurrency: int
 
 
 def read(conf: cfg.ConfigOpts) -> TaskSettings:

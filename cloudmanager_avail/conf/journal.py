@@ -1,12 +1,12 @@
 """[journal], and oslo.db's [database]"""
 
-from dataclasses import dataclass
 from typing import Any
 
 from oslo_config import cfg
 from oslo_db import options as db_options
 
 from cloudmanager_avail.conf import default, group, types
+from cloudmanager_avail.model.settings import JournalSettings
 
 GROUP = "journal"
 OPTS = [
@@ -28,12 +28,6 @@ OPTS = [
         "loses the evidence of past decisions. Too high only takes space.",
     ),
 ]
-
-
-@dataclass(frozen=True)
-class JournalSettings:
-    lease_time: float
-    keep_days: int
 
 
 def read(conf: cfg.ConfigOpts) -> JournalSettings:

@@ -11,7 +11,7 @@ from typing import Any
 
 from oslo_config import cfg, iniparser
 
-from cloudmanager_avail.common.text import read_lines
+from cloudmanager_avail.common.text_io import read_lines
 from cloudmanager_avail.errors import ConfigError
 
 

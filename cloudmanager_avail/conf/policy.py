@@ -1,8 +1,7 @@
-"""The settings that the controller decides by."""
+"""Reading the controller's settings, and passing them on as text."""
 
 import dataclasses
 from collections.abc import Mapping
-from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 from oslo_config import cfg
 
 from cloudmanager_avail.conf import check, host_tasks, journal, tracker
+from cloudmanager_avail.model.settings import Policy
 
 _GROUPS: Mapping[str, Any] = {
     "check": check,
@@ -17,14 +17,6 @@ _GROUPS: Mapping[str, Any] = {
     "tasks": host_tasks,
     "journal": journal,
 }
-
-
-@dataclass(frozen=True)
-class Policy:
-    check: check.CheckSettings
-    tracker: tracker.TrackerSettings
-    tasks: host_tasks.TaskSettings
-    journal: journal.JournalSettings
 
 
 def read(conf: cfg.ConfigOpts) -> Policy:

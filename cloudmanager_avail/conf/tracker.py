@@ -1,11 +1,10 @@
 """[node_tracker]"""
 
-from dataclasses import dataclass
-
 from oslo_config import cfg
 
 from cloudmanager_avail.conf import check, group, types
 from cloudmanager_avail.errors import ConfigError
+from cloudmanager_avail.model.settings import TrackerSettings
 
 GROUP = "node_tracker"
 OPTS = [
@@ -59,16 +58,6 @@ OPTS = [
         "CloudManager has it. Set only one of them.",
     ),
 ]
-
-
-@dataclass(frozen=True)
-class TrackerSettings:
-    enabled: bool
-    loop_time: float
-    mutex: int
-    down_after: float
-    settle_time: float
-    max_down_hosts: int
 
 
 def read(conf: cfg.ConfigOpts) -> TrackerSettings:

@@ -13,7 +13,6 @@ from cloudmanager_avail.common.background import now, together
 from cloudmanager_avail.common.log import Fault
 from cloudmanager_avail.compute.calls import NovaCalls
 from cloudmanager_avail.compute.nova import Nova
-from cloudmanager_avail.conf.policy import Policy
 from cloudmanager_avail.conf.storage import Storage
 from cloudmanager_avail.db.leader import LeaderJournal
 from cloudmanager_avail.db.store import JournalStore
@@ -24,6 +23,7 @@ from cloudmanager_avail.decision.protection import is_waiting_reserve
 from cloudmanager_avail.errors import IncidentClosed, JournalError
 from cloudmanager_avail.fencing.device_patrol import DevicePatrol
 from cloudmanager_avail.model.incident import Entry, Incident
+from cloudmanager_avail.model.settings import Policy
 from cloudmanager_avail.observation.observer import Observer
 from cloudmanager_avail.operations.leader import describe
 from cloudmanager_avail.power.devices import Devices

@@ -4,8 +4,8 @@ import time
 
 from prometheus_client import CollectorRegistry, Counter, Histogram
 
-from cloudmanager_avail.check.base import Reason
 from cloudmanager_avail.model.incident import Entry, Outcome, State
+from cloudmanager_avail.model.verdict import Reason
 
 PREFIX = "cloudmanager_avail"
 _SECONDS = (1, 2, 5, 10, 20, 30, 60, 120, 300, 600)

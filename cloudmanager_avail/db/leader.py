@@ -16,18 +16,17 @@ from collections.abc import (
 
 from cloudmanager_avail.common.background import call, now, together
 from cloudmanager_avail.common.log import Fault
-from cloudmanager_avail.conf.journal import JournalSettings
 from cloudmanager_avail.db.store import JournalStore
 from cloudmanager_avail.errors import IncidentClosed, JournalError, NotLeader
+from cloudmanager_avail.model.flags import FlagKind, HostFlags
 from cloudmanager_avail.model.incident import (
     Entry,
-    FlagKind,
-    HostFlags,
     Incident,
     Lease,
     Move,
     State,
 )
+from cloudmanager_avail.model.settings import JournalSettings
 
 LOG = logging.getLogger(__name__)
 _PURGE_EVERY = 3600
@@ -36,7 +35,7 @@ _DOUBT_FOR_LEASES = 4
 
 class LeaderJournal:
     def __init__(self, store: JournalStore, settings: JournalSettings) -> None:
-        #: The open incidents by host, and the marks. Empty unless we lead.
+        #: The open incidents by host, and the flags. Empty unless we lead.
         self.incidents: dict[str, Incident] = {}
         self.flags = HostFlags()
         self.epoch: int | None = None

@@ -9,12 +9,11 @@ import sqlalchemy as sa
 from cloudmanager_avail.db import rows, schema
 from cloudmanager_avail.db.database import Database
 from cloudmanager_avail.errors import Error
+from cloudmanager_avail.model.flags import FlagKind, HostFlags
 from cloudmanager_avail.model.incident import (
     ENDED,
     Entry,
     Event,
-    FlagKind,
-    HostFlags,
     Incident,
     Lease,
     Move,
@@ -166,7 +165,7 @@ class OperatorJournal:
         return self._for_each(names, order)
 
     def set_flag(self, kind: FlagKind, host: str, wanted: bool) -> bool:
-        """Set or remove a mark; return whether that changed anything."""
+        """Set or remove a flag; return whether that changed anything."""
 
         def work(db: sa.Connection) -> bool:
             if bool(rows.flags(db).by(kind, host)) == wanted:

@@ -8,11 +8,10 @@ import sqlalchemy as sa
 
 from cloudmanager_avail.db import schema
 from cloudmanager_avail.errors import IncidentClosed
+from cloudmanager_avail.model.flags import FlagKind, HostFlags
 from cloudmanager_avail.model.incident import (
     Entry,
     Event,
-    FlagKind,
-    HostFlags,
     Incident,
     Lease,
     Move,
@@ -89,7 +88,7 @@ def flags(db: sa.Connection) -> HostFlags:
 def set_flag(
     db: sa.Connection, kind: FlagKind, host: str, actor: str | None
 ) -> None:
-    """Set the mark, or with no actor remove it."""
+    """Set the flag, or with no actor remove it."""
     table, name = schema.flags, host.lower()
     db.execute(
         table.delete().where(table.c.kind == kind, table.c.host == name)

@@ -9,10 +9,9 @@ import sqlalchemy as sa
 from cloudmanager_avail.db import rows, schema
 from cloudmanager_avail.db.database import Database
 from cloudmanager_avail.errors import NotLeader
+from cloudmanager_avail.model.flags import FlagKind, HostFlags
 from cloudmanager_avail.model.incident import (
     Entry,
-    FlagKind,
-    HostFlags,
     Incident,
     Lease,
     Move,
@@ -58,7 +57,7 @@ class JournalStore:
         self._write(epoch, lambda db: db.execute(update))
 
     def load(self) -> tuple[list[Incident], HostFlags]:
-        """Return the open incidents and the marks."""
+        """Return the open incidents and the flags."""
         return self._database.run(
             lambda db: (rows.incidents(db, rows.IS_OPEN), rows.flags(db))
         )

@@ -4,11 +4,11 @@ import dataclasses
 import logging
 from collections.abc import Iterator
 
-from cloudmanager_avail.check.base import Kind, Verdict
 from cloudmanager_avail.common.text import one_line
 from cloudmanager_avail.decision.guard import Action, Decision
 from cloudmanager_avail.decision.tracker import Tracked
 from cloudmanager_avail.model.incident import Entry, Incident, State
+from cloudmanager_avail.model.verdict import Kind, Verdict
 
 _LEVELS = {Kind.LOST: logging.WARNING, Kind.UNKNOWN: logging.ERROR}
 #: An operator's word is about the loss that they saw, not about a later one.

@@ -1,10 +1,10 @@
-"""Marks that end by themselves: one power operation explains one down."""
+"""Flags that end by themselves: one power operation explains one down."""
 
 from collections.abc import Iterator
 
 from cloudmanager_avail.decision.tracker import Tracker
+from cloudmanager_avail.model.flags import FlagKind, HostFlags
 from cloudmanager_avail.model.hosts import HostSet
-from cloudmanager_avail.model.incident import FlagKind, HostFlags
 
 # By then Nova shows a host down after its power-off, or up after its power-on.
 LAPSES_AFTER = 600
@@ -19,7 +19,7 @@ class FlagExpiry:
     def changes(
         self, flags: HostFlags, tracker: Tracker, reserves: HostSet, now: float
     ) -> Iterator[Change]:
-        """Yield a host, a mark of it that ends, and the mark that follows."""
+        """Yield a host, a flag of it that ends, and the flag that follows."""
         expected, explained = FlagKind.DOWN_EXPECTED, FlagKind.DOWN_EXPLAINED
         self._since = {
             (host, kind): self._since.get((host, kind), now)

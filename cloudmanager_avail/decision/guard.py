@@ -4,19 +4,14 @@ import enum
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from cloudmanager_avail.check.base import Kind, Reason, Verdict
 from cloudmanager_avail.common.text import counted
-from cloudmanager_avail.conf.policy import Policy
 from cloudmanager_avail.decision.eligibility import ServerSummary
 from cloudmanager_avail.decision.protection import is_waiting_reserve
 from cloudmanager_avail.decision.tracker import Tracked
-from cloudmanager_avail.model.incident import (
-    ENDED,
-    FlagKind,
-    HostFlags,
-    Incident,
-    State,
-)
+from cloudmanager_avail.model.flags import FlagKind, HostFlags
+from cloudmanager_avail.model.incident import ENDED, Incident, State
+from cloudmanager_avail.model.settings import Policy
+from cloudmanager_avail.model.verdict import Kind, Reason, Verdict
 
 COUNTS_AFTER_RECOVERY = 3600
 

@@ -1,9 +1,9 @@
 """Why a host, or the whole cloud, is deliberately not protected."""
 
-from cloudmanager_avail.conf.policy import Policy
 from cloudmanager_avail.model.cloud import Service
+from cloudmanager_avail.model.flags import FlagKind, HostFlags
 from cloudmanager_avail.model.hosts import HostSet
-from cloudmanager_avail.model.incident import FlagKind, HostFlags
+from cloudmanager_avail.model.settings import Policy
 
 
 def is_waiting_reserve(

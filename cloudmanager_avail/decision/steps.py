@@ -5,7 +5,6 @@ import enum
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cloudmanager_avail.conf.host_tasks import TaskSettings
 from cloudmanager_avail.decision import requests
 from cloudmanager_avail.decision.eligibility import (
     Obstacle,
@@ -15,6 +14,7 @@ from cloudmanager_avail.decision.eligibility import (
 from cloudmanager_avail.model.cloud import Migration, Server, ServerAction
 from cloudmanager_avail.model.hosts import HostGroups
 from cloudmanager_avail.model.incident import Move, Outcome
+from cloudmanager_avail.model.settings import TaskSettings
 
 
 class Do(enum.Enum):

@@ -6,13 +6,13 @@ import math
 from collections.abc import Callable
 from typing import NoReturn
 
-from cloudmanager_avail.check.base import PENDING, Kind
 from cloudmanager_avail.check.runner import Checker
 from cloudmanager_avail.common.background import now
 from cloudmanager_avail.db.recorder import Interrupted, Recorder
 from cloudmanager_avail.decision.entries import WITHDRAWN
 from cloudmanager_avail.errors import PowerError
 from cloudmanager_avail.model.incident import State
+from cloudmanager_avail.model.verdict import PENDING, Kind
 from cloudmanager_avail.power.switch import Switch
 
 CONFIRMATION_KEEPS = 30

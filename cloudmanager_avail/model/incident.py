@@ -2,7 +2,7 @@
 
 import enum
 import logging
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -161,46 +161,6 @@ class Event:
     text: str
     actor: str
     data: Mapping[str, Any] | None
-
-
-class FlagKind(enum.StrEnum):
-    MAINTENANCE = "maintenance"
-    #: Has no host: it holds for the whole cloud.
-    PAUSE = "pause"
-    #: The host's next down is explained by a power operation of ours.
-    DOWN_EXPECTED = "down_expected"
-    #: The host's present down is explained, or was dismissed by an operator.
-    DOWN_EXPLAINED = "down_explained"
-    #: We have switched the host on, so for a while it may be down.
-    BOOTING = "booting"
-    #: A reserve that has become an ordinary host.
-    ENLISTED = "enlisted"
-
-
-@dataclass(frozen=True, slots=True)
-class HostFlags:
-    """What the journal notes about hosts, apart from their incidents."""
-
-    #: Who set each mark, by kind and host.
-    actors: Mapping[tuple[str, str], str] = field(default_factory=dict)
-    #: By host, the devices that read off while it was up, and not on since.
-    devices: Mapping[str, Set[str]] = field(default_factory=dict)
-
-    def distrusted(self, host: str) -> Set[str]:
-        return self.devices.get(host.lower(), frozenset())
-
-    def by(self, kind: FlagKind, host: str = "") -> str | None:
-        return self.actors.get((kind, host.lower()))
-
-    def hosts(self, kind: FlagKind) -> list[str]:
-        return [host for each, host in self.actors if each == kind]
-
-    def explain_down(self, host: str) -> bool:
-        return bool(
-            self.by(FlagKind.DOWN_EXPECTED, host)
-            or self.by(FlagKind.DOWN_EXPLAINED, host)
-            or self.by(FlagKind.BOOTING, host)
-        )
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,11 +14,11 @@ from cloudmanager_avail.common.log import Fault
 from cloudmanager_avail.common.text import counted
 from cloudmanager_avail.compute.listing import servers_on
 from cloudmanager_avail.compute.nova import Nova
-from cloudmanager_avail.conf.policy import Policy
 from cloudmanager_avail.decision.eligibility import ServerSummary, obstacle
 from cloudmanager_avail.decision.tracker import Tracker
 from cloudmanager_avail.errors import NovaError
 from cloudmanager_avail.model.cloud import Server, Service
+from cloudmanager_avail.model.settings import Policy
 
 LOG = logging.getLogger(__name__)
 LISTINGS_AT_ONCE = 3

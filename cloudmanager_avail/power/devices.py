@@ -10,7 +10,7 @@ from pathlib import Path
 from oslo_config import cfg
 
 from cloudmanager_avail.common import drivers
-from cloudmanager_avail.common.text import read_lines
+from cloudmanager_avail.common.text_io import read_lines
 from cloudmanager_avail.conf import group, power
 from cloudmanager_avail.errors import ConfigError, PowerError
 from cloudmanager_avail.model.hosts import HostSet
@@ -133,7 +133,7 @@ class Devices:
     def __init__(
         self, conf: cfg.ConfigOpts, driver: type[PowerDriver] | None = None
     ) -> None:
-        """`driver` replaces every section's own, for the sandbox.
+        """`driver` replaces every section's own, for the simulator.
 
         Its addresses are made up, so no name is then looked up.
         """

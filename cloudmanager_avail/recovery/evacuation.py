@@ -9,7 +9,6 @@ from typing import Any
 from cloudmanager_avail.common.background import now
 from cloudmanager_avail.common.log import Fault
 from cloudmanager_avail.compute.calls import NovaCalls
-from cloudmanager_avail.conf.policy import Policy
 from cloudmanager_avail.db.recorder import Recorder
 from cloudmanager_avail.decision import eligibility, steps
 from cloudmanager_avail.decision.destinations import Destinations, Route
@@ -18,6 +17,7 @@ from cloudmanager_avail.errors import NovaError, NovaRefused
 from cloudmanager_avail.fencing.fence import Fence
 from cloudmanager_avail.model.cloud import Server
 from cloudmanager_avail.model.incident import Move, Outcome
+from cloudmanager_avail.model.settings import Policy
 from cloudmanager_avail.recovery.queue import EvacuationQueue
 from cloudmanager_avail.recovery.reserves import Reserves
 

@@ -12,7 +12,7 @@ from cloudmanager_avail.db.recorder import Recorder
 from cloudmanager_avail.decision.protection import is_waiting_reserve
 from cloudmanager_avail.errors import PowerError
 from cloudmanager_avail.model.cloud import Service
-from cloudmanager_avail.model.incident import FlagKind
+from cloudmanager_avail.model.flags import FlagKind
 from cloudmanager_avail.observation.observer import Observer
 from cloudmanager_avail.power.switch import Switch
 

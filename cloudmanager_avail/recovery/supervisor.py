@@ -6,11 +6,11 @@ from collections.abc import Callable
 
 from cloudmanager_avail.common.background import now
 from cloudmanager_avail.common.log import Fault
-from cloudmanager_avail.conf.policy import Policy
 from cloudmanager_avail.db.leader import LeaderJournal
 from cloudmanager_avail.db.recorder import Recorder
 from cloudmanager_avail.errors import Error, NovaError
 from cloudmanager_avail.model.incident import Incident
+from cloudmanager_avail.model.settings import Policy
 from cloudmanager_avail.recovery.queue import EvacuationQueue
 from cloudmanager_avail.recovery.workflow import CalledOff, Workflow
 

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable
 
 from cloudmanager_avail.common.background import together
 from cloudmanager_avail.compute.calls import NovaCalls
-from cloudmanager_avail.conf.policy import Policy
 from cloudmanager_avail.db.leader import LeaderJournal
 from cloudmanager_avail.db.recorder import Interrupted, Recorder
 from cloudmanager_avail.decision import entries
@@ -23,6 +22,7 @@ from cloudmanager_avail.model.incident import (
     State,
     requests_warning,
 )
+from cloudmanager_avail.model.settings import Policy
 from cloudmanager_avail.observation.observer import Observer
 from cloudmanager_avail.power.switch import Switch
 from cloudmanager_avail.recovery.evacuation import Evacuation

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from cloudmanager_avail.errors import Error
-from cloudmanager_avail.model.incident import FlagKind
+from cloudmanager_avail.model.flags import FlagKind
 from cloudmanager_avail.operations.restore import restore
 from cloudmanager_avail.simulator.datacenter import BOOT_TIME
 from cloudmanager_avail.simulator.hardware import DeviceState, StorageState

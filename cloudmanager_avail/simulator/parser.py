@@ -7,7 +7,8 @@ from typing import Any
 
 import yaml
 
-from cloudmanager_avail.common.text import one_line, read_lines, suggestion
+from cloudmanager_avail.common.text import one_line, suggestion
+from cloudmanager_avail.common.text_io import read_lines
 from cloudmanager_avail.errors import Error
 from cloudmanager_avail.model.incident import State
 from cloudmanager_avail.simulator.faults import FAULTS, HAPPENINGS

@@ -1,4 +1,4 @@
-"""Real controllers and a real journal in the modelled estate."""
+"""Real controllers and a real journal in the modelled data center."""
 
 import asyncio
 import contextlib
@@ -23,6 +23,7 @@ from cloudmanager_avail.errors import (
     PowerError,
 )
 from cloudmanager_avail.model.incident import Lease
+from cloudmanager_avail.model.settings import Policy
 from cloudmanager_avail.power.base import PowerDriver
 from cloudmanager_avail.power.devices import Devices
 from cloudmanager_avail.simulator import databases
@@ -55,7 +56,7 @@ def _patterns(hosts: object) -> Patterns:
     return tuple(str(hosts).replace(",", " ").split())
 
 
-def _limits(settings: policy.Policy) -> Limits:
+def _limits(settings: Policy) -> Limits:
     tasks = settings.tasks
     return Limits(
         settings.check.enabled,

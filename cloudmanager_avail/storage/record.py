@@ -7,9 +7,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from cloudmanager_avail.model.settings import MAX_INTERVAL
+
 FORMAT = 1
 MAX_BYTES = 2**20
-MAX_INTERVAL = 10
 # A record is not called stale before this many of its writer's intervals.
 STILL_INTERVALS = 3
 

@@ -10,7 +10,6 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from cloudmanager_avail.conf.journal import JournalSettings
 from cloudmanager_avail.db import rows, schema
 from cloudmanager_avail.db.database import versions
 from cloudmanager_avail.db.leader import LeaderJournal
@@ -18,6 +17,7 @@ from cloudmanager_avail.db.operator import OperatorJournal
 from cloudmanager_avail.db.store import JournalStore
 from cloudmanager_avail.errors import IncidentClosed, JournalError, NotLeader
 from cloudmanager_avail.model.incident import Entry, Move
+from cloudmanager_avail.model.settings import JournalSettings
 
 
 def lead(database, name="a"):
@@ -32,7 +32,7 @@ async def until(condition):
 
 
 def with_leader(store, scenario):
-    """Run the scenario on a ledger that leads."""
+    """Run the scenario on a journal whose lease we hold."""
 
     async def main():
         leader = LeaderJournal(

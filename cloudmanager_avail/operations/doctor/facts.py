@@ -13,14 +13,15 @@ from cloudmanager_avail.common.background import call
 from cloudmanager_avail.compute.listing import servers_on
 from cloudmanager_avail.compute.nova import Nova
 from cloudmanager_avail.conf import metrics, nova, policy, storage
-from cloudmanager_avail.conf.policy import Policy
 from cloudmanager_avail.db.database import Database
 from cloudmanager_avail.db.operator import OperatorJournal
 from cloudmanager_avail.decision.eligibility import LOCAL_DISK, obstacle
 from cloudmanager_avail.errors import Error, NovaError, PowerError
 from cloudmanager_avail.model.cloud import Room, Server, Service
+from cloudmanager_avail.model.flags import HostFlags
 from cloudmanager_avail.model.hosts import HostGroups, HostSet
-from cloudmanager_avail.model.incident import HostFlags, Incident
+from cloudmanager_avail.model.incident import Incident
+from cloudmanager_avail.model.settings import Policy
 from cloudmanager_avail.operations import leader
 from cloudmanager_avail.operations.doctor.sampling import StorageSample, sample
 from cloudmanager_avail.power.devices import Device, Devices

@@ -5,7 +5,8 @@ import enum
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from cloudmanager_avail.common.text import counted, printable, wrapped
+from cloudmanager_avail.common.text import counted, printable
+from cloudmanager_avail.common.text_io import wrapped
 
 _HOSTS_NAMED = 8
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from cloudmanager_avail.conf.policy import Policy
+from cloudmanager_avail.model.settings import Policy
 from cloudmanager_avail.operations.doctor.finding import Finding, warning
 from cloudmanager_avail.storage.record import STILL_INTERVALS
 

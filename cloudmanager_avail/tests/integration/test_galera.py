@@ -17,7 +17,8 @@ from cloudmanager_avail.db.database import Database
 from cloudmanager_avail.db.operator import OperatorJournal
 from cloudmanager_avail.db.store import JournalStore
 from cloudmanager_avail.errors import NotLeader
-from cloudmanager_avail.model.incident import Entry, FlagKind
+from cloudmanager_avail.model.flags import FlagKind
+from cloudmanager_avail.model.incident import Entry
 from cloudmanager_avail.tests.helpers import (
     Daemon,
     free_port,

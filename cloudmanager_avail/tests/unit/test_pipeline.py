@@ -2,7 +2,7 @@
 
 import pytest
 
-from cloudmanager_avail.model.incident import FlagKind
+from cloudmanager_avail.model.flags import FlagKind
 from cloudmanager_avail.simulator.hardware import StorageState
 from cloudmanager_avail.simulator.world import NovaState
 from cloudmanager_avail.tests.helpers import CHECK

@@ -6,7 +6,8 @@ import pytest
 
 from cloudmanager_avail.decision.eligibility import ALLOW_REBUILD, PRIORITY
 from cloudmanager_avail.errors import Error
-from cloudmanager_avail.model.incident import TRANSITIONS, FlagKind, State
+from cloudmanager_avail.model.flags import FlagKind
+from cloudmanager_avail.model.incident import TRANSITIONS, State
 from cloudmanager_avail.simulator.hardware import DeviceState
 from cloudmanager_avail.simulator.world import NovaState
 from cloudmanager_avail.tests.helpers import CHECK
