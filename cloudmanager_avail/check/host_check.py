@@ -15,6 +15,7 @@ from cloudmanager_avail.check.base import (
 )
 from cloudmanager_avail.check.record_history import NEVER, RecordHistory
 from cloudmanager_avail.check.share import of_another_machine, share
+from cloudmanager_avail.check.silence import Signs, Silence, advance
 from cloudmanager_avail.check.storage_patrol import StoragePatrol
 from cloudmanager_avail.model.settings import CheckSettings
 from cloudmanager_avail.storage.reader import Read
@@ -69,7 +70,7 @@ class HostCheck:
         )
         self._look_after = NEVER
         self._has_written = False
-        self._blind = False
+        self._silence = Silence.LISTENING
         self._silent_since: float | None = suspect.since
         self._heard_on = self._writing_on_patrol()
         self._verdict = PENDING
@@ -154,7 +155,7 @@ class HostCheck:
 
     def _judge_writer(self, fresh: list[_StorageReads]) -> Verdict:
         self.running = self._has_written = True
-        self._blind, self._silent_since = False, None
+        self._silence, self._silent_since = Silence.LISTENING, None
         self._heard_on = [reads.name for reads in fresh]
         reads = max(fresh, key=lambda reads: reads.history.written_before)
         assert reads.fresh is not None
@@ -191,53 +192,42 @@ class HostCheck:
         )
 
     def _judge_silence(self, now: float) -> Verdict:
-        settings = self.settings
+        settings, all_reads = self.settings, self._storages.values()
         if self._silent_since is None:
             self._silent_since = now
-            for reads in self._storages.values():
+            for reads in all_reads:
                 reads.count = 1
         testimony = self._testimony(now)
         answers = set(testimony.values())
-        testifies = True in answers or (None if None in answers else False)
-        grace_ends = (
-            self._silent_since
-            + settings.attempts * settings.delay
-            + settings.blind_grace
+        rounds_end = self._silent_since + settings.attempts * settings.delay
+        grace = settings.blind_grace
+        signs = Signs(
+            True in answers or (None if None in answers else False),
+            self._has_written,
+            in_grace=grace > 0 and now < rounds_end + grace,
+            reads_spent=all(
+                each.count > settings.attempts and each.history.settled
+                for each in all_reads
+            ),
+            stale=any(each.history.stale for each in all_reads),
         )
-        # Once a host has been seen to write, silence alone never condemns it.
-        patient = self._has_written or (
-            settings.blind_grace > 0 and now < grace_ends
-        )
-        if patient and testifies is False:
-            self._blind = True
-        elif self._blind and testifies:
-            self._blind = False
-            self._start_over()
-        if self._blind and self._has_written:
+        before, self._silence = self._silence, advance(self._silence, signs)
+        if before.blind and not self._silence.blind:
+            # A storage has returned: give the host its full time to write.
+            for reads in all_reads:
+                reads.count, reads.history = 0, RecordHistory()
+        if self._silence.concluded:
+            return self._conclude(
+                [name for name in testimony if testimony[name]]
+            )
+        if self._silence.blind and self._has_written:
             return self._found(
                 Kind.UNKNOWN,
                 Reason.STORAGE_BLIND,
                 "it has stopped writing, but so has everyone else on "
                 + ", ".join(self._heard_on),
             )
-        if not all(
-            reads.count > settings.attempts and reads.history.settled
-            for reads in self._storages.values()
-        ):
-            return PENDING
-        # A record that was first read late is stale before any witness is in.
-        patient |= testifies is None and any(
-            reads.history.stale for reads in self._storages.values()
-        )
-        if patient and not testifies and self._verdict.kind is not Kind.LOST:
-            return PENDING
-        return self._conclude([name for name in testimony if testimony[name]])
-
-    def _start_over(self) -> None:
-        """A storage has returned: give the host its full time to write."""
-        for reads in self._storages.values():
-            reads.count = 0
-            reads.history = RecordHistory()
+        return PENDING
 
     def _testimony(self, now: float) -> dict[str, bool | None]:
         """A storage that the host was not writing to says nothing of it."""
