@@ -1,8 +1,4 @@
-"""The operator's command line.
-
-Every command's module is imported to print the help, so each imports what it
-needs only when it runs.
-"""
+"""The operator's command line. It only parses and prints."""
 
 import argparse
 import functools

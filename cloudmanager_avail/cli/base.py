@@ -37,8 +37,9 @@ class Command(command.Command):
     def run(self, parsed_args: argparse.Namespace) -> int:
         return super().run(parsed_args) or self.status
 
-    def say(self, text: str) -> None:
-        print(printable(text), file=self.app.stdout, flush=True)
+    def say(self, *lines: str) -> None:
+        for line in lines:
+            print(printable(line), file=self.app.stdout, flush=True)
 
 
 class _Display(Command):
@@ -50,34 +51,26 @@ class _Display(Command):
         parser.set_defaults(fit_width=True)
         return parser
 
-    def _told(self, parsed_args: argparse.Namespace) -> bool:
-        plain = parsed_args.formatter == "table" and not parsed_args.columns
-        if self.prose is None or not plain:
-            return False
-        for line in self.prose:
-            self.say(line)
-        return True
+    def produce_output(
+        self, parsed_args: argparse.Namespace, column_names: Any, data: Any
+    ) -> int:
+        form = parsed_args.formatter
+        if self.prose and form == "table" and not parsed_args.columns:
+            self.say(*self.prose)
+            return 0
+        if isinstance(self, lister.Lister):
+            data = [[_as_text(cell, form) for cell in row] for row in data]
+        else:
+            data = [_as_text(cell, form) for cell in data]
+        return super().produce_output(parsed_args, column_names, data)  # type: ignore[misc, no-any-return]
 
 
 class Lister(_Display, lister.Lister):
-    def produce_output(
-        self, parsed_args: argparse.Namespace, column_names: Any, data: Any
-    ) -> int:
-        if self._told(parsed_args):
-            return 0
-        form = parsed_args.formatter
-        data = [[_as_text(cell, form) for cell in row] for row in data]
-        return super().produce_output(parsed_args, column_names, data)
+    """Prints a table."""
 
 
 class ShowOne(_Display, show.ShowOne):
-    def produce_output(
-        self, parsed_args: argparse.Namespace, column_names: Any, data: Any
-    ) -> int:
-        if self._told(parsed_args):
-            return 0
-        data = [_as_text(cell, parsed_args.formatter) for cell in data]
-        return super().produce_output(parsed_args, column_names, data)
+    """Prints fields."""
 
 
 def _as_text(cell: object, form: str) -> object:
@@ -116,6 +109,10 @@ class Lines(columns.FormattableColumn):  # type: ignore[type-arg]
 
 def fields(**values: Any) -> Fields:
     return list(values), list(values.values())
+
+
+def table(names: str, records: Iterable[Mapping[str, Any]]) -> Table:
+    return names.split(), [[r[n] for n in names.split()] for r in records]
 
 
 def timestamp(moment: datetime | None) -> str | None:

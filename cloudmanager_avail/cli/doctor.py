@@ -1,59 +1,29 @@
 """Whether the cloud, and each host, is protected."""
 
 import argparse
-from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+import contextlib
+from collections.abc import Callable, Iterator
 
-from cloudmanager_avail.cli.base import (
-    Command,
-    Fields,
-    Lines,
-    Lister,
-    ShowOne,
-    Table,
-    fields,
-)
+from cloudmanager_avail import operations
+from cloudmanager_avail.cli import base
+from cloudmanager_avail.cli.base import Fields, Lines, Lister, ShowOne, Table
 from cloudmanager_avail.errors import ConfigError
-
-if TYPE_CHECKING:
-    from cloudmanager_avail.operations.doctor.facts import Facts
-
-_FINDING = ["level", "check", "hosts", "text", "remedy"]
-_SUMMARY = [
-    "host",
-    "nova",
-    "state",
-    "record_age",
-    "vms",
-    "protected",
-    "why_not",
-]
+from cloudmanager_avail.operations.doctor import finding
 
 
-def _examine(
-    command: Command, thorough: bool, only: str | None = None
-) -> "Facts":
-    from cloudmanager_avail.operations.doctor.facts import Examination
-
+@contextlib.contextmanager
+def _progress(command: base.Command) -> Iterator[Callable[[int, int], None]]:
     terminal = command.app.stderr
 
     def show(text: str) -> None:
         if terminal.isatty():
             print(f"\r\x1b[K{text}", end="", file=terminal, flush=True)
 
-    examination = Examination(
-        command.site.conf, lambda done, all_: show(f"Checked {done} of {all_}")
-    )
     show("Asking Nova")
     try:
-        return examination.run(thorough, only)
+        yield lambda done, begun: show(f"Checked {done} of {begun}")
     finally:
         show("")
-
-
-def _require_nova(facts: "Facts") -> None:
-    if "nova" in facts.failures:
-        raise facts.failures["nova"]
 
 
 class Doctor(Lister):
@@ -63,17 +33,16 @@ class Doctor(Lister):
     """
 
     def take_action(self, parsed_args: argparse.Namespace) -> Table:
-        from cloudmanager_avail.operations.doctor import diagnosis, finding
-
         try:
-            found = diagnosis.diagnose(_examine(self, thorough=True))
+            with _progress(self) as progress:
+                found = operations.readiness.doctor(self.site, progress)
         except ConfigError as error:
             remedy = "Correct the configuration, and run `doctor` again."
             found = [finding.error("config", str(error), remedy)]
         self.status = finding.exit_status(found)
         self.prose = finding.as_text(found)
-        rows = finding.as_records(found)
-        return _FINDING, [[row[name] for name in _FINDING] for row in rows]
+        names = "level check hosts text remedy"
+        return base.table(names, finding.as_records(found))
 
 
 class ListHosts(Lister):
@@ -83,15 +52,10 @@ class ListHosts(Lister):
     """
 
     def take_action(self, parsed_args: argparse.Namespace) -> Table:
-        from cloudmanager_avail.operations.doctor import diagnosis, hosts
-
-        facts = _examine(self, thorough=False)
-        _require_nova(facts)
-        found, now = diagnosis.diagnose(facts), datetime.now(UTC)
-        rows = (
-            hosts.summary(facts, found, h, now) for h in sorted(facts.services)
-        )
-        return _SUMMARY, [[row[name] for name in _SUMMARY] for row in rows]
+        with _progress(self) as progress:
+            hosts = operations.readiness.list_hosts(self.site, progress)
+        names = "host nova state record_age vms protected why_not"
+        return base.table(names, hosts)
 
 
 class ShowHost(ShowOne):
@@ -101,20 +65,11 @@ class ShowHost(ShowOne):
         parser.add_argument("host", metavar="HOST")
 
     def take_action(self, parsed_args: argparse.Namespace) -> Fields:
-        from cloudmanager_avail.operations.doctor import diagnosis, hosts
-
-        host = self.site.host(parsed_args.host, need_nova=True)
-        facts = _examine(self, thorough=True, only=host)
-        _require_nova(facts)
-        found, incident = diagnosis.diagnose(facts), facts.incidents.get(host)
-        power: list[dict[str, Any]] = [
-            {"name": name, "state": state}
-            for name, state in facts.power[host].items()
-        ]
-        return fields(
-            **hosts.summary(facts, found, host, datetime.now(UTC)),
-            incident=incident and incident.id,
-            storages=Lines(hosts.storages(facts, host), "{name}: {state}"),
-            power=Lines(power, "{name}: {state}"),
-            servers=Lines(hosts.servers(facts, host), "{name}: {fate}"),
-        )
+        with _progress(self) as progress:
+            found = operations.readiness.show_host(
+                self.site, parsed_args.host, progress
+            )
+        for name in ("storages", "power"):
+            found[name] = Lines(found[name], "{name}: {state}")
+        found["servers"] = Lines(found["servers"], "{name}: {fate}")
+        return base.fields(**found)

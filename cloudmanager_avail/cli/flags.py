@@ -1,7 +1,7 @@
 import argparse
 
+from cloudmanager_avail import operations
 from cloudmanager_avail.cli.base import Command
-from cloudmanager_avail.model.flags import FlagKind
 
 
 class SetMaintenance(Command):
@@ -11,36 +11,27 @@ class SetMaintenance(Command):
         parser.add_argument("hosts", metavar="HOST", nargs="+")
 
     def take_action(self, parsed_args: argparse.Namespace) -> None:
-        for host in [self.site.host(typed) for typed in parsed_args.hosts]:
-            new = self.site.journal.set_flag(FlagKind.MAINTENANCE, host, True)
-            self.say(
-                f"{host} is {'now' if new else 'already'} in maintenance."
-            )
+        hosts = parsed_args.hosts
+        for host, new in operations.hosts.maintenance(self.site, hosts, True):
+            state = "now" if new else "already"
+            self.say(f"{host} is {state} in maintenance.")
 
 
 class UnsetMaintenance(SetMaintenance):
     """Protect hosts again after maintenance."""
 
     def take_action(self, parsed_args: argparse.Namespace) -> None:
-        journal, kind = self.site.journal, FlagKind.MAINTENANCE
-        flags = journal.flags()
-        # A marked host may have left Nova since.
-        hosts = [
-            typed if flags.by(kind, typed) else self.site.host(typed)
-            for typed in parsed_args.hosts
-        ]
-        for host in hosts:
-            was = journal.set_flag(kind, host, False)
-            self.say(
-                f"{host} is {'no longer' if was else 'not'} in maintenance."
-            )
+        hosts = parsed_args.hosts
+        for host, was in operations.hosts.maintenance(self.site, hosts, False):
+            state = "no longer" if was else "not"
+            self.say(f"{host} is {state} in maintenance.")
 
 
 class Pause(Command):
     """Hold every recovery that has not yet powered its host off."""
 
     def take_action(self, parsed_args: argparse.Namespace) -> None:
-        new = self.site.journal.set_flag(FlagKind.PAUSE, "", True)
+        new = operations.incidents.pause(self.site, True)
         self.say(f"Recovery is {'now' if new else 'already'} paused.")
 
 
@@ -48,5 +39,5 @@ class Resume(Command):
     """End a pause. Incidents that it held still wait for settle_time."""
 
     def take_action(self, parsed_args: argparse.Namespace) -> None:
-        was = self.site.journal.set_flag(FlagKind.PAUSE, "", False)
+        was = operations.incidents.pause(self.site, False)
         self.say(f"Recovery is {'no longer' if was else 'not'} paused.")

@@ -2,8 +2,8 @@
 
 import argparse
 
+from cloudmanager_avail import operations
 from cloudmanager_avail.cli.base import Command, Fields, ShowOne, fields
-from cloudmanager_avail.errors import PowerError
 
 
 def _add_requests_cleared(parser: argparse.ArgumentParser) -> None:
@@ -27,34 +27,9 @@ class Power(ShowOne):
         _add_requests_cleared(parser)
 
     def take_action(self, parsed_args: argparse.Namespace) -> Fields:
-        import asyncio
-
-        from cloudmanager_avail.power.devices import Devices
-        from cloudmanager_avail.power.switch import Switch
-
-        site, on = self.site, parsed_args.action == "on"
-        devices = Devices(site.conf)
-        host = site.host(parsed_args.host)
-        known = [service.host for service in site.services_if_known or ()]
-        switch = Switch(devices, host, known)
-        try:
-            if parsed_args.action == "status":
-                device, off = asyncio.run(switch.read())
-                on = not off
-            else:
-                journal = site.journal
-                if parsed_args.requests_cleared:
-                    journal.clear_requests(host)
-                if on:
-                    journal.require_no_requests(host)
-                device = asyncio.run(
-                    switch.turn(on, lambda: journal.announce_power(host, on))
-                )
-        except PowerError as error:
-            raise PowerError(
-                f"no device confirms for {host}: {error}"
-            ) from None
-        return fields(host=host, power="on" if on else "off", device=device)
+        on = {"on": True, "off": False}.get(parsed_args.action)
+        host, cleared = parsed_args.host, parsed_args.requests_cleared
+        return fields(**operations.hosts.power(self.site, host, on, cleared))
 
 
 class Restore(Command):
@@ -76,14 +51,11 @@ class Restore(Command):
         _add_requests_cleared(parser)
 
     def take_action(self, parsed_args: argparse.Namespace) -> None:
-        from cloudmanager_avail.operations.restore import restore
-
-        site = self.site
-        host = site.host(parsed_args.host, need_nova=True)
-        if parsed_args.requests_cleared:
-            site.journal.clear_requests(host)
-        servers = restore(site.journal, site.nova, host, parsed_args.wait)
-        service = next(s for s in site.nova.services() if s.host == host)
+        cleared = parsed_args.requests_cleared
+        service, servers = operations.hosts.restore(
+            self.site, parsed_args.host, parsed_args.wait, cleared
+        )
+        host = service.host
         if service.enabled and not service.forced_down:
             self.say(f"{host} is back in service.")
         else:

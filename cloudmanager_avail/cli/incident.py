@@ -2,14 +2,16 @@
 
 import argparse
 
+from cloudmanager_avail import operations
+from cloudmanager_avail.cli import base, history
 from cloudmanager_avail.cli.base import (
     Fields,
     Lister,
     ShowOne,
     Table,
-    fields,
     timestamp,
 )
+from cloudmanager_avail.model.incident import Incident
 
 
 class List(Lister):
@@ -22,18 +24,13 @@ class List(Lister):
         parser.add_argument("--host", help="only this host's")
 
     def take_action(self, parsed_args: argparse.Namespace) -> Table:
-        found = self.site.journal.incidents(parsed_args.all, parsed_args.host)
+        found = operations.incidents.find(
+            self.site, parsed_args.all, parsed_args.host
+        )
         if not found:
             self.prose = [f"No {'' if parsed_args.all else 'open '}incidents."]
-        return (
-            ["id", "host", "state", "opened_at", "detail", "cause", "reason"],
-            [
-                [
-                    *(i.id, i.host, str(i.state), timestamp(i.opened_at)),
-                    *(i.detail, i.cause, i.reason),
-                ]
-                for i in found
-            ],
+        return base.table(
+            "id host state opened_at detail cause reason", map(_fields, found)
         )
 
 
@@ -48,24 +45,29 @@ class Show(ShowOne):
         )
 
     def take_action(self, parsed_args: argparse.Namespace) -> Fields:
-        from cloudmanager_avail.cli import history
-
-        incident, events, moves = self.site.journal.history(parsed_args.name)
+        name = parsed_args.name
+        incident, events, moves = operations.incidents.history(self.site, name)
         self.prose = history.as_text(incident, events, moves)
-        return fields(
-            id=incident.id,
-            host=incident.host,
-            state=str(incident.state),
-            cause=incident.cause,
-            obstacles=incident.obstacles.split(),
-            detail=incident.detail,
-            verdict=incident.verdict,
-            reason=incident.reason,
-            fenced=incident.fenced,
-            approved_by=incident.approved_by,
-            confirmed_off_by=incident.confirmed_off_by,
-            opened_at=timestamp(incident.opened_at),
-            closed_at=timestamp(incident.closed_at),
+        return base.fields(
+            **_fields(incident),
             timeline=history.timeline(events),
             servers=history.servers(events, moves),
         )
+
+
+def _fields(incident: Incident) -> dict[str, object]:
+    return {
+        "id": incident.id,
+        "host": incident.host,
+        "state": str(incident.state),
+        "cause": incident.cause,
+        "obstacles": incident.obstacles.split(),
+        "detail": incident.detail,
+        "verdict": incident.verdict,
+        "reason": incident.reason,
+        "fenced": incident.fenced,
+        "approved_by": incident.approved_by,
+        "confirmed_off_by": incident.confirmed_off_by,
+        "opened_at": timestamp(incident.opened_at),
+        "closed_at": timestamp(incident.closed_at),
+    }

@@ -3,8 +3,8 @@
 import argparse
 from collections.abc import Iterable
 
+from cloudmanager_avail import operations
 from cloudmanager_avail.cli.base import Command
-from cloudmanager_avail.errors import Error
 from cloudmanager_avail.model.incident import Incident, State
 
 
@@ -26,23 +26,8 @@ class Approve(_Order):
     """Let held incidents be recovered, if their hosts are still lost."""
 
     def take_action(self, parsed_args: argparse.Namespace) -> None:
-        from cloudmanager_avail.conf import policy
-        from cloudmanager_avail.operations.leader import find_leader
-
-        in_file = running = policy.read(self.site.conf)
-        if leader := find_leader(self.site.journal):
-            running = policy.with_texts(in_file, leader.settings)
-        if not running.tasks.allow_evacuate_host:
-            raise Error(
-                "[host_tasks] allow_evacuate_host is False, so the controller "
-                "acts on no approval"
-                + (
-                    "; the file says True, so send it SIGHUP"
-                    if in_file.tasks.allow_evacuate_host
-                    else ""
-                )
-            )
-        self.report(self.site.journal.approve(parsed_args.names), "approved")
+        found = operations.incidents.approve(self.site, parsed_args.names)
+        self.report(found, "approved")
 
 
 class ConfirmOff(_Order):
@@ -52,7 +37,9 @@ class ConfirmOff(_Order):
     """
 
     def take_action(self, parsed_args: argparse.Namespace) -> None:
-        for each in self.site.journal.confirm_off(parsed_args.names):
+        for each in operations.incidents.confirm_off(
+            self.site, parsed_args.names
+        ):
             held = each.state is State.HELD and not each.approved_by
             more = "; it is held until you also approve it" if held else ""
             self.report([each], f"taken as powered off{more}")
@@ -62,13 +49,13 @@ class Retry(_Order):
     """Try again: the power-off, or the servers that were not moved."""
 
     def take_action(self, parsed_args: argparse.Namespace) -> None:
-        self.report(
-            self.site.journal.retry(parsed_args.names), "to be retried"
-        )
+        found = operations.incidents.retry(self.site, parsed_args.names)
+        self.report(found, "to be retried")
 
 
 class Close(_Order):
     """Give incidents up. Each host is left alone until it has been up."""
 
     def take_action(self, parsed_args: argparse.Namespace) -> None:
-        self.report(self.site.journal.close(parsed_args.names), "closed")
+        found = operations.incidents.close(self.site, parsed_args.names)
+        self.report(found, "closed")

@@ -52,5 +52,4 @@ class Simulate(Command):
             self.status = 3
 
     def _tell(self, lead: str, text: str) -> None:
-        for line in wrapped(lead, text, break_long_words=True):
-            self.say(line)
+        self.say(*wrapped(lead, text, break_long_words=True))

@@ -1,9 +1,14 @@
 """cloudmanager-avail-agent"""
 
+import argparse
+import json
 import sys
+from collections.abc import Sequence
 
 from cloudmanager_avail.agent.build import build
 from cloudmanager_avail.cmd import service
+from cloudmanager_avail.conf.load import load
+from cloudmanager_avail.errors import Error
 
 NAME = "cloudmanager-avail-agent"
 
@@ -11,13 +16,36 @@ NAME = "cloudmanager-avail-agent"
 def main() -> int:
     argv = sys.argv[1:]
     if "doctor" in argv:
-        from cloudmanager_avail.operations.doctor import agent
-
         place = argv.index("doctor")
-        return agent.main(NAME, argv[:place], argv[place + 1 :])
+        return _doctor(argv[:place], argv[place + 1 :])
     return service.main(
         NAME,
         build,
         "Writes this host's VM states to shared storage. With the word "
         "`doctor` after the options, checks this host's set-up instead.",
     )
+
+
+def _doctor(options: Sequence[str], arguments: Sequence[str]) -> int:
+    from cloudmanager_avail.operations.doctor import finding
+    from cloudmanager_avail.operations.doctor.agent import examine
+
+    parser = argparse.ArgumentParser(
+        f"{NAME} doctor",
+        description="Check this host's side. Run it as the agent's user.",
+    )
+    parser.add_argument(
+        "-f", "--format", choices=["text", "json"], default="text"
+    )
+    as_json = parser.parse_args(arguments).format == "json"
+    try:
+        findings = finding.merged(examine(load(options, NAME)))
+    except Error as problem:
+        findings = [
+            finding.error("config", str(problem), "Correct the configuration.")
+        ]
+    if as_json:
+        print(json.dumps(finding.as_records(findings), indent=2))
+    else:
+        print(*finding.as_text(findings), sep="\n")
+    return finding.exit_status(findings)

@@ -23,6 +23,7 @@ from cloudmanager_avail.model.incident import (
 )
 
 T = TypeVar("T")
+History = tuple[Incident, list[Event], list[Move]]
 _INCIDENTS = schema.incidents
 _UNFINISHED = (Outcome.FAILED, Outcome.LEFT, Outcome.SKIPPED)
 
@@ -94,10 +95,8 @@ class OperatorJournal:
             lambda db: rows.incidents(db, *where, limit=limit)
         )
 
-    def history(self, name: str) -> tuple[Incident, list[Event], list[Move]]:
-        def work(
-            db: sa.Connection,
-        ) -> tuple[Incident, list[Event], list[Move]]:
+    def history(self, name: str) -> History:
+        def work(db: sa.Connection) -> History:
             incident = _find(db, name)
             its = schema.moves.c.incident_id == incident.id
             return incident, rows.events(db, incident.id), rows.moves(db, its)
@@ -195,7 +194,9 @@ class OperatorJournal:
 
         self._order(work)
 
-    def require_no_requests(self, host: str) -> None:
+    def require_no_requests(self, host: str, cleared: bool) -> None:
+        if cleared:
+            self.clear_requests(host)
         self._database.run(lambda db: _refuse_while_requests_wait(db, host))
 
     def clear_requests(self, host: str) -> None:

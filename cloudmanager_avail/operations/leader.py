@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from cloudmanager_avail.conf import policy
 from cloudmanager_avail.conf.storage import Storage
 from cloudmanager_avail.db.operator import OperatorJournal
+from cloudmanager_avail.model.settings import Policy
 from cloudmanager_avail.power.devices import Devices
 
 # A leader renews its lease at least once a second.
@@ -31,7 +32,7 @@ def find_leader(journal: OperatorJournal) -> Leader | None:
 
 
 def describe(
-    settings: policy.Policy, storages: Iterable[Storage], devices: Devices
+    settings: Policy, storages: Iterable[Storage], devices: Devices
 ) -> dict[str, str]:
     """Hold no secret. A storage's path may differ between controllers."""
     return (

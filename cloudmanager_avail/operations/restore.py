@@ -13,8 +13,12 @@ from cloudmanager_avail.model.cloud import Server, Service
 from cloudmanager_avail.model.incident import Incident
 
 
-def restore(
-    journal: OperatorJournal, nova: Nova, host: str, wait: float
+def undo_recovery(
+    journal: OperatorJournal,
+    nova: Nova,
+    host: str,
+    wait: float,
+    cleared: bool = False,
 ) -> list[Server]:
     """Undo what we did in Nova; return the servers that are not running."""
     incidents = journal.incidents(closed_too=True, host=host)
@@ -24,7 +28,7 @@ def restore(
     fenced = [each for each in incidents if each.fenced]
     if not (ours or fenced):
         raise Error(f"nothing to restore: no recovery has changed {host}")
-    journal.require_no_requests(host)
+    journal.require_no_requests(host, cleared)
     if ours:
         _undo(journal, nova, ours, wait)
     servers = {server.id: server for server in servers_on(nova, host)}

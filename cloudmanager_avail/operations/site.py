@@ -1,4 +1,4 @@
-"""What the commands reach through the configuration."""
+"""What the operations reach through the configuration."""
 
 import functools
 import getpass
@@ -14,6 +14,7 @@ from cloudmanager_avail.model.cloud import Service
 
 if TYPE_CHECKING:
     from cloudmanager_avail.compute.nova import Nova
+    from cloudmanager_avail.db.operator import OperatorJournal
 
 LOG = logging.getLogger(__name__)
 
@@ -35,7 +36,7 @@ class Site:
         return Nova(nova.read(self.conf))
 
     @functools.cached_property
-    def journal(self) -> "Desk":
+    def journal(self) -> "OperatorJournal":
         from cloudmanager_avail.db.database import Database
         from cloudmanager_avail.db.operator import OperatorJournal
 

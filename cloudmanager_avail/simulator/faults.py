@@ -7,7 +7,7 @@ from typing import Any
 
 from cloudmanager_avail.errors import Error
 from cloudmanager_avail.model.flags import FlagKind
-from cloudmanager_avail.operations.restore import restore
+from cloudmanager_avail.operations.restore import undo_recovery
 from cloudmanager_avail.simulator.datacenter import BOOT_TIME
 from cloudmanager_avail.simulator.hardware import DeviceState, StorageState
 from cloudmanager_avail.simulator.nova.computes import ACTIONS
@@ -228,7 +228,7 @@ def _operator_restores(world: World, host: str) -> End:
 
     nova: Any = Waiting()
     with _told_if_refused(world):
-        restore(world.operator, nova, host, 0)
+        undo_recovery(world.operator, nova, host, 0)
     return None
 
 

@@ -1,9 +1,7 @@
 """The agent's own doctor. It changes nothing."""
 
-import argparse
-import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from oslo_config import cfg
@@ -12,9 +10,6 @@ from cloudmanager_avail.agent.build import build, load_hypervisor
 from cloudmanager_avail.common.background import EXECUTOR
 from cloudmanager_avail.common.text import counted
 from cloudmanager_avail.conf import agent, check, storage
-from cloudmanager_avail.conf.load import load
-from cloudmanager_avail.errors import Error
-from cloudmanager_avail.operations.doctor import finding
 from cloudmanager_avail.operations.doctor.finding import Finding, Level, error
 from cloudmanager_avail.operations.doctor.sampling import sample
 from cloudmanager_avail.storage import deadline, files
@@ -23,29 +18,7 @@ from cloudmanager_avail.storage.record import Unreadable
 _HYPERVISOR_WITHIN = 10
 
 
-def main(name: str, options: Sequence[str], arguments: Sequence[str]) -> int:
-    parser = argparse.ArgumentParser(
-        f"{name} doctor",
-        description="Check this host's side. Run it as the agent's user.",
-    )
-    parser.add_argument(
-        "-f", "--format", choices=["text", "json"], default="text"
-    )
-    as_json = parser.parse_args(arguments).format == "json"
-    try:
-        findings = finding.merged(_examine(load(options, name)))
-    except Error as problem:
-        findings = [
-            error("config", str(problem), "Correct the configuration.")
-        ]
-    if as_json:
-        print(json.dumps(finding.as_records(findings), indent=2))
-    else:
-        print(*finding.as_text(findings), sep="\n")
-    return finding.exit_status(findings)
-
-
-def _examine(conf: cfg.ConfigOpts) -> Iterator[Finding]:
+def examine(conf: cfg.ConfigOpts) -> Iterator[Finding]:
     hypervisor = load_hypervisor(conf)
     build(conf, hypervisor)
     host, timeout = agent.read(conf).host, check.read(conf).read_timeout

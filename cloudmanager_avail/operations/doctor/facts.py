@@ -6,15 +6,10 @@ from collections.abc import Awaitable, Callable, Sequence, Set
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from oslo_config import cfg
-
 from cloudmanager_avail.check.runner import load_driver
 from cloudmanager_avail.common.background import call
 from cloudmanager_avail.compute.listing import servers_on
-from cloudmanager_avail.compute.nova import Nova
-from cloudmanager_avail.conf import metrics, nova, policy, storage
-from cloudmanager_avail.db.database import Database
-from cloudmanager_avail.db.operator import OperatorJournal
+from cloudmanager_avail.conf import metrics, policy, storage
 from cloudmanager_avail.decision.eligibility import LOCAL_DISK, obstacle
 from cloudmanager_avail.errors import Error, NovaError, PowerError
 from cloudmanager_avail.model.cloud import Room, Server, Service
@@ -22,12 +17,15 @@ from cloudmanager_avail.model.flags import HostFlags
 from cloudmanager_avail.model.hosts import HostGroups, HostSet
 from cloudmanager_avail.model.incident import Incident
 from cloudmanager_avail.model.settings import Policy
-from cloudmanager_avail.operations import leader
 from cloudmanager_avail.operations.doctor.sampling import StorageSample, sample
+from cloudmanager_avail.operations.leader import describe, find_leader
+from cloudmanager_avail.operations.site import Site
 from cloudmanager_avail.power.devices import Device, Devices
 from cloudmanager_avail.power.switch import read_device
 
 T = TypeVar("T")
+#: Told how many checks have ended, and how many have begun.
+Progress = Callable[[int, int], None]
 _NOVA_AT_ONCE = 8
 _DEVICES_AT_ONCE = 32
 _RESOLVER_PATIENCE = 5
@@ -64,16 +62,14 @@ class Facts:
 class Examination:
     """Raises ConfigError when it is made; after that, failures are facts."""
 
-    def __init__(
-        self, conf: cfg.ConfigOpts, progress: Callable[[int, int], None]
-    ) -> None:
+    def __init__(self, site: Site, progress: Progress) -> None:
+        conf = site.conf
         self._facts = Facts(policy.read(conf))
         load_driver(conf)
         metrics.read(conf)
         self._storages = storage.for_controller(conf)
         self._devices = Devices(conf)
-        self._nova = Nova(nova.read(conf))
-        self._journal = OperatorJournal(Database(conf), "doctor")
+        self._nova, self._journal = site.nova, site.journal
         self._progress = progress
         self._begun = self._ended = 0
 
@@ -153,11 +149,9 @@ class Examination:
         facts, journal = self._facts, self._journal
         facts.flags = await call(journal.flags)
         facts.incidents = {i.host: i for i in await call(journal.incidents)}
-        if leader := await call(leader.find_leader, journal):
+        if leader := await call(find_leader, journal):
             running = leader.settings
-            in_file = leader.describe(
-                facts.policy, self._storages, self._devices
-            )
+            in_file = describe(facts.policy, self._storages, self._devices)
             facts.leader = leader.name
             facts.policy = policy.with_texts(facts.policy, running)
             facts.not_loaded = {

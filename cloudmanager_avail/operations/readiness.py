@@ -1,22 +1,59 @@
-"""One host's standing, from the doctor's facts and findings."""
+"""Whether the cloud, and each host, is protected."""
 
+import time
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 from cloudmanager_avail.check.share import share
 from cloudmanager_avail.decision import eligibility
 from cloudmanager_avail.model.cloud import expected_to_run
 from cloudmanager_avail.operations.doctor import records
-from cloudmanager_avail.operations.doctor.facts import Facts
+from cloudmanager_avail.operations.doctor.diagnosis import diagnose
+from cloudmanager_avail.operations.doctor.facts import (
+    Examination,
+    Facts,
+    Progress,
+)
 from cloudmanager_avail.operations.doctor.finding import Finding, Level
+from cloudmanager_avail.operations.site import Site
 from cloudmanager_avail.storage.record import Record
 
 _UNWATCHED = ("exempt", "host_down", "long_down")
 
 
-def summary(
-    facts: Facts, findings: Sequence[Finding], host: str, now: datetime
+def doctor(site: Site, progress: Progress) -> list[Finding]:
+    return diagnose(Examination(site, progress).run(thorough=True))
+
+
+def list_hosts(site: Site, progress: Progress) -> list[dict[str, Any]]:
+    facts = Examination(site, progress).run(thorough=False)
+    found = _diagnose_hosts(facts)
+    return [_summary(facts, found, host) for host in sorted(facts.services)]
+
+
+def show_host(site: Site, typed: str, progress: Progress) -> dict[str, Any]:
+    host = site.host(typed, need_nova=True)
+    facts = Examination(site, progress).run(thorough=True, only=host)
+    incident = facts.incidents.get(host)
+    return _summary(facts, _diagnose_hosts(facts), host) | {
+        "incident": incident and incident.id,
+        "storages": list(_storages(facts, host)),
+        "power": [
+            {"name": n, "state": s} for n, s in facts.power[host].items()
+        ],
+        "servers": list(_servers(facts, host)),
+    }
+
+
+def _diagnose_hosts(facts: Facts) -> list[Finding]:
+    if "nova" in facts.failures:
+        raise facts.failures["nova"]
+    return diagnose(facts)
+
+
+def _summary(
+    facts: Facts, findings: Sequence[Finding], host: str
 ) -> dict[str, Any]:
     service, incident = facts.services[host], facts.incidents.get(host)
     record = records.latest(facts, host)
@@ -39,14 +76,14 @@ def summary(
         else "ok"
         if service.up
         else "down",
-        "record_age": _age(record, now),
+        "record_age": _age(record),
         "vms": vms,
         "protected": not reasons,
         "why_not": "; ".join(reasons),
     }
 
 
-def storages(facts: Facts, host: str) -> Iterator[dict[str, Any]]:
+def _storages(facts: Facts, host: str) -> Iterator[dict[str, Any]]:
     for found in facts.storages:
         if host in found.storage.hosts:
             sample = found.hosts.get(host)
@@ -56,7 +93,7 @@ def storages(facts: Facts, host: str) -> Iterator[dict[str, Any]]:
             yield {"name": found.storage.name, "state": state}
 
 
-def servers(facts: Facts, host: str) -> Iterator[dict[str, Any]]:
+def _servers(facts: Facts, host: str) -> Iterator[dict[str, Any]]:
     shared = facts.policy.tasks.shared_disk_hosts
     for server in sorted(
         facts.servers[host], key=eligibility.priority, reverse=True
@@ -72,10 +109,10 @@ def servers(facts: Facts, host: str) -> Iterator[dict[str, Any]]:
         }
 
 
-def _age(record: Record | None, now: datetime) -> int | None:
+def _age(record: Record | None) -> int | None:
     """By the host's own clock, so it is shown and decides nothing."""
     try:
         written = datetime.fromisoformat(record.time if record else "")
-        return round((now - written.astimezone(UTC)).total_seconds())
+        return round(time.time() - written.timestamp())
     except (ValueError, OverflowError):
         return None

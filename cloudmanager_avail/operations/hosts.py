@@ -1,0 +1,68 @@
+"""Checking a host, switching it, and setting it aside."""
+
+import asyncio
+from collections.abc import Sequence
+
+from cloudmanager_avail.check.runner import check_host, load_driver
+from cloudmanager_avail.compute.listing import servers_on
+from cloudmanager_avail.conf.check import read as read_settings
+from cloudmanager_avail.errors import PowerError
+from cloudmanager_avail.model.cloud import Server, Service, expected_to_run
+from cloudmanager_avail.model.flags import FlagKind
+from cloudmanager_avail.model.verdict import Verdict
+from cloudmanager_avail.operations.restore import undo_recovery
+from cloudmanager_avail.operations.site import Site
+from cloudmanager_avail.power.devices import Devices
+from cloudmanager_avail.power.switch import Switch
+
+
+def check(site: Site, typed: str) -> tuple[str, Verdict]:
+    driver, host = load_driver(site.conf), site.host(typed)
+    services = site.services_if_known or ()
+    expected = (
+        expected_to_run(servers_on(site.nova, host)) if services else None
+    )
+    up = {service.host for service in services if service.up}
+    timeout = read_settings(site.conf).verdict_timeout
+    return host, check_host(driver, host, expected, up, timeout)
+
+
+def power(
+    site: Site, typed: str, on: bool | None, requests_cleared: bool
+) -> dict[str, str]:
+    """Switch the host, or with `on` None only read its device."""
+    devices, host = Devices(site.conf), site.host(typed)
+    known = [service.host for service in site.services_if_known or ()]
+    switch = Switch(devices, host, known)
+    try:
+        if on is None:
+            device, off = asyncio.run(switch.read())
+        else:
+            journal, off = site.journal, not on
+            if on:
+                journal.require_no_requests(host, requests_cleared)
+            turn = switch.turn(on, lambda: journal.announce_power(host, on))
+            device = asyncio.run(turn)
+    except PowerError as error:
+        raise PowerError(f"no device confirms for {host}: {error}") from None
+    return {"host": host, "power": "off" if off else "on", "device": device}
+
+
+def restore(
+    site: Site, typed: str, wait: float, requests_cleared: bool
+) -> tuple[Service, list[Server]]:
+    """Return its service afterwards, and the servers that do not run."""
+    host, nova = site.host(typed, need_nova=True), site.nova
+    servers = undo_recovery(site.journal, nova, host, wait, requests_cleared)
+    return next(s for s in nova.services() if s.host == host), servers
+
+
+def maintenance(
+    site: Site, typed: Sequence[str], wanted: bool
+) -> list[tuple[str, bool]]:
+    """Return each host, and whether that changed anything for it."""
+    journal, kind = site.journal, FlagKind.MAINTENANCE
+    # A host in maintenance may have left Nova since.
+    known = () if wanted else journal.flags().hosts(kind)
+    hosts = [x if x.lower() in known else site.host(x) for x in typed]
+    return [(host, journal.set_flag(kind, host, wanted)) for host in hosts]
