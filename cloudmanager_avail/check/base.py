@@ -6,25 +6,11 @@ from dataclasses import dataclass, field
 
 from oslo_config import cfg
 
-from cloudmanager_avail.model.verdict import (
-    PENDING,
-    Evidence,
-    Kind,
-    Reason,
-    Verdict,
-)
-
-__all__ = [
-    "PENDING",
-    "CheckDriver",
-    "Evidence",
-    "Kind",
-    "Readiness",
-    "Reason",
-    "StorageHealth",
-    "Suspect",
-    "Verdict",
-]
+from cloudmanager_avail.model.verdict import PENDING as PENDING
+from cloudmanager_avail.model.verdict import Evidence as Evidence
+from cloudmanager_avail.model.verdict import Kind as Kind
+from cloudmanager_avail.model.verdict import Reason as Reason
+from cloudmanager_avail.model.verdict import Verdict as Verdict
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from cloudmanager_avail.cli.base import Lines, timestamp
 from cloudmanager_avail.common.text_io import wrapped
-from cloudmanager_avail.model.incident import Event, Incident, Move, Outcome
+from cloudmanager_avail.model.incident import Event, Incident
+from cloudmanager_avail.model.move import Move, Outcome
 
 
 def timeline(events: Sequence[Event]) -> Lines:

@@ -29,7 +29,6 @@ from cloudmanager_avail.model.cloud import (
     Service,
 )
 
-MICROVERSION = f"2.{BASE}"
 _BINARY = "nova-compute"
 _ACTIONS = {
     "active": "os-start",

@@ -18,7 +18,7 @@ from cloudmanager_avail.db.leader import LeaderJournal
 from cloudmanager_avail.db.store import JournalStore
 from cloudmanager_avail.decision import entries
 from cloudmanager_avail.decision.flag_expiry import FlagExpiry
-from cloudmanager_avail.decision.guard import Action, Case, Decision, Guard
+from cloudmanager_avail.decision.guard import Action, Case, Guard
 from cloudmanager_avail.decision.protection import is_waiting_reserve
 from cloudmanager_avail.errors import IncidentClosed, JournalError
 from cloudmanager_avail.fencing.device_patrol import DevicePatrol
@@ -54,7 +54,6 @@ class Controller:
         self.passes: dict[str, float] = {}
         self._storages = storages
         self._flag_expiry = FlagExpiry()
-        self._decisions: dict[str, Decision] = {}
         self._published_in: int | None = None
         self._epoch: int | None = None
         self._open: set[str] = set()
@@ -65,12 +64,10 @@ class Controller:
             self.journal,
             NovaCalls(nova),
             self.patrol.switch,
-            self._decide,
-            self._last_decision,
+            self.guard,
+            self._check,
         )
-        self._supervisor = Supervisor(
-            workflow, self.journal, lambda: observer.policy
-        )
+        self._supervisor = Supervisor(workflow, observer, self.journal)
 
     async def run(self) -> None:
         """Run until cancelled."""
@@ -86,7 +83,7 @@ class Controller:
                 self._repeat("Deciding", self._act),
             )
         finally:
-            await self._supervisor.dismiss()
+            await self._supervisor.stop_all()
             await self.journal.resign()
 
     def reconfigure(self, policy: Policy, devices: Devices) -> None:
@@ -95,45 +92,27 @@ class Controller:
         self.patrol.reconfigure(devices)
         self._published_in = None
 
-    def _last_decision(self, host: str) -> Decision:
-        return self._decisions.get(host, Decision(Action.NONE))
-
-    def _decide(self, host: str) -> Decision:
-        self._review()
-        return self._last_decision(host)
-
     async def _check(self) -> None:
-        self._review()
-
-    def _review(self) -> None:
         """Never waits, so that verdicts and decisions are always current."""
         observer, journal = self.observer, self.journal
-        decisions: dict[str, Decision] = {}
         try:
             observer.check(self._is_explained, self._supervisor.busy)
-            if observer.sees_nova and journal.leading:
-                unlisted = [
-                    incident
-                    for host, incident in journal.incidents.items()
-                    if host not in observer.tracker.hosts
-                ]
-                decisions = self.guard.review(
-                    list(self._cases()),
-                    unlisted,
-                    observer.policy,
-                    journal.flags,
-                    now(),
-                )
-        finally:
-            self._decisions = decisions
+            if not (observer.sees_nova and journal.leading):
+                self.guard.decisions = {}
+                return
+            listed, policy = observer.tracker.hosts, observer.policy
+            cases, incidents = list(self._cases()), journal.incidents.values()
+            unlisted = [each for each in incidents if each.host not in listed]
+            self.guard.review(cases, unlisted, policy, journal.flags, now())
+        except Exception:
+            self.guard.decisions = {}
+            raise
 
     def _cases(self) -> Iterator[Case]:
-        observer = self.observer
+        observer, incidents = self.observer, self.journal.incidents
         for host, verdict in observer.verdicts.items():
             if tracked := observer.tracker.down.get(host):
-                incident = self.journal.incidents.get(host) or Incident(
-                    0, host
-                )
+                incident = incidents.get(host) or Incident(0, host)
                 summary = observer.summaries.get(host)
                 fault = self.patrol.faults.get(host, "")
                 yield Case(tracked, verdict, summary, incident, fault)
@@ -159,7 +138,7 @@ class Controller:
                 return
             if news := list(itertools.islice(self._news(), _ENTRIES_PER_TICK)):
                 await journal.write(*news)
-            for host, decision in self._decisions.items():
+            for host, decision in self.guard.decisions.items():
                 acts = decision.action in (Action.RECOVER, Action.RESUME)
                 if acts and host in journal.incidents:
                     self._supervisor.start(journal.incidents[host])
@@ -202,7 +181,7 @@ class Controller:
             yield entries.closing(
                 host, "ironic", "it is Ironic's nova-compute"
             )
-        for host, decision in self._decisions.items():
+        for host, decision in self.guard.decisions.items():
             if host in busy or host not in tracker.down:
                 continue
             if incident := incidents.get(host):

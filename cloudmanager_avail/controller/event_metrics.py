@@ -4,7 +4,8 @@ import time
 
 from prometheus_client import CollectorRegistry, Counter, Histogram
 
-from cloudmanager_avail.model.incident import Entry, Outcome, State
+from cloudmanager_avail.model.incident import Entry, State
+from cloudmanager_avail.model.move import Outcome
 from cloudmanager_avail.model.verdict import Reason
 
 PREFIX = "cloudmanager_avail"

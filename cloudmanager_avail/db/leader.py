@@ -19,13 +19,8 @@ from cloudmanager_avail.common.log import Fault
 from cloudmanager_avail.db.store import JournalStore
 from cloudmanager_avail.errors import IncidentClosed, JournalError, NotLeader
 from cloudmanager_avail.model.flags import FlagKind, HostFlags
-from cloudmanager_avail.model.incident import (
-    Entry,
-    Incident,
-    Lease,
-    Move,
-    State,
-)
+from cloudmanager_avail.model.incident import Entry, Incident, Lease, State
+from cloudmanager_avail.model.move import Move
 from cloudmanager_avail.model.settings import JournalSettings
 
 LOG = logging.getLogger(__name__)

@@ -16,11 +16,9 @@ from cloudmanager_avail.model.incident import (
     Event,
     Incident,
     Lease,
-    Move,
-    Outcome,
     State,
-    requests_warning,
 )
+from cloudmanager_avail.model.move import Move, Outcome, requests_warning
 
 T = TypeVar("T")
 History = tuple[Incident, list[Event], list[Move]]

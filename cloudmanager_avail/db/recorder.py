@@ -5,13 +5,8 @@ from collections.abc import Callable
 
 from cloudmanager_avail.db.leader import LeaderJournal
 from cloudmanager_avail.errors import Error
-from cloudmanager_avail.model.incident import (
-    Entry,
-    Incident,
-    Move,
-    Outcome,
-    State,
-)
+from cloudmanager_avail.model.incident import Entry, Incident, State
+from cloudmanager_avail.model.move import Move, Outcome
 
 _LEVELS = {Outcome.LEFT: logging.ERROR, Outcome.FAILED: logging.ERROR}
 

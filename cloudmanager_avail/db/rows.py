@@ -14,10 +14,9 @@ from cloudmanager_avail.model.incident import (
     Event,
     Incident,
     Lease,
-    Move,
-    Outcome,
     State,
 )
+from cloudmanager_avail.model.move import Move, Outcome
 
 IS_OPEN = schema.incidents.c.closed_at.is_(None)
 # Building a statement costs more than running it, and these run most.

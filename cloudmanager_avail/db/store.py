@@ -10,13 +10,8 @@ from cloudmanager_avail.db import rows, schema
 from cloudmanager_avail.db.database import Database
 from cloudmanager_avail.errors import NotLeader
 from cloudmanager_avail.model.flags import FlagKind, HostFlags
-from cloudmanager_avail.model.incident import (
-    Entry,
-    Incident,
-    Lease,
-    Move,
-    Outcome,
-)
+from cloudmanager_avail.model.incident import Entry, Incident, Lease
+from cloudmanager_avail.model.move import Move, Outcome
 
 T = TypeVar("T")
 _LEASE = schema.lease

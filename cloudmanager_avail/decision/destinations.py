@@ -58,10 +58,12 @@ class Destinations:
             return None
         return placement.no_host_for(server, services, shared)
 
-    def any_ready(self, server: Server) -> bool:
+    def any_ready(self, server: Server, tried: Set[str] = frozenset()) -> bool:
+        """Whether an untried host that may take it is up and enabled."""
         return any(
             placement.may_take(each, server, self._shared_disks)
             for each in self._ready()
+            if each.host not in tried
         )
 
     def is_up(self, host: str) -> bool:
@@ -99,11 +101,6 @@ class Destinations:
                 self._named[each.host] += 1
                 return Route(each.host)
         return None
-
-    def untried(self, server: Server, tried: Set[str]) -> bool:
-        """Whether a host that may take it is ready, and was not named yet."""
-        ready = self.suitable(server, self._ready())
-        return any(each.host not in tried for each in ready)
 
     def _services(self) -> list[Service]:
         return [each.service for each in self._tracker.hosts.values()]

@@ -7,7 +7,7 @@ from typing import Self
 from cloudmanager_avail.common.text import counted
 from cloudmanager_avail.model.cloud import Server, expected_to_run
 from cloudmanager_avail.model.hosts import HostGroups
-from cloudmanager_avail.model.incident import Outcome
+from cloudmanager_avail.model.move import Outcome
 
 PRIORITY = "cloudmanager:recovery_priority"
 ALLOW_REBUILD = "cloudmanager:allow_rebuild"

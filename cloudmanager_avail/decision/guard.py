@@ -1,7 +1,7 @@
 """Whether to act on a verdict unasked."""
 
 import enum
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from cloudmanager_avail.common.text import counted
@@ -50,14 +50,6 @@ class Case:
     device_fault: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Count:
-    lost: int
-    pending: int
-    #: Down in Nova, the alive ones included.
-    down: int
-
-
 _NOTHING = Decision(Action.NONE)
 _SPARED = {
     kind: Decision(Action.SPARE, kind, text)
@@ -75,8 +67,12 @@ def _plan(case: Case) -> str:
 
 class Guard:
     def __init__(self) -> None:
-        self.count = Count(0, 0, 0)
+        #: By host, as of the last review. Any thread may read it.
+        self.decisions: Mapping[str, Decision] = {}
         self._since: dict[tuple[int, State], float] = {}
+
+    def action(self, host: str) -> Action:
+        return self.decisions.get(host, _NOTHING).action
 
     def review(
         self,
@@ -85,40 +81,20 @@ class Guard:
         policy: Policy,
         flags: HostFlags,
         now: float,
-    ) -> dict[str, Decision]:
-        """`unlisted` are the open incidents of hosts that Nova leaves out."""
-        review = _Review(cases, unlisted, policy, flags, now, self._since)
-        decisions = {case.incident.host: review.decide(case) for case in cases}
-        self.count, self._since = review.count, review.since
-        return decisions
-
-
-class _Review:
-    """One look at all the cases together."""
-
-    def __init__(
-        self,
-        cases: Sequence[Case],
-        unlisted: Sequence[Incident],
-        policy: Policy,
-        flags: HostFlags,
-        now: float,
-        since: dict[tuple[int, State], float],
     ) -> None:
-        self._policy = policy
-        self._flags = flags
-        self._now = now
+        """`unlisted` are the open incidents of hosts that Nova leaves out."""
+        self._policy, self._flags, self._now = policy, flags, now
         self._limit = policy.tracker.max_down_hosts
         # A timer that this review does not ask for starts again.
-        self._since_before = since
-        self.since: dict[tuple[int, State], float] = {}
+        self._since_before, self._since = self._since, {}
         kinds = [self._kind(case) for case in cases if self._counts(case)]
         kinds += [Kind.LOST for each in unlisted if self._still_counts(each)]
-        self.count = Count(
-            kinds.count(Kind.LOST), kinds.count(Kind.PENDING), len(kinds)
-        )
+        self._lost, self._pending = map(kinds.count, (Kind.LOST, Kind.PENDING))
+        #: Down in Nova, the alive ones included.
+        self._down = len(kinds)
+        self.decisions = {c.incident.host: self._decide(c) for c in cases}
 
-    def decide(self, case: Case) -> Decision:
+    def _decide(self, case: Case) -> Decision:
         incident, kind = case.incident, self._kind(case)
         if incident.state in ENDED:
             if (
@@ -145,8 +121,10 @@ class _Review:
         plan = _plan(case)
         approver = incident.approved_by
         holds = {} if approver else self._holds(case)
-        if not (approver or holds) and (waiting := self._wait(case)):
-            return waiting
+        undecided = self._lost + self._pending > self._limit
+        if undecided and not (approver or holds):
+            text = f"waiting: {self._standing()}"
+            return Decision(Action.WAIT, "others", text)
         if holds or not self._policy.tasks.allow_evacuate_host:
             return self._hold(case, holds)
         why = f"{approver} approved" if approver else self._standing()
@@ -190,7 +168,7 @@ class _Review:
         return {}
 
     def _causes_to_hold(self, case: Case) -> Iterator[tuple[str, str]]:
-        host, count = case.incident.host, self.count
+        host = case.incident.host
         if actor := self._flags.by(FlagKind.MAINTENANCE, host):
             yield "maintenance", f"{actor} put it in maintenance"
         if host in self._policy.tasks.deny_evacuate:
@@ -202,28 +180,20 @@ class _Review:
         if not self._limit:
             text = f"would {_plan(case)}, but max_down_hosts is 0"
             yield "report_only", text
-        elif count.lost > self._limit:
+        elif self._lost > self._limit:
             yield "too_many", self._standing()
-        elif count.down > self._limit and not self._stopped_with_reports(case):
+        elif self._down > self._limit and not self._stopped_with_reports(case):
             text = (
-                f"{count.down} hosts are down in Nova, and its record was not "
+                f"{self._down} hosts are down in Nova, and its record was not "
                 "seen to advance up to its last report: perhaps only its "
                 "agent is dead"
             )
             yield "agent_doubt", text
 
-    def _wait(self, case: Case) -> Decision | None:
-        if self.count.lost + self.count.pending > self._limit:
-            return Decision(
-                Action.WAIT, "others", f"waiting: {self._standing()}"
-            )
-        return None
-
     def _standing(self) -> str:
-        pending = self.count.pending
         return (
-            f"{counted(self.count.lost, 'host')} lost"
-            + (f" and {pending} undecided" if pending else "")
+            f"{counted(self._lost, 'host')} lost"
+            + (f" and {self._pending} undecided" if self._pending else "")
             + f", max_down_hosts is {self._limit}"
         )
 
@@ -280,5 +250,5 @@ class _Review:
 
     def _waited(self, incident: Incident) -> float:
         key = incident.id, incident.state
-        self.since[key] = self._since_before.get(key, self._now)
-        return self._now - self.since[key]
+        self._since[key] = self._since_before.get(key, self._now)
+        return self._now - self._since[key]

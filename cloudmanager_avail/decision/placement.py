@@ -11,7 +11,7 @@ from cloudmanager_avail.decision.eligibility import (
 )
 from cloudmanager_avail.model.cloud import Room, Server, Service
 from cloudmanager_avail.model.hosts import HostGroups, HostSet
-from cloudmanager_avail.model.incident import Outcome
+from cloudmanager_avail.model.move import Outcome
 
 
 def disk_group(server: Server, shared_disks: HostGroups) -> HostSet | None:

@@ -13,7 +13,7 @@ from cloudmanager_avail.decision.eligibility import (
 )
 from cloudmanager_avail.model.cloud import Migration, Server, ServerAction
 from cloudmanager_avail.model.hosts import HostGroups
-from cloudmanager_avail.model.incident import Move, Outcome
+from cloudmanager_avail.model.move import Move, Outcome
 from cloudmanager_avail.model.settings import TaskSettings
 
 

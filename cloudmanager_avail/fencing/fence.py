@@ -40,11 +40,10 @@ class Fence:
         self._renewal: asyncio.Task[None] | None = None
         self._renewal_began = 0.0
 
-    async def cut_power(self, still_wanted: Callable[[], bool]) -> None:
+    async def cut_power(self, require_guard: Callable[[], None]) -> None:
         def permit() -> None:
             self._recorder.permit()
-            if not still_wanted():
-                raise Interrupted("it is no longer to be powered off")
+            require_guard()
 
         if actor := self._recorder.incident.confirmed_off_by:
             await self._confirm(f"{actor} vouches that it is off")

@@ -1,11 +1,13 @@
-"""What the journal holds, as values, and the states of an incident."""
+"""An incident, the table of its states, and its entries in the journal."""
 
 import enum
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
+
+from cloudmanager_avail.model.move import Move
 
 
 class State(enum.StrEnum):
@@ -81,64 +83,6 @@ class Incident:
 
     def can_become(self, state: State) -> bool:
         return state in (self.state, State.CLOSED, *TRANSITIONS[self.state])
-
-
-class Outcome(enum.StrEnum):
-    QUEUED = "queued"
-    SENT = "sent"
-    MOVED = "moved"
-    GONE = "gone"
-    SKIPPED = "skipped"
-    LEFT = "left"
-    FAILED = "failed"
-
-
-@dataclass(frozen=True, slots=True)
-class Move:
-    """What becomes of one server in an incident."""
-
-    server_id: str
-    name: str
-    priority: int
-    server_group: str | None = None
-    outcome: Outcome = Outcome.QUEUED
-    detail: str = ""
-    #: The state to come back in. Noted before the first try, since a failed
-    #: one leaves the server in error.
-    wanted_state: str | None = None
-    tries: int = 0
-    #: The server's last migration before the latest try.
-    after_migration: int = 0
-    destination: str | None = None
-    #: A stable word for why it waits, or was not moved.
-    cause: str = ""
-    #: The server's last action before the latest try; None if not known.
-    after_action: str | None = None
-    #: What was asked of the dead host for it, and may wait on the bus.
-    queued_request: str | None = None
-
-    @property
-    def ended(self) -> bool:
-        return self.outcome not in (Outcome.QUEUED, Outcome.SENT)
-
-
-def requests_warning(host: str, moves: Sequence[Move]) -> str | None:
-    """Say why the host's nova-compute must not simply start again."""
-    waiting = [
-        f"{move.name}: {move.queued_request}"
-        for move in moves
-        if move.queued_request
-    ]
-    if not waiting:
-        return None
-    return (
-        f"Requests for servers that have left {host} may wait for it on the "
-        f"message bus ({', '.join(waiting[:5])}"
-        f"{' and others' if waiting[5:] else ''}), and could start a second "
-        f"copy. Purge them before its nova-compute starts (`rabbitmqctl "
-        f"purge_queue compute.{host}`), or if it has started, stop any such "
-        "copy there"
-    )
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,7 +16,7 @@ from cloudmanager_avail.errors import ConfigError, PowerError
 from cloudmanager_avail.model.hosts import HostSet
 from cloudmanager_avail.power import outlets
 from cloudmanager_avail.power.base import PowerDriver, Target
-from cloudmanager_avail.power.names import expand
+from cloudmanager_avail.power.outlets import expand
 from cloudmanager_avail.power.redaction import hide, password_in, without_login
 from cloudmanager_avail.power.resolver import Resolver
 

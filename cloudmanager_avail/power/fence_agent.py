@@ -11,7 +11,7 @@ from oslo_config import cfg
 from cloudmanager_avail.conf import types
 from cloudmanager_avail.power import agents, outlets, program
 from cloudmanager_avail.power.base import PowerDriver
-from cloudmanager_avail.power.names import expand
+from cloudmanager_avail.power.outlets import expand
 
 _ON, _OFF = 0, 2
 # `option` is the agents' older word for `action`.

@@ -1,4 +1,4 @@
-"""Telling whether two hosts' addresses lead to one switch."""
+"""Devices' addresses, and whether two hosts' lead to one switch."""
 
 import contextlib
 import ipaddress
@@ -8,6 +8,7 @@ from collections.abc import Collection, Hashable, Iterator, Mapping
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from cloudmanager_avail.errors import PowerError
 from cloudmanager_avail.power.redaction import without_login
 
 # SSH, Telnet, HTTP, SNMP, HTTPS, IPMI and AMT: one BMC answers on several.
@@ -24,6 +25,16 @@ class Outlet(NamedTuple):
     port: Hashable = None
     #: The plugs that are switched. None at all means the whole device.
     plugs: frozenset[Hashable] = frozenset()
+
+
+def expand(template: str, host: str) -> str:
+    if "{host}" not in template and "{short_host}" not in template:
+        return template
+    # A compute host chooses its own name, and could aim it at another device.
+    if not re.fullmatch(r"\w[\w.-]*", host, re.ASCII):
+        raise PowerError(f"{host!r} is not a plain host name")
+    short = host.partition(".")[0]
+    return template.replace("{host}", host).replace("{short_host}", short)
 
 
 def split(address: str) -> tuple[str, str, str]:

@@ -16,7 +16,7 @@ from cloudmanager_avail.decision.steps import FOLLOW, Do, Look, Step
 from cloudmanager_avail.errors import NovaError, NovaRefused
 from cloudmanager_avail.fencing.fence import Fence
 from cloudmanager_avail.model.cloud import Server
-from cloudmanager_avail.model.incident import Move, Outcome
+from cloudmanager_avail.model.move import Move, Outcome
 from cloudmanager_avail.model.settings import Policy
 from cloudmanager_avail.recovery.queue import EvacuationQueue
 from cloudmanager_avail.recovery.reserves import Reserves
@@ -152,7 +152,7 @@ class Evacuation:
 
     async def _send(self) -> Step:
         server, destinations = self._server, self._destinations
-        if not destinations.untried(server, self._tried):
+        if not destinations.any_ready(server, self._tried):
             self._tried.clear()
         unanswered = self._queue.unanswered_since
         route = destinations.route(server, self._tried, unanswered)
@@ -263,7 +263,7 @@ class Evacuation:
             step.do is not Do.RETRY
             and self._route.host
             and self._hosts_left > 0
-            and self._destinations.untried(server, self._tried)
+            and self._destinations.any_ready(server, self._tried)
         ):
             text = f"{self._route.host} did not take it: {step.text}"
             await self._queue_again(text, spend=False)

@@ -14,7 +14,7 @@ from cloudmanager_avail.decision.eligibility import (
 from cloudmanager_avail.errors import NovaError
 from cloudmanager_avail.model.cloud import Server
 from cloudmanager_avail.model.hosts import HostGroups
-from cloudmanager_avail.model.incident import Move
+from cloudmanager_avail.model.move import Move
 
 
 async def plan(

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import TypeVar
 
 from cloudmanager_avail.common.background import now
-from cloudmanager_avail.model.incident import Move, Outcome
+from cloudmanager_avail.model.move import Move, Outcome
 
 T = TypeVar("T")
 _LOOK_EVERY = 0.05

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
 
 from cloudmanager_avail.common.background import now
 from cloudmanager_avail.common.log import Fault
@@ -10,7 +9,7 @@ from cloudmanager_avail.db.leader import LeaderJournal
 from cloudmanager_avail.db.recorder import Recorder
 from cloudmanager_avail.errors import Error, NovaError
 from cloudmanager_avail.model.incident import Incident
-from cloudmanager_avail.model.settings import Policy
+from cloudmanager_avail.observation.observer import Observer
 from cloudmanager_avail.recovery.queue import EvacuationQueue
 from cloudmanager_avail.recovery.workflow import CalledOff, Workflow
 
@@ -29,15 +28,12 @@ class Supervisor:
     """Whatever stops a recovery, it is started again from the journal."""
 
     def __init__(
-        self,
-        workflow: Workflow,
-        journal: LeaderJournal,
-        policy: Callable[[], Policy],
+        self, workflow: Workflow, observer: Observer, journal: LeaderJournal
     ) -> None:
         self.busy: dict[str, asyncio.Task[None]] = {}
         self._workflow = workflow
         self._journal = journal
-        self._policy = policy
+        self._observer = observer
         self._ids: dict[str, int] = {}
         self._attempts: dict[int, _Attempts] = {}
         self._epoch: int | None = None
@@ -52,7 +48,7 @@ class Supervisor:
             recorder = Recorder(
                 self._journal,
                 incident,
-                lambda: self._policy().tasks.allow_evacuate_host,
+                lambda: self._observer.policy.tasks.allow_evacuate_host,
             )
             task = asyncio.create_task(self._recover(recorder, attempts))
             self.busy[host], self._ids[host] = task, incident.id
@@ -62,12 +58,10 @@ class Supervisor:
         """Drop what is no longer ours, and heed the operators' orders."""
         journal = self._journal
         if journal.epoch != self._epoch:
-            await self.dismiss()
-            self._epoch, self._workflow.queue = (
-                journal.epoch,
-                EvacuationQueue(),
-            )
-            timeout = self._policy().tasks.evacuation_timeout
+            await self.stop_all()
+            self._epoch = journal.epoch
+            self._workflow.queue = EvacuationQueue()
+            timeout = self._observer.policy.tasks.evacuation_timeout
             for move in journal.inherited:
                 self._workflow.queue.note(move, timeout)
         if journal.revision != self._revision:
@@ -77,7 +71,7 @@ class Supervisor:
                 if not incident or incident.id != self._ids[host]:
                     task.cancel()
 
-    async def dismiss(self) -> None:
+    async def stop_all(self) -> None:
         tasks = list(self.busy.values())
         for task in tasks:
             task.cancel()
@@ -97,6 +91,6 @@ class Supervisor:
         else:
             attempts.fault.end()
             attempts.pause = 0
-        loop_time = self._policy().tracker.loop_time
+        loop_time = self._observer.policy.tracker.loop_time
         attempts.pause = min(2 * attempts.pause or loop_time, _LONGEST_PAUSE)
         attempts.not_before = now() + attempts.pause

@@ -4,7 +4,8 @@ import asyncio
 import contextlib
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
 
 from cloudmanager_avail.common.background import together
 from cloudmanager_avail.compute.calls import NovaCalls
@@ -12,16 +13,12 @@ from cloudmanager_avail.db.leader import LeaderJournal
 from cloudmanager_avail.db.recorder import Interrupted, Recorder
 from cloudmanager_avail.decision import entries
 from cloudmanager_avail.decision.destinations import Destinations
-from cloudmanager_avail.decision.guard import Action, Decision
+from cloudmanager_avail.decision.guard import Action, Guard
 from cloudmanager_avail.errors import NovaError
 from cloudmanager_avail.fencing.fence import Fence
 from cloudmanager_avail.model.cloud import Server, Service
-from cloudmanager_avail.model.incident import (
-    Move,
-    Outcome,
-    State,
-    requests_warning,
-)
+from cloudmanager_avail.model.incident import State
+from cloudmanager_avail.model.move import Move, Outcome, requests_warning
 from cloudmanager_avail.model.settings import Policy
 from cloudmanager_avail.observation.observer import Observer
 from cloudmanager_avail.power.switch import Switch
@@ -35,66 +32,62 @@ class CalledOff(Interrupted):
     """The guard has changed its mind before the power-off."""
 
 
+@dataclass
 class Workflow:
-    """Holds what the recoveries of all hosts have in common."""
+    """Holds what all recoveries share, and gives each step its part."""
 
-    def __init__(
-        self,
-        observer: Observer,
-        journal: LeaderJournal,
-        nova: NovaCalls,
-        switch_of: Callable[[str], Switch],
-        decide: Callable[[str], Decision],
-        last_decision: Callable[[str], Decision],
-    ) -> None:
-        """`decide` has the guard look anew; the other suits any thread."""
+    observer: Observer
+    journal: LeaderJournal
+    nova: NovaCalls
+    switch_of: Callable[[str], Switch]
+    guard: Guard
+    #: Has the check and the guard look at all that is known now.
+    review: Callable[[], Awaitable[None]]
+
+    def __post_init__(self) -> None:
         self.queue = EvacuationQueue()
-        self._observer = observer
-        self._journal = journal
-        self._nova = nova
-        self._switch_of = switch_of
-        self._decide = decide
-        self._last_decision = last_decision
-        self._reserves = Reserves(observer, journal, nova, switch_of)
+        self.reserves = Reserves(
+            self.observer, self.journal, self.nova, self.switch_of
+        )
 
     async def recover(self, recorder: Recorder) -> None:
-        host, nova, policy = recorder.host, self._nova, self._observer.policy
-        fence = Fence(recorder, self._switch_of, self._observer.checker)
+        host, nova, policy = recorder.host, self.nova, self.observer.policy
+        shared_disks = policy.tasks.shared_disk_hosts
+        fence = Fence(recorder, self.switch_of, self.observer.checker)
         with contextlib.closing(fence):
             # The decision that started us may be older than the incident.
-            if self._decide(host).action is Action.RESUME:
+            await self.review()
+            if self.guard.action(host) is Action.RESUME:
                 await fence.keep_confirmed()
             else:
-                await self._look_once_more(recorder, policy)
-                await fence.cut_power(lambda: self._is_to_be_recovered(host))
+                self._require_guard(host)
+                await wait_for_crash_dump(
+                    policy.tasks.power_off_delay, recorder
+                )
+                await self._look_once_more(recorder)
+                await fence.cut_power(lambda: self._require_guard(host))
             source = await self._service(host)
             await take_out_of_service(source, nova, recorder)
             await wait_for_locks(policy.tasks.evacuation_delay, recorder)
             # Until a listing shows no server that is unaccounted for.
-            while todo := await plan(
-                policy.tasks.shared_disk_hosts, nova, recorder
-            ):
+            while todo := await plan(shared_disks, nova, recorder):
                 await self._evacuate(todo, source, policy, recorder, fence)
         await conclude(recorder)
 
-    def _is_to_be_recovered(self, host: str) -> bool:
-        return self._last_decision(host).action is Action.RECOVER
-
-    async def _look_once_more(
-        self, recorder: Recorder, policy: Policy
-    ) -> None:
-        """Raise unless Nova, the check and the orders still agree."""
-        observer, host = self._observer, recorder.host
-        if not self._is_to_be_recovered(host):
+    def _require_guard(self, host: str) -> None:
+        if self.guard.action(host) is not Action.RECOVER:
             raise CalledOff
-        await wait_for_crash_dump(policy.tasks.power_off_delay, recorder)
+
+    async def _look_once_more(self, recorder: Recorder) -> None:
+        """Raise unless Nova, the check and the orders still agree."""
+        observer, host = self.observer, recorder.host
         looked, _ = await together(
             observer.checker.look_again(host), self._look_at_nova(host)
         )
-        await self._journal.refresh()
-        decision = self._decide(host)
-        if decision.action is not Action.RECOVER:
-            raise CalledOff
+        await self.journal.refresh()
+        await self.review()
+        self._require_guard(host)
+        decision = self.guard.decisions[host]
         if not looked:
             text = "not powered off: the check driver took no last look"
             await recorder.note("guard", text, logging.ERROR, detail=text)
@@ -111,12 +104,12 @@ class Workflow:
 
     async def _look_at_nova(self, host: str) -> None:
         await self._service(host)
-        await self._observer.list_servers(host)
+        await self.observer.list_servers(host)
 
     async def _service(self, host: str) -> Service:
-        if not await self._observer.poll():
+        if not await self.observer.poll():
             raise NovaError("Nova does not list its services")
-        if tracked := self._observer.tracker.hosts.get(host):
+        if tracked := self.observer.tracker.hosts.get(host):
             return tracked.service
         raise NovaError(f"Nova no longer lists {host}")
 
@@ -129,10 +122,10 @@ class Workflow:
         fence: Fence,
     ) -> None:
         destinations = Destinations(
-            self._observer.tracker,
+            self.observer.tracker,
             source,
             policy.tasks.shared_disk_hosts,
-            await self._nova.aggregates() or {},
+            await self.nova.aggregates() or {},
         )
         await together(
             *(
@@ -140,12 +133,12 @@ class Workflow:
                     move,
                     server,
                     policy,
-                    self._nova,
+                    self.nova,
                     recorder,
                     fence,
                     self.queue,
                     destinations,
-                    self._reserves,
+                    self.reserves,
                 ).run()
                 for move, server in todo
             )
@@ -190,14 +183,10 @@ async def conclude(recorder: Recorder) -> None:
     if warning := requests_warning(recorder.host, moves):
         told.append(warning)
     if counts[Outcome.LEFT] or counts[Outcome.FAILED]:
-        text = ". ".join(
-            [*told, f"See `incident show {recorder.incident.id}`"]
-        )
+        told.append(f"See `incident show {recorder.incident.id}`")
         state, cause, level = State.INCOMPLETE, "servers_down", logging.ERROR
     else:
-        text = ". ".join(
-            [*told, "Once it is repaired and on, run `host restore`"]
-        )
+        told.append("Once it is repaired and on, run `host restore`")
         level = logging.WARNING if warning else logging.INFO
         state, cause = State.RECOVERED, ""
-    await recorder.enter(state, cause, text, level)
+    await recorder.enter(state, cause, ". ".join(told), level)

@@ -16,7 +16,8 @@ from cloudmanager_avail.db.leader import LeaderJournal
 from cloudmanager_avail.db.operator import OperatorJournal
 from cloudmanager_avail.db.store import JournalStore
 from cloudmanager_avail.errors import IncidentClosed, JournalError, NotLeader
-from cloudmanager_avail.model.incident import Entry, Move
+from cloudmanager_avail.model.incident import Entry
+from cloudmanager_avail.model.move import Move
 from cloudmanager_avail.model.settings import JournalSettings
 
 

@@ -12,7 +12,8 @@ from cloudmanager_avail.decision.tracker import (
 )
 from cloudmanager_avail.errors import NovaRefused
 from cloudmanager_avail.model.cloud import Room, Server
-from cloudmanager_avail.model.incident import Outcome, State
+from cloudmanager_avail.model.incident import State
+from cloudmanager_avail.model.move import Outcome
 from cloudmanager_avail.operations.doctor import records, settings
 from cloudmanager_avail.operations.doctor.facts import Facts
 from cloudmanager_avail.operations.doctor.finding import (

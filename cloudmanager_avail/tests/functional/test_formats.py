@@ -12,7 +12,8 @@ from cloudmanager_avail.cli.app import App
 from cloudmanager_avail.conf.load import load
 from cloudmanager_avail.db.database import Database
 from cloudmanager_avail.db.store import JournalStore
-from cloudmanager_avail.model.incident import Entry, Move
+from cloudmanager_avail.model.incident import Entry
+from cloudmanager_avail.model.move import Move
 from cloudmanager_avail.tests.helpers import CHECK
 
 FORMULA = '=1+1,"$((6*7))`echo ran`\\'

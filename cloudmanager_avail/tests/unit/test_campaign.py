@@ -81,17 +81,17 @@ def take_a_failed_power_off_for_done(patch):
 
 
 def trust_nova_alone(patch):
-    kind = guard._Review._kind
+    kind = guard.Guard._kind
 
     def harsh(self, case):
         found = kind(self, case)
         return Kind.LOST if found is Kind.ALIVE and case.summary else found
 
-    patch(guard._Review, "_kind", harsh)
+    patch(guard.Guard, "_kind", harsh)
 
 
 def ignore_the_limit(patch):
-    patch(guard, "Count", lambda *_, count=guard.Count: count(0, 0, 0))
+    patch(guard.Guard, "_counts", lambda *_: False)
 
 
 def send_again_without_looking(patch):
