@@ -122,11 +122,8 @@ class HostCheck:
         histories = [reads.history for reads in self._storages.values()]
         if any(history.written_after >= since for history in histories):
             return True
-        if self.has_looked(since) and all(
-            history.settled for history in histories
-        ):
-            return False
-        return None
+        settled = all(history.settled for history in histories)
+        return False if self.has_looked(since) and settled else None
 
     def verdict(self, now: float) -> Verdict:
         if not self._storages:
@@ -160,10 +157,8 @@ class HostCheck:
         reads = max(fresh, key=lambda reads: reads.history.written_before)
         assert reads.fresh is not None
         domains, expected = reads.fresh.domains, self.suspect.expected
-        if of_another_machine(domains, expected) or any(
-            history.two_writers
-            for history in self._patrol_histories().values()
-        ):
+        two_writers = any(x.two_writers for x in self._on_patrol().values())
+        if two_writers or of_another_machine(domains, expected):
             return self._found(
                 Kind.UNKNOWN,
                 Reason.TWO_WRITERS,
@@ -217,9 +212,7 @@ class HostCheck:
             for reads in all_reads:
                 reads.count, reads.history = 0, RecordHistory()
         if self._silence.concluded:
-            return self._conclude(
-                [name for name in testimony if testimony[name]]
-            )
+            return self._conclude([n for n, yes in testimony.items() if yes])
         if self._silence.blind and self._has_written:
             return self._found(
                 Kind.UNKNOWN,
@@ -263,13 +256,12 @@ class HostCheck:
         for reads in storages:
             if reads.history.stale:
                 testified = reads.name in testifying
-                doubt = (
-                    "" if testified else ", but that storage cannot testify"
-                )
+                doubt = ", but that storage cannot testify"
                 return self._found(
                     Kind.LOST,
                     Reason.STALE,
-                    f"its record on {reads.name} has stopped{doubt}",
+                    f"its record on {reads.name} has stopped"
+                    + ("" if testified else doubt),
                     storage=reads.name,
                     testified=testified,
                 )
@@ -287,7 +279,7 @@ class HostCheck:
     def _found(
         self, kind: Kind, reason: Reason, detail: str, **facts: Any
     ) -> Verdict:
-        heard = max(t.heard_until for t in self._patrol_histories().values())
+        heard = max(t.heard_until for t in self._on_patrol().values())
         return Verdict(
             kind,
             reason,
@@ -298,21 +290,12 @@ class HostCheck:
             **facts,
         )
 
-    def _patrol_histories(self) -> dict[str, RecordHistory]:
-        return {
-            reads.name: reads.patrol.histories.get(self.suspect.host)
-            or RecordHistory()
-            for reads in self._storages.values()
-        }
+    def _on_patrol(self) -> dict[str, RecordHistory]:
+        host, storages = self.suspect.host, self._storages.values()
+        return {each.name: each.patrol.history(host) for each in storages}
 
     def _writing_on_patrol(self) -> list[str]:
         """Return the storages on which the host was heard last."""
-        histories = self._patrol_histories()
-        last = max(
-            (t.written_before for t in histories.values()), default=NEVER
-        )
-        return [
-            name
-            for name, history in histories.items()
-            if last > NEVER and history.heard_until >= last
-        ]
+        seen = self._on_patrol()
+        last = max((x.written_before for x in seen.values()), default=NEVER)
+        return [n for n, x in seen.items() if x.heard_until >= last > NEVER]

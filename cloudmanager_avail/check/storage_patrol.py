@@ -12,6 +12,7 @@ from cloudmanager_avail.storage.record import STILL_INTERVALS
 WITNESSES = 8
 # Assumed until some witness's record gives its own.
 _USUAL_INTERVAL = 2.0
+_UNREAD = RecordHistory()
 
 
 class StoragePatrol:
@@ -19,7 +20,7 @@ class StoragePatrol:
 
     def __init__(self, settings: CheckSettings) -> None:
         self.settings = settings
-        self.histories: dict[str, RecordHistory] = {}
+        self._histories: dict[str, RecordHistory] = {}
         self.marker: Read | None = None
         self._running: Set[str] = frozenset()
         self._patrol: list[tuple[float, str]] = []
@@ -63,12 +64,13 @@ class StoragePatrol:
         if read.host == MARKER:
             self.marker = read
             return
-        history = self.histories.setdefault(read.host, RecordHistory())
-        if history.add(read):
-            self._written_after = max(
-                self._written_after, history.written_after
-            )
+        seen = self._histories.setdefault(read.host, RecordHistory())
+        if seen.add(read):
+            self._written_after = max(self._written_after, seen.written_after)
             self._advance_seen_at = read.finished
+
+    def history(self, host: str) -> RecordHistory:
+        return self._histories.get(host) or _UNREAD
 
     def testifies(self, host: str, after: float, now: float) -> bool | None:
         """Could `host` have written here later than `after`?
@@ -93,7 +95,7 @@ class StoragePatrol:
 
     def silence(self, host: str) -> str | None:
         """Return why the patrol does not hear the host, if it does not."""
-        history = self.histories.get(host) or RecordHistory()
+        history = self.history(host)
         if history.settled:
             return f"its record is {history.problem or 'not advancing'}"
         if history.two_writers:
@@ -101,19 +103,14 @@ class StoragePatrol:
         return None if history.hypervisor_ok else "its hypervisor is silent"
 
     def health(self, name: str, now: float) -> StorageHealth:
-        histories = [
-            self.histories[h] for h in self._running if h in self.histories
-        ]
+        seen = list(map(self.history, self._running))
+        ages = (now - each.still_since for each in seen if each.run)
         return StorageHealth(
             name,
             mounted=not (self.marker and self.marker.problem),
-            silent_hosts=sum(history.settled for history in histories),
-            oldest_record_age=max(
-                (now - t.still_since for t in histories if t.run), default=0
-            ),
-            slowest_read=max(
-                (history.took for history in histories), default=0
-            ),
+            silent_hosts=sum(each.settled for each in seen),
+            oldest_record_age=max(ages, default=0),
+            slowest_read=max((each.took for each in seen), default=0),
         )
 
     @property
@@ -123,23 +120,16 @@ class StoragePatrol:
     def _pace(self, host: str) -> float:
         """The second read comes early, since only it can show an advance."""
         slow = self.settings.patrol_interval
-        return (
-            slow if host in self.histories else min(self.settings.delay, slow)
-        )
+        known = host in self._histories
+        return slow if known else min(self.settings.delay, slow)
 
     def _witnesses(self) -> list[str]:
         """Choose the hosts that were last seen to write."""
-        unread = RecordHistory()
         chosen = heapq.nlargest(
             WITNESSES,
             self._running,
-            key=lambda host: (
-                self.histories.get(host, unread).written_after,
-                host,
-            ),
+            key=lambda host: (self.history(host).written_after, host),
         )
-        intervals = (
-            self.histories.get(host, unread).interval for host in chosen
-        )
+        intervals = (self.history(host).interval for host in chosen)
         self._witness_interval = max(intervals, default=0) or _USUAL_INTERVAL
         return chosen

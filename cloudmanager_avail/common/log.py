@@ -1,6 +1,8 @@
 """Logging: each line stays one line, and a lasting fault is said once."""
 
+import contextlib
 import logging
+from collections.abc import Iterator
 
 from oslo_config import cfg
 from oslo_log import log as oslo_log
@@ -42,6 +44,16 @@ class Fault:
                 "%s fails: %s", self._subject, cause, exc_info=traceback
             )
         self.cause = str(cause)
+
+    @contextlib.contextmanager
+    def catching(self, kind: type[Exception] = Exception) -> Iterator[None]:
+        """Note how the block ends. Only an unforeseen error is traced."""
+        try:
+            yield
+        except kind as error:
+            self.start(error, traceback=kind is Exception)
+        else:
+            self.end()
 
     def end(self) -> None:
         if self.cause is not None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import logging
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -38,7 +39,7 @@ class NovaCalls:
         self._nova = nova
         self._slots = asyncio.Semaphore(_AT_ONCE)
         self._paused_until: dict[str, float] = {}
-        self._faults: dict[str, Fault] = {}
+        self._fault = functools.cache(lambda x: Fault(LOG, f"Listing {x}"))
 
     async def services(self) -> list[Service]:
         return await self._ask(self._nova.services)
@@ -94,9 +95,7 @@ class NovaCalls:
     async def _optional(
         self, subject: str, question: Callable[..., T], *args: Any
     ) -> T | None:
-        if subject not in self._faults:
-            self._faults[subject] = Fault(LOG, f"Listing {subject}")
-        fault = self._faults[subject]
+        fault = self._fault(subject)
         async with self._slots:
             if now() < self._paused_until.get(subject, 0):
                 return None

@@ -1,22 +1,15 @@
 """What the product asks of Nova. Every call blocks."""
 
 import contextlib
+from collections.abc import Callable
 from typing import Any
 
 from keystoneauth1 import adapter
 from keystoneauth1.identity import BaseIdentityPlugin
 from novaclient import exceptions as nova_errors
 
-from cloudmanager_avail.compute import records
-from cloudmanager_avail.compute.client import (
-    BASE,
-    BY_HOST,
-    SHARED_STORAGE,
-    Client,
-    asking,
-    path,
-    refused,
-)
+from cloudmanager_avail.compute import client, records
+from cloudmanager_avail.compute.client import BASE, Client, asking, path
 from cloudmanager_avail.compute.inspection import Inspector
 from cloudmanager_avail.compute.lookups import Lookups
 from cloudmanager_avail.conf.nova import NovaSettings
@@ -29,6 +22,7 @@ from cloudmanager_avail.model.cloud import (
     Service,
 )
 
+Items = dict[str, records.Json]
 _BINARY = "nova-compute"
 _ACTIONS = {
     "active": "os-start",
@@ -86,7 +80,7 @@ class Nova:
     def has_servers(self, host: str) -> bool:
         """Ask the host's own cell, which fails loudly when it is down."""
         with asking(f"count the servers of {host}"):
-            answer = self._client.get(path("os-hosts", host), BY_HOST)
+            answer = self._client.get(path("os-hosts", host), client.BY_HOST)
             [memory] = (
                 each["resource"]["memory_mb"]
                 for each in answer["host"]
@@ -157,42 +151,34 @@ class Nova:
             for each in self._client.get_across_cells(url)["migrations"]
         ]
 
-    # Groups and hypervisors are read from one cell after another with no
-    # limit on the wait, so a longer time-out would gain nothing.
-
     def server_groups(self) -> dict[str, str]:
         """Return the group of each server that is in one."""
-        groups: dict[str, str] = {}
-        seen: set[str] = set()
-        with asking("list the server groups"):
-            while page := [
-                group
-                for group in self._client.get(
-                    path(
-                        "os-server-groups", all_projects=True, offset=len(seen)
-                    )
-                )["server_groups"]
-                if group["id"] not in seen
-            ]:
-                for group in page:
-                    seen.add(group["id"])
-                    groups.update(dict.fromkeys(group["members"], group["id"]))
-        return groups
 
-    def _hypervisors(self) -> dict[str, records.Json]:
-        found: dict[str, records.Json] = {}
-        while page := {
+        def page(seen: Items) -> str:
+            return path(
+                "os-server-groups", all_projects=True, offset=len(seen)
+            )
+
+        with asking("list the server groups"):
+            groups = self._all("server_groups", page).values()
+            return {id_: g["id"] for g in groups for id_ in g["members"]}
+
+    def _hypervisors(self) -> Items:
+        def page(seen: Items) -> str:
+            last = next(reversed(seen), None)
+            return path("os-hypervisors", "detail", marker=last)
+
+        return self._all("hypervisors", page)
+
+    def _all(self, key: str, next_page: Callable[[Items], str]) -> Items:
+        # Nova waits for a cell here with no limit: more time gains nothing.
+        found: Items = {}
+        while new := {
             each["id"]: each
-            for each in self._client.get(
-                path(
-                    "os-hypervisors",
-                    "detail",
-                    marker=next(reversed(found), None),
-                )
-            )["hypervisors"]
+            for each in self._client.get(next_page(found))[key]
             if each["id"] not in found
         }:
-            found |= page
+            found |= new
         return found
 
     def ironic_hosts(self) -> set[str]:
@@ -237,14 +223,11 @@ class Nova:
             answer = placement.get(
                 "/allocation_candidates?resources=MEMORY_MB:1"
             )
+            summaries = answer.json()["provider_summaries"]
             return {
-                nodes[provider]["service"]["host"]: records.room(
-                    summary["resources"]
-                )
-                for provider, summary in answer.json()[
-                    "provider_summaries"
-                ].items()
-                if provider in nodes
+                node["service"]["host"]: records.room(summaries[id_])
+                for id_, node in nodes.items()
+                if id_ in summaries
             }
 
     def force_down(self, service: Service, forced: bool = True) -> None:
@@ -270,7 +253,7 @@ class Nova:
         self.has_servers(host)
         with asking(f"list the migrations of {host}"):
             if self._evacuations(host, status="done"):
-                raise refused(
+                raise client.refused(
                     400,
                     f"{host} must stay forced down until its nova-compute "
                     "has restarted and completed its evacuations",
@@ -287,7 +270,7 @@ class Nova:
     def _update(self, service: Service, action: str, **fields: object) -> None:
         # Given an id, Nova tries each cell in turn and fails at a dead one.
         body = {"host": service.host, "binary": _BINARY} | fields
-        self._client.put(path("os-services", action), body, BY_HOST)
+        self._client.put(path("os-services", action), body, client.BY_HOST)
 
     def evacuate(
         self, server_id: str, host: str | None = None, shared: bool = False
@@ -302,7 +285,7 @@ class Nova:
         body: records.Json = {} if host is None else {"host": host}
         version = BASE
         if shared:
-            body, version = {"onSharedStorage": True}, SHARED_STORAGE
+            body, version = {"onSharedStorage": True}, client.SHARED_STORAGE
         with asking(f"evacuate server {server_id}"):
             self._client.act(server_id, {"evacuate": body}, version)
 

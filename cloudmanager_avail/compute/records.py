@@ -76,6 +76,7 @@ def root_volume(answer: Json, root_device: str) -> str | None:
     return None
 
 
-def room(resources: dict[str, dict[str, int]]) -> Room:
+def room(summary: Json) -> Room:
+    resources = summary["resources"]
     free = {name: r["capacity"] - r["used"] for name, r in resources.items()}
     return Room(free.get("VCPU", 0) + free.get("PCPU", 0), free["MEMORY_MB"])

@@ -153,9 +153,8 @@ class Controller:
     async def _publish_settings(self) -> None:
         if self._published_in != (epoch := self.journal.epoch):
             policy, devices = self.observer.policy, self.patrol.devices
-            await self.journal.publish(
-                describe(policy, self._storages, devices)
-            )
+            settings = describe(policy, self._storages, devices)
+            await self.journal.publish(settings)
             if policy is self.observer.policy:
                 self._published_in = epoch
 
@@ -167,9 +166,10 @@ class Controller:
         self._closed_at |= dict.fromkeys(self._open - still_open, now())
         self._open = still_open
 
-    def _polled_since_closing(self, host: str) -> bool:
+    def _is_new(self, host: str) -> bool:
         closed_at = max(self._closed_at.get(host, 0), self._led_since)
-        return self.observer.seen_at >= closed_at
+        polled_since = self.observer.seen_at >= closed_at
+        return polled_since and not self._is_explained(host)
 
     def _news(self) -> Iterator[Entry]:
         observer, incidents = self.observer, self.journal.incidents
@@ -178,18 +178,14 @@ class Controller:
         for host in sorted((incidents.keys() & tracker.up) - busy.keys()):
             yield entries.closing(host, "returned", "Nova shows it up again")
         for host in sorted((incidents.keys() & observer.ironic) - busy.keys()):
-            yield entries.closing(
-                host, "ironic", "it is Ironic's nova-compute"
-            )
+            yield entries.closing(host, "ironic", "it manages Ironic's nodes")
         for host, decision in self.guard.decisions.items():
             if host in busy or host not in tracker.down:
                 continue
             if incident := incidents.get(host):
                 verdict = observer.verdicts[host]
                 yield from entries.news(incident, verdict, decision, threshold)
-            elif self._polled_since_closing(host) and not self._is_explained(
-                host
-            ):
+            elif self._is_new(host):
                 yield entries.opening(tracker.down[host])
 
     async def _repeat(
@@ -199,12 +195,8 @@ class Controller:
         self.passes[subject] = now()
         while True:
             cpu = time.thread_time()
-            try:
+            with fault.catching():
                 await step()
-            except Exception as error:
-                fault.start(error, traceback=True)
-            else:
-                fault.end()
                 self.passes[subject] = now()
             # With thousands of hosts down, leave the readers their share.
             spent = time.thread_time() - cpu

@@ -45,7 +45,8 @@ class StateMetrics(Collector):
 
     def __init__(self, controller: Controller) -> None:
         self.registry = CollectorRegistry()
-        self._controller = controller
+        self._observer, self._journal = controller.observer, controller.journal
+        self._patrol, self._passes = controller.patrol, controller.passes
         self._started = time.monotonic()
         self._seen: list[GaugeMetricFamily] = []
         self._unprotected: Mapping[str, str] = {}
@@ -53,7 +54,7 @@ class StateMetrics(Collector):
         controller.journal.listeners.append(EventMetrics(self.registry).note)
 
     def loop_age(self) -> float:
-        passes = list(self._controller.passes.values())
+        passes = list(self._passes.values())
         return time.monotonic() - min(passes, default=self._started)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
@@ -62,57 +63,45 @@ class StateMetrics(Collector):
         yield _gauge("loop_age_seconds", text, self.loop_age())
 
     async def run(self) -> None:
-        fault, observer = Fault(LOG, "Monitoring"), self._controller.observer
+        fault, observer = Fault(LOG, "Monitoring"), self._observer
         while True:
-            try:
+            with fault.catching():
                 readiness = observer.checker.driver.readiness(now())
                 self._report(self._find_unprotected(readiness))
                 self._seen = [*self._of_cloud(), *_of_storages(readiness)]
-            except Exception as error:
-                fault.start(error, traceback=True)
-            else:
-                fault.end()
             await asyncio.sleep(min(observer.policy.tracker.loop_time, 5))
 
     def _find_unprotected(self, readiness: Readiness) -> dict[str, str]:
-        controller = self._controller
-        tracker, policy = (
-            controller.observer.tracker,
-            controller.observer.policy,
-        )
+        observer, flags = self._observer, self._journal.flags
         found = {}
-        for host in tracker.up:
-            service = tracker.hosts[host].service
-            if protection.exemption(service, policy, controller.journal.flags):
+        for host in observer.tracker.up:
+            service = observer.tracker.hosts[host].service
+            if protection.exemption(service, observer.policy, flags):
                 continue
             if host in readiness.unheard:
                 found[host] = readiness.unheard[host]
             elif not (devices := self._devices_of(host)):
                 found[host] = "it has no power device"
-            elif devices <= controller.journal.flags.distrusted(host):
+            elif devices <= flags.distrusted(host):
                 found[host] = "its power device reads off while it runs"
         return found
 
     def _devices_of(self, host: str) -> set[str]:
-        return {each.name for each in self._controller.patrol.devices.of(host)}
+        return {each.name for each in self._patrol.devices.of(host)}
 
     def _report(self, unprotected: Mapping[str, str]) -> None:
         new = unprotected.keys() - self._unprotected.keys()
         for host in _some(new):
             LOG.error("%s is unprotected: %s", host, unprotected[host])
-        if len(new) > _NAMED_AT_MOST:
-            LOG.error(
-                "So are %d more: run `doctor`", len(new) - _NAMED_AT_MOST
-            )
-        up = self._controller.observer.tracker.up
-        for host in _some(
-            (self._unprotected.keys() - unprotected.keys()) & up
-        ):
+        if (more := len(new) - _NAMED_AT_MOST) > 0:
+            LOG.error("So are %d more: run `doctor`", more)
+        mended = self._unprotected.keys() - unprotected.keys()
+        for host in _some(mended & self._observer.tracker.up):
             LOG.info("%s is no longer unprotected", host)
         self._unprotected = unprotected
 
     def _of_cloud(self) -> Iterator[GaugeMetricFamily]:
-        observer, journal = self._controller.observer, self._controller.journal
+        observer, journal = self._observer, self._journal
         kinds = Counter(verdict.kind for verdict in observer.verdicts.values())
         yield _gauges(
             "hosts",

@@ -67,15 +67,12 @@ class Observer:
         async with self._polling:
             if regular or self._polled_at <= asked:
                 self._polled_at = now()
-                try:
+                with self._poll_fault.catching(NovaError):
                     self._take_in(await call(self._nova.services), regular)
-                except NovaError as error:
-                    self._poll_fault.start(error)
+                    self.seen_at = self._polled_at
+                self.sees_nova = self._poll_fault.cause is None
+                if not self.sees_nova:
                     self.tracker.miss()
-                    self.sees_nova = False
-                else:
-                    self._poll_fault.end()
-                    self.sees_nova, self.seen_at = True, self._polled_at
         return self.sees_nova
 
     async def find_ironic_forever(self) -> None:
@@ -87,14 +84,9 @@ class Observer:
             hosts = set(self.tracker.hosts)
             if hosts - known or now() >= due:
                 known |= hosts
-                try:
+                with fault.catching(NovaError):
                     self.ironic = await call(self._nova.ironic_hosts)
-                except NovaError as error:
-                    fault.start(error)
-                    due = now() + _IRONIC_RETRY
-                else:
-                    fault.end()
-                    due = now() + _IRONIC_KEEPS
+                due = now() + (_IRONIC_RETRY if fault.cause else _IRONIC_KEEPS)
             await asyncio.sleep(self.policy.tracker.loop_time / 2)
 
     async def list_forever(self) -> None:
@@ -189,13 +181,10 @@ class Observer:
 
     async def _list_each(self, hosts: Iterator[str]) -> None:
         for host in hosts:
-            try:
+            with self._listing_fault.catching(NovaError):
                 await self.list_servers(host)
-            except NovaError as error:
-                self._listing_fault.start(error)
+            if self._listing_fault.cause:
                 self._list_again(host, 1)
-            else:
-                self._listing_fault.end()
 
     def _list_again(self, host: str, polls: int) -> None:
         if host in self.suspects:
