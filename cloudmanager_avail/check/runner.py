@@ -10,19 +10,13 @@ from typing import TypeVar
 
 from oslo_config import cfg
 
-from cloudmanager_avail.check.base import (
-    PENDING,
-    CheckDriver,
-    Kind,
-    Reason,
-    Suspect,
-    Verdict,
-)
+from cloudmanager_avail.check.base import CheckDriver, Suspect
 from cloudmanager_avail.common import background, drivers
 from cloudmanager_avail.common.log import Fault
 from cloudmanager_avail.common.text import one_line
 from cloudmanager_avail.conf import check
 from cloudmanager_avail.errors import ConfigError, Error
+from cloudmanager_avail.model.verdict import PENDING, Kind, Reason, Verdict
 
 LOG = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -74,21 +68,15 @@ class Checker:
     ) -> dict[str, Verdict]:
         if self._asked_anew:
             suspects = self._restarted(suspects)
-        try:
+        with self._fault.catching():
             answers = self.driver.check(suspects, up, now)
             verdicts = {s.host: answers.get(s.host, PENDING) for s in suspects}
             if not all(isinstance(v.kind, Kind) for v in verdicts.values()):
                 raise TypeError("a verdict's kind must be a Kind")
-        except Exception as error:
-            self._fault.start(error, traceback=True)
-            failed = Verdict(
-                Kind.UNKNOWN,
-                Reason.DRIVER_ERROR,
-                f"the check driver failed: {one_line(error)}",
-            )
+        if self._fault.cause is not None:
+            text = f"the check driver failed: {one_line(self._fault.cause)}"
+            failed = Verdict(Kind.UNKNOWN, Reason.DRIVER_ERROR, text)
             verdicts = {suspect.host: failed for suspect in suspects}
-        else:
-            self._fault.end()
         self.verdicts = verdicts | self._overdue(verdicts, now)
         return self.verdicts
 
@@ -150,16 +138,15 @@ class Checker:
         return answer
 
     def _restarted(self, suspects: Sequence[Suspect]) -> list[Suspect]:
+        asked = self._asked_anew
         self._asked_anew = {
-            each.host: asked
+            each.host: asked[each.host]
             for each in suspects
-            if (asked := self._asked_anew.get(each.host, -inf)) >= each.since
+            if asked.get(each.host, -inf) >= each.since
         }
         return [
-            dataclasses.replace(each, since=self._asked_anew[each.host])
-            if each.host in self._asked_anew
-            else each
-            for each in suspects
+            dataclasses.replace(s, since=self._asked_anew.get(s.host, s.since))
+            for s in suspects
         ]
 
     def _overdue(
@@ -170,12 +157,9 @@ class Checker:
             for host, verdict in verdicts.items()
             if verdict.kind is Kind.PENDING
         }
+        text = f"the check driver gave no verdict in {self.timeout:g} s"
         return {
-            host: Verdict(
-                Kind.UNKNOWN,
-                Reason.NO_ANSWER,
-                f"the check driver gave no verdict in {self.timeout:g} s",
-            )
+            host: Verdict(Kind.UNKNOWN, Reason.NO_ANSWER, text)
             for host, since in self._pending_since.items()
             if now - since > self.timeout
         }

@@ -4,8 +4,8 @@ import asyncio
 import contextlib
 import logging
 import os
-import queue
 import threading
+from collections import deque
 from collections.abc import Callable
 
 from oslo_config import cfg
@@ -70,9 +70,7 @@ class ControllerProgram:
         self._metrics = metrics.read(conf)
         self._monitor = StateMetrics(self.controller)
         self._fixed = _fixed_at_start(conf)
-        self._reloads: queue.SimpleQueue[Callable[[], None]] = (
-            queue.SimpleQueue()
-        )
+        self._reloads: deque[Callable[[], None]] = deque()
         self._stopped = threading.Event()
 
     def run(self) -> None:
@@ -106,15 +104,15 @@ class ControllerProgram:
             self.controller.reconfigure(settings, devices)
             LOG.info("The configuration is reloaded")
 
-        self._reloads.put(apply)
+        self._reloads.append(apply)
 
     async def _run(self) -> None:
         task = asyncio.create_task(self.controller.run())
         monitoring = asyncio.create_task(self._monitor.run())
         while not (self._stopped.is_set() or task.done()):
-            while not self._reloads.empty():
+            while self._reloads:
                 try:
-                    self._reloads.get()()
+                    self._reloads.popleft()()
                 except Exception as error:
                     LOG.error("Keeping the old configuration: %s", error)
             await asyncio.sleep(TICK)

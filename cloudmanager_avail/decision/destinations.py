@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from cloudmanager_avail.decision import eligibility, placement
 from cloudmanager_avail.decision.eligibility import Obstacle
@@ -19,40 +19,35 @@ class Route:
     shared: bool = False
 
 
+@dataclass
 class Destinations:
-    def __init__(
-        self,
-        tracker: Tracker,
-        source: Service,
-        shared_disks: HostGroups,
-        aggregates: Mapping[str, Set[str]],
-    ) -> None:
-        self._tracker = tracker
-        self._source = source
-        self._shared_disks = shared_disks
-        self._aggregates = aggregates
-        self._named: Counter[str] = Counter()
+    tracker: Tracker
+    source: Service
+    shared_disks: HostGroups
+    aggregates: Mapping[str, Set[str]]
+    #: How often each host has been named.
+    named: Counter[str] = field(default_factory=Counter)
 
     def suitable(
         self, server: Server, services: Iterable[Service]
     ) -> list[Service]:
         """Return those that may take the server, the likeliest first."""
-        shared = self._shared_disks
+        shared = self.shared_disks
         return sorted(
             (s for s in services if placement.may_take(s, server, shared)),
             key=lambda s: (
                 not placement.keeps_disk(server, s.host, shared),
-                placement.distance(s, self._source, self._aggregates),
+                placement.distance(s, self.source, self.aggregates),
                 not s.up,
-                self._named[s.host],
+                self.named[s.host],
                 s.host,
             ),
         )
 
     def obstacle(self, server: Server) -> Obstacle | None:
         """Return why no host could take it, even if all were up."""
-        shared, services = self._shared_disks, self._services()
-        if self._source.host not in self._tracker.hosts or any(
+        shared, services = self.shared_disks, self._services()
+        if self.source.host not in self.tracker.hosts or any(
             placement.may_take(each, server, shared) for each in services
         ):
             return None
@@ -61,13 +56,13 @@ class Destinations:
     def any_ready(self, server: Server, tried: Set[str] = frozenset()) -> bool:
         """Whether an untried host that may take it is up and enabled."""
         return any(
-            placement.may_take(each, server, self._shared_disks)
+            placement.may_take(each, server, self.shared_disks)
             for each in self._ready()
             if each.host not in tried
         )
 
     def is_up(self, host: str) -> bool:
-        return host in self._tracker.up
+        return host in self.tracker.up
 
     def route(
         self, server: Server, tried: Set[str], unanswered_since: float | None
@@ -78,12 +73,12 @@ class Destinations:
         scheduler gives it. So after an unanswered one, only hosts that have
         reported since are used.
         """
-        shared, ready = self._shared_disks, self._ready()
+        shared, ready = self.shared_disks, self._ready()
         heard = [
             each
             for each in ready
             if unanswered_since is None
-            or self._tracker.hosts[each.host].reported_at > unanswered_since
+            or self.tracker.hosts[each.host].reported_at > unanswered_since
         ]
         all_heard = len(heard) == len(ready)
         may_erase = eligibility.allows_rebuild(server)
@@ -98,13 +93,13 @@ class Destinations:
             ):
                 return Route()
             if each.host not in tried:
-                self._named[each.host] += 1
+                self.named[each.host] += 1
                 return Route(each.host)
         return None
 
     def _services(self) -> list[Service]:
-        return [each.service for each in self._tracker.hosts.values()]
+        return [each.service for each in self.tracker.hosts.values()]
 
     def _ready(self) -> list[Service]:
-        up = self._tracker.up
+        up = self.tracker.up
         return [s for s in self._services() if s.enabled and s.host in up]

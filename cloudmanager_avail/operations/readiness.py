@@ -19,7 +19,7 @@ from cloudmanager_avail.operations.doctor.finding import Finding, Level
 from cloudmanager_avail.operations.site import Site
 from cloudmanager_avail.storage.record import Record
 
-_UNWATCHED = ("exempt", "host_down", "long_down")
+_UNWATCHED = ("exempt", "long_down")
 
 
 def doctor(site: Site, progress: Progress) -> list[Finding]:

@@ -21,7 +21,6 @@ from cloudmanager_avail.power.redaction import hide, password_in, without_login
 from cloudmanager_avail.power.resolver import Resolver
 
 Table = dict[str, tuple[str, str | None]]
-_WAIT_FOR_NAMES = 1
 
 
 class Device:
@@ -156,14 +155,16 @@ class Devices:
         """Return each risk that the sections run, with its remedy."""
         return [each for device in self._devices for each in device.cautions()]
 
-    def sharing(self, hosts: Iterable[str]) -> dict[tuple[str, str], str]:
+    def sharing(
+        self, hosts: Iterable[str], patience: float = 1
+    ) -> dict[outlets.Use, str]:
         """Return, by device and host, another host on the same outlet.
 
-        It blocks for a second at most to look names up, in the order of
+        It blocks for `patience` seconds to look names up, in the order of
         `hosts`. Later answers count from the next call on.
         """
         found = self._outlets_of(hosts)
-        return outlets.shared(found, self._addresses(found, _WAIT_FOR_NAMES))
+        return outlets.shared(found, self._addresses(found, patience))
 
     def look_up(self, hosts: Iterable[str], patience: float = 0) -> None:
         """Look up the devices' names, so that `sharing` knows them all."""

@@ -93,9 +93,7 @@ class Reserves:
             await recorder.note("reserve", text, logging.ERROR)
             return False
         await recorder.note("reserve", f"reserve {host} is up: enabling it")
-        await self._nova.command(
-            recorder.permit, lambda nova: nova.enable(service)
-        )
+        await self._nova.command(recorder.permit, lambda n: n.enable(service))
         await self._journal.change_flag(host, None, FlagKind.ENLISTED)
         await self._observer.poll()
         self.enlisted.append(service)

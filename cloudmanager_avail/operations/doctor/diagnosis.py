@@ -1,15 +1,11 @@
 """From the facts to findings. It does no I/O."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from cloudmanager_avail.common.text import counted, one_line
-from cloudmanager_avail.decision import placement, protection
+from cloudmanager_avail.decision import placement, protection, tracker
 from cloudmanager_avail.decision.eligibility import obstacle
-from cloudmanager_avail.decision.tracker import (
-    is_long_down,
-    long_before_newest_report,
-)
 from cloudmanager_avail.errors import NovaRefused
 from cloudmanager_avail.model.cloud import Room, Server
 from cloudmanager_avail.model.incident import State
@@ -26,27 +22,20 @@ from cloudmanager_avail.operations.doctor.finding import (
 )
 
 _NEEDS_OPERATOR = (State.HELD, State.WAITING, State.HALTED, State.INCOMPLETE)
+_RECORDS_ARE_WELL = "each host's record advances, and agrees with Nova"
 
 
 def diagnose(facts: Facts) -> list[Finding]:
+    hosts = counted(len(facts.services), "host")
     found = [
         *or_ok("config", "recovery is switched on", _of_switches(facts)),
         *_of_file(facts),
         *or_ok("journal", f"{facts.leader} leads", _of_journal(facts)),
-        *or_ok(
-            "nova",
-            f"Nova accepts us, and has {counted(len(facts.services), 'host')}",
-            _of_nova(facts),
-        ),
+        *or_ok("nova", f"Nova accepts us, and has {hosts}", _of_nova(facts)),
     ]
-    intervals = (
-        sample.history.interval
-        for s in facts.storages
-        for sample in s.hosts.values()
-    )
-    timers = settings.of_timers(
-        facts.policy, max(intervals, default=0), len(facts.services)
-    )
+    samples = (each for s in facts.storages for each in s.hosts.values())
+    interval = max((each.history.interval for each in samples), default=0)
+    timers = settings.of_timers(facts.policy, interval, len(facts.services))
     found += or_ok("timers", "the timers agree with each other", timers)
     found += records.of_storages(facts)
     if "nova" not in facts.failures and facts.services:
@@ -56,9 +45,8 @@ def diagnose(facts: Facts) -> list[Finding]:
 
 def _of_switches(facts: Facts) -> Iterator[Finding]:
     if reason := protection.standstill(facts.policy, facts.flags):
-        yield error(
-            "standstill", f"no recovery starts: {reason[0]}", reason[1]
-        )
+        why, remedy = reason
+        yield error("standstill", f"no recovery starts: {why}", remedy)
     if not facts.policy.check.enabled:
         yield error(
             "check_disabled",
@@ -120,25 +108,23 @@ def _of_nova(facts: Facts) -> Iterator[Finding]:
         yield error(
             "nova", "Nova has no compute host", "Check [nova] region_name."
         )
-    elif facts.roles is not None and "admin" not in map(
-        str.lower, facts.roles
-    ):
-        text = (
-            "without the admin role, Nova's default policy lets us move "
-            "nothing"
-        )
+    elif facts.lacks_admin_role:
+        text = "without the admin role, Nova's default policy forbids us"
         yield warning("nova_rights", text, rights)
     if problem := facts.failures.get("groups"):
         remedy = "Until it can, members of one group may be placed together."
         yield warning("server_groups", str(problem), remedy)
 
 
+def _exempt(why: str, *hosts: str) -> Finding:
+    return Finding(Level.OK, "exempt", f"left alone: {why}", "", hosts)
+
+
 def _of_hosts(facts: Facts) -> Iterator[Finding]:
     watched = []
-    long_ago = long_before_newest_report(facts.services.values())
+    long_ago = tracker.long_before_newest_report(facts.services.values())
     if facts.ironic:
-        text = "left alone: it is Ironic's nova-compute"
-        yield Finding(Level.OK, "exempt", text, "", tuple(facts.ironic))
+        yield _exempt("it is Ironic's nova-compute", *facts.ironic)
     for host in facts.power:
         if host in facts.ironic:
             continue
@@ -149,16 +135,20 @@ def _of_hosts(facts: Facts) -> Iterator[Finding]:
                 "incident", text, f"See `incident show {incident.id}`.", host
             )
         if why := protection.exemption(service, facts.policy, facts.flags):
-            yield Finding(
-                Level.OK, "exempt", f"left alone: {why}", "", (host,)
-            )
+            yield _exempt(why, host)
             if host in facts.policy.tasks.reserve_hosts:
                 # A reserve that cannot be switched on is no reserve.
                 for each in _of_power(facts, host):
                     yield dataclasses.replace(each, level=Level.WARNING)
         elif service.up:
             watched.append(host)
-        elif is_long_down(service, long_ago) and not facts.servers[host]:
+        elif any(each.advances for each in records.samples(facts, host)):
+            watched.append(host)
+            text = "Nova shows it down, though its record advances"
+            yield warning("host_down", text, "See to its nova-compute.", host)
+        elif (
+            tracker.is_long_down(service, long_ago) and not facts.servers[host]
+        ):
             yield warning(
                 "long_down",
                 "it has long been down, and has no servers, so it does not "
@@ -167,27 +157,15 @@ def _of_hosts(facts: Facts) -> Iterator[Finding]:
                 host,
             )
         else:
-            yield from _of_down_host(facts, host)
-    if facts.policy.check.driver == "storage":
-        yield from or_ok(
-            "records",
-            "each host's record advances, and agrees with Nova",
-            (
-                each
-                for host in watched
-                for each in records.of_host(facts, host)
-            ),
-        )
-    yield from or_ok(
-        "power",
-        "each host has a power device of its own",
-        (each for host in watched for each in _of_power(facts, host)),
-    )
-    yield from or_ok(
-        "servers",
-        "no server would be left behind",
-        (each for host in watched for each in _of_servers(facts, host)),
-    )
+            yield _of_silent_host(facts, host)
+    for check, examine, all_is_well in (
+        ("records", records.of_host, _RECORDS_ARE_WELL),
+        ("power", _of_power, "each host has a power device of its own"),
+        ("servers", _of_servers, "no server would be left behind"),
+    ):
+        if check != "records" or facts.policy.check.driver == "storage":
+            found = (each for host in watched for each in examine(facts, host))
+            yield from or_ok(check, all_is_well, found)
     if problem := facts.failures.get("room"):
         yield warning(
             "room", str(problem), "Check the other hosts' capacity yourself."
@@ -201,17 +179,15 @@ def _of_hosts(facts: Facts) -> Iterator[Finding]:
         )
 
 
-def _of_down_host(facts: Facts, host: str) -> Iterator[Finding]:
-    """Its agent and its device may be silent for that same reason."""
+def _of_silent_host(facts: Facts, host: str) -> Finding:
+    """If it is dead, its agent and its device are not to blame."""
     states = facts.power[host].values()
-    text = "Nova shows it down"
-    if not any(each.advances for each in records.samples(facts, host)):
-        text += ", and its record does not advance"
+    text = "Nova shows it down, and its record does not advance"
     remedy = "See `incident list`."
     if None not in states and not {"on", "off"} & set(states):
         text += ", and no power device answers for it"
         remedy += " Once you know that it is off, `incident confirm-off` it."
-    yield error("host_down", text, remedy, host)
+    return error("host_down", text, remedy, host)
 
 
 def _of_power(facts: Facts, host: str) -> Iterator[Finding]:
@@ -264,9 +240,10 @@ def _of_servers(facts: Facts, host: str) -> Iterator[Finding]:
 
 
 def _of_room(
-    facts: Facts, room: dict[str, Room], watched: Iterable[str]
+    facts: Facts, room: dict[str, Room], watched: list[str]
 ) -> Iterator[Finding]:
     tasks = facts.policy.tasks
+    movable = {host: _movable(facts, host) for host in watched}
     alike: dict[object, list[str]] = {}
     for host in watched:
         kind = facts.services[host].zone, tasks.shared_disk_hosts.of(host)
@@ -278,16 +255,14 @@ def _of_room(
         if (service.up and service.enabled) or host in tasks.reserve_hosts
     }
     for hosts in alike.values():
-        fullest = max(
-            hosts, key=lambda h: sum(s.ram for s in _movable(facts, h))
-        )
+        _, fullest = max((sum(s.ram for s in movable[h]), h) for h in hosts)
         zone = facts.services[fullest].zone
         servers = [
             # Where Nova does not say, a server may be pinned to its zone.
             dataclasses.replace(s, pinned_zone=zone)
             if s.pinned_zone is None
             else s
-            for s in _movable(facts, fullest)
+            for s in movable[fullest]
         ]
         if count := placement.homeless(
             servers, takers, tasks.shared_disk_hosts

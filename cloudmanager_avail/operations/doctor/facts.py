@@ -40,7 +40,7 @@ class Facts:
     failures: dict[str, Error] = field(default_factory=dict)
     services: dict[str, Service] = field(default_factory=dict)
     servers: dict[str, list[Server]] = field(default_factory=dict)
-    roles: list[str] | None = None
+    lacks_admin_role: bool = False
     room: dict[str, Room] | None = None
     storages: list[StorageSample] = field(default_factory=list)
     #: By host and device: "on", "off", what went wrong, or None if not asked.
@@ -95,13 +95,11 @@ class Examination:
         facts.cautions = self._devices.cautions()
         self._find_unmatched([each.host for each in services or ()])
         hosts = [only] if only else list(facts.services)
-        await call(self._devices.look_up, facts.services, _RESOLVER_PATIENCE)
-        facts.shared_outlets = await call(
-            self._devices.sharing, facts.services
-        )
+        sharing, patience = self._devices.sharing, _RESOLVER_PATIENCE
+        facts.shared_outlets = await call(sharing, facts.services, patience)
         requests = asyncio.Semaphore(_NOVA_AT_ONCE)
         devices = asyncio.Semaphore(_DEVICES_AT_ONCE)
-        work = [
+        work: list[Awaitable[object]] = [
             self._try("nova", self._list(host, requests, thorough))
             for host in hosts
         ]
@@ -116,6 +114,7 @@ class Examination:
             ]
         if thorough and services and not only:
             work.append(self._try("rights", call(self._try_rights)))
+            work.append(self._try("groups", call(self._nova.server_groups)))
             work.append(self._try("room", self._read_room()))
         await asyncio.gather(journal, *work)
 
@@ -195,13 +194,9 @@ class Examination:
         self._facts.power[host][device.name] = state
 
     def _try_rights(self) -> None:
-        self._facts.roles = self._nova.roles()
+        if (roles := self._nova.roles()) is not None:
+            self._facts.lacks_admin_role = "admin" not in map(str.lower, roles)
         self._nova.last_evacuation(_NO_SUCH_SERVER, "no such host")
-        # Without them a recovery is only less careful with anti-affinity.
-        try:
-            self._nova.server_groups()
-        except NovaError as error:
-            self._facts.failures["groups"] = error
 
     async def _read_room(self) -> None:
         self._facts.room = await call(self._nova.room)
