@@ -154,12 +154,12 @@ class Daemon:
         self.process.wait()
 
 
-def install_plugin(directory, entry_points, source):
+def install_plugin(directory, entry_points, source, module="plugin"):
     """Lay out a package as pip would; return the environment that finds it."""
     info = directory / "plugin-1.0.dist-info"
     info.mkdir(parents=True)
     (info / "METADATA").write_text("Name: plugin\nVersion: 1.0\n")
     (info / "entry_points.txt").write_text(entry_points)
-    (directory / "plugin.py").write_text(source)
+    (directory / f"{module}.py").write_text(source)
     paths = [str(directory), *filter(None, [os.environ.get("PYTHONPATH")])]
     return {"PYTHONPATH": os.pathsep.join(paths)}
