@@ -103,6 +103,10 @@ class LeaderJournal:
         async with self._session() as epoch:
             if incident_id is not None:
                 self.incident(entries[0].host, incident_id)
+            # An operator may have closed one since its entry was made.
+            for entry in entries:
+                if entry.kind != "down" and entry.host not in self.incidents:
+                    raise IncidentClosed(f"{entry.host} has no open incident")
             touched = await call(
                 self._store.append, epoch, self.incidents, entries
             )

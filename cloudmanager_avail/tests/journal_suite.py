@@ -48,6 +48,19 @@ def with_leader(store, scenario):
 
 
 class JournalSuite:
+    def test_news_of_a_closed_incident_opens_no_new_one(self, database):
+        operator = OperatorJournal(database, "ann")
+
+        async def scenario(leader):
+            await leader.write(Entry("c1", "down", ""))
+            operator.close(["c1"])
+            await leader.refresh()
+            with pytest.raises(IncidentClosed):
+                await leader.write(Entry("c1", "verdict", ""))
+
+        with_leader(JournalStore(database, "a"), scenario)
+        assert len(operator.incidents(closed_too=True)) == 1
+
     def test_a_renewal_and_an_order_pass_the_writes_that_wait(self, database):
         async def scenario(leader):
             await leader.write(Entry("closed", "down", ""))
