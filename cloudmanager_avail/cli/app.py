@@ -1,8 +1,4 @@
-"""The operator's command line.
-
-Every command's module is imported to print the help, so each imports what it
-needs only when it runs.
-"""
+"""The operator's command line. It only parses and prints."""
 
 import argparse
 import functools
@@ -14,7 +10,7 @@ from cliff import app, commandmanager
 from cloudmanager_avail.version import version
 
 if TYPE_CHECKING:
-    from cloudmanager_avail.cli.site import Site
+    from cloudmanager_avail.operations.site import Site
 
 
 class App(app.App):
@@ -64,8 +60,8 @@ class App(app.App):
 
     @functools.cached_property
     def site(self) -> "Site":
-        from cloudmanager_avail import log
-        from cloudmanager_avail.cli.site import Site
+        from cloudmanager_avail.common import log
+        from cloudmanager_avail.operations.site import Site
 
         for handler in logging.getLogger().handlers:
             handler.addFilter(log.escape)

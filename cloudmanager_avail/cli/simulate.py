@@ -2,8 +2,8 @@ import argparse
 import re
 
 from cloudmanager_avail.cli.base import Command
+from cloudmanager_avail.common.text_io import wrapped
 from cloudmanager_avail.errors import ConfigError
-from cloudmanager_avail.text import wrapped
 
 
 class Simulate(Command):
@@ -52,5 +52,4 @@ class Simulate(Command):
             self.status = 3
 
     def _tell(self, lead: str, text: str) -> None:
-        for line in wrapped(lead, text, break_long_words=True):
-            self.say(line)
+        self.say(*wrapped(lead, text, break_long_words=True))

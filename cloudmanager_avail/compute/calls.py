@@ -2,16 +2,22 @@
 
 import asyncio
 import contextlib
+import functools
 import logging
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from cloudmanager_avail.background import call, now
-from cloudmanager_avail.cloud import Migration, Server, ServerAction, Service
+from cloudmanager_avail.common.background import call, now
+from cloudmanager_avail.common.log import Fault
 from cloudmanager_avail.compute.listing import servers_on
+from cloudmanager_avail.compute.nova import Nova
 from cloudmanager_avail.errors import NovaError
-from cloudmanager_avail.log import Fault
-from cloudmanager_avail.nova import Nova
+from cloudmanager_avail.model.cloud import (
+    Migration,
+    Server,
+    ServerAction,
+    Service,
+)
 
 LOG = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -33,7 +39,7 @@ class NovaCalls:
         self._nova = nova
         self._slots = asyncio.Semaphore(_AT_ONCE)
         self._paused_until: dict[str, float] = {}
-        self._faults: dict[str, Fault] = {}
+        self._fault = functools.cache(lambda x: Fault(LOG, f"Listing {x}"))
 
     async def services(self) -> list[Service]:
         return await self._ask(self._nova.services)
@@ -89,9 +95,7 @@ class NovaCalls:
     async def _optional(
         self, subject: str, question: Callable[..., T], *args: Any
     ) -> T | None:
-        if subject not in self._faults:
-            self._faults[subject] = Fault(LOG, f"Listing {subject}")
-        fault = self._faults[subject]
+        fault = self._fault(subject)
         async with self._slots:
             if now() < self._paused_until.get(subject, 0):
                 return None

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from cloudmanager_avail.cloud import Room, Server, ServerDetails, Service
+from cloudmanager_avail.common.text import one_line
 from cloudmanager_avail.errors import NovaError
-from cloudmanager_avail.text import one_line
+from cloudmanager_avail.model.cloud import Room, Server, ServerDetails, Service
 
 Json = dict[str, Any]
 #: The image property that gives a server a vTPM.
@@ -76,6 +76,7 @@ def root_volume(answer: Json, root_device: str) -> str | None:
     return None
 
 
-def room(resources: dict[str, dict[str, int]]) -> Room:
+def room(summary: Json) -> Room:
+    resources = summary["resources"]
     free = {name: r["capacity"] - r["used"] for name, r in resources.items()}
     return Room(free.get("VCPU", 0) + free.get("PCPU", 0), free["MEMORY_MB"])

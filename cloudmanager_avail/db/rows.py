@@ -8,19 +8,26 @@ import sqlalchemy as sa
 
 from cloudmanager_avail.db import schema
 from cloudmanager_avail.errors import IncidentClosed
-from cloudmanager_avail.incident import (
+from cloudmanager_avail.model.flags import FlagKind, HostFlags
+from cloudmanager_avail.model.incident import (
     Entry,
     Event,
     Incident,
     Lease,
-    MarkKind,
-    Marks,
-    Move,
-    Outcome,
     State,
 )
+from cloudmanager_avail.model.move import Move, Outcome
 
 IS_OPEN = schema.incidents.c.closed_at.is_(None)
+# Building a statement costs more than running it, and these run most.
+_ADD_EVENT = schema.events.insert()
+_CHANGE_INCIDENT = schema.incidents.update().where(
+    schema.incidents.c.id == sa.bindparam("number"), IS_OPEN
+)
+_CHANGE_MOVE = schema.moves.update().where(
+    schema.moves.c.incident_id == sa.bindparam("number"),
+    schema.moves.c.server_id == sa.bindparam("server"),
+)
 
 
 def utc_now() -> datetime:
@@ -67,19 +74,21 @@ def events(db: sa.Connection, incident_id: int) -> list[Event]:
     ]
 
 
-def marks(db: sa.Connection) -> Marks:
+def flags(db: sa.Connection) -> HostFlags:
     devices: dict[str, set[str]] = {}
     for row in db.execute(schema.distrusted_devices.select()):
         devices.setdefault(row.host, set()).add(row.device)
-    found = db.execute(schema.marks.select())
-    return Marks({(row.kind, row.host): row.actor for row in found}, devices)
+    found = db.execute(schema.flags.select())
+    return HostFlags(
+        {(row.kind, row.host): row.actor for row in found}, devices
+    )
 
 
-def set_mark(
-    db: sa.Connection, kind: MarkKind, host: str, actor: str | None
+def set_flag(
+    db: sa.Connection, kind: FlagKind, host: str, actor: str | None
 ) -> None:
-    """Set the mark, or with no actor remove it."""
-    table, name = schema.marks, host.lower()
+    """Set the flag, or with no actor remove it."""
+    table, name = schema.flags, host.lower()
     db.execute(
         table.delete().where(table.c.kind == kind, table.c.host == name)
     )
@@ -98,7 +107,7 @@ def add_event(
         "actor": actor,
         "data": json.dumps(entry.data) if entry.data else None,
     }
-    db.execute(schema.events.insert(), row)
+    db.execute(_ADD_EVENT, row)
 
 
 def open_incident(db: sa.Connection, host: str) -> Incident:
@@ -121,9 +130,9 @@ def apply(
         changes["obstacles"] = ""
     if state is State.CLOSED:
         changes["closed_at"] = utc_now()
-    table = schema.incidents
-    update = table.update().where(table.c.id == incident.id, IS_OPEN)
-    if not db.execute(update, changes).rowcount:
+    if not db.execute(
+        _CHANGE_INCIDENT, changes | {"number": incident.id}
+    ).rowcount:
         raise IncidentClosed(f"incident {incident.id} is closed")
     if entry.move:
         save_move(db, incident.id, entry.move)
@@ -132,9 +141,7 @@ def apply(
 
 
 def save_move(db: sa.Connection, incident_id: int, move: Move) -> None:
-    table, row = schema.moves, dataclasses.asdict(move)
-    update = table.update().where(
-        table.c.incident_id == incident_id, table.c.server_id == move.server_id
-    )
-    if not db.execute(update.values(row)).rowcount:
-        db.execute(table.insert(), row | {"incident_id": incident_id})
+    row = {name: getattr(move, name) for name in Move.__slots__}
+    which = {"number": incident_id, "server": move.server_id}
+    if not db.execute(_CHANGE_MOVE, row | which).rowcount:
+        db.execute(schema.moves.insert(), row | {"incident_id": incident_id})

@@ -9,19 +9,18 @@ from pathlib import Path
 
 from oslo_config import cfg
 
-from cloudmanager_avail import drivers
+from cloudmanager_avail.common import drivers
+from cloudmanager_avail.common.text_io import read_lines
 from cloudmanager_avail.conf import group, power
 from cloudmanager_avail.errors import ConfigError, PowerError
-from cloudmanager_avail.hosts import HostSet
+from cloudmanager_avail.model.hosts import HostSet
 from cloudmanager_avail.power import outlets
 from cloudmanager_avail.power.base import PowerDriver, Target
-from cloudmanager_avail.power.names import expand
+from cloudmanager_avail.power.outlets import expand
 from cloudmanager_avail.power.redaction import hide, password_in, without_login
 from cloudmanager_avail.power.resolver import Resolver
-from cloudmanager_avail.text import read_lines
 
 Table = dict[str, tuple[str, str | None]]
-_WAIT_FOR_NAMES = 1
 
 
 class Device:
@@ -133,7 +132,7 @@ class Devices:
     def __init__(
         self, conf: cfg.ConfigOpts, driver: type[PowerDriver] | None = None
     ) -> None:
-        """`driver` replaces every section's own, for the sandbox.
+        """`driver` replaces every section's own, for the simulator.
 
         Its addresses are made up, so no name is then looked up.
         """
@@ -156,14 +155,16 @@ class Devices:
         """Return each risk that the sections run, with its remedy."""
         return [each for device in self._devices for each in device.cautions()]
 
-    def sharing(self, hosts: Iterable[str]) -> dict[tuple[str, str], str]:
+    def sharing(
+        self, hosts: Iterable[str], patience: float = 1
+    ) -> dict[outlets.Use, str]:
         """Return, by device and host, another host on the same outlet.
 
-        It blocks for a second at most to look names up, in the order of
+        It blocks for `patience` seconds to look names up, in the order of
         `hosts`. Later answers count from the next call on.
         """
         found = self._outlets_of(hosts)
-        return outlets.shared(found, self._addresses(found, _WAIT_FOR_NAMES))
+        return outlets.shared(found, self._addresses(found, patience))
 
     def look_up(self, hosts: Iterable[str], patience: float = 0) -> None:
         """Look up the devices' names, so that `sharing` knows them all."""

@@ -1,0 +1,118 @@
+"""Whether the cloud, and each host, is protected."""
+
+import time
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Any
+
+from cloudmanager_avail.check.share import share
+from cloudmanager_avail.decision import eligibility
+from cloudmanager_avail.model.cloud import expected_to_run
+from cloudmanager_avail.operations.doctor import records
+from cloudmanager_avail.operations.doctor.diagnosis import diagnose
+from cloudmanager_avail.operations.doctor.facts import (
+    Examination,
+    Facts,
+    Progress,
+)
+from cloudmanager_avail.operations.doctor.finding import Finding, Level
+from cloudmanager_avail.operations.site import Site
+from cloudmanager_avail.storage.record import Record
+
+_UNWATCHED = ("exempt", "long_down")
+
+
+def doctor(site: Site, progress: Progress) -> list[Finding]:
+    return diagnose(Examination(site, progress).run(thorough=True))
+
+
+def list_hosts(site: Site, progress: Progress) -> list[dict[str, Any]]:
+    facts = Examination(site, progress).run(thorough=False)
+    found = _diagnose_hosts(facts)
+    return [_summary(facts, found, host) for host in sorted(facts.services)]
+
+
+def show_host(site: Site, typed: str, progress: Progress) -> dict[str, Any]:
+    host = site.host(typed, need_nova=True)
+    facts = Examination(site, progress).run(thorough=True, only=host)
+    incident = facts.incidents.get(host)
+    return _summary(facts, _diagnose_hosts(facts), host) | {
+        "incident": incident and incident.id,
+        "storages": list(_storages(facts, host)),
+        "power": [
+            {"name": n, "state": s} for n, s in facts.power[host].items()
+        ],
+        "servers": list(_servers(facts, host)),
+    }
+
+
+def _diagnose_hosts(facts: Facts) -> list[Finding]:
+    if "nova" in facts.failures:
+        raise facts.failures["nova"]
+    return diagnose(facts)
+
+
+def _summary(
+    facts: Facts, findings: Sequence[Finding], host: str
+) -> dict[str, Any]:
+    service, incident = facts.services[host], facts.incidents.get(host)
+    record = records.latest(facts, host)
+    vms = None
+    if record and record.hypervisor_ok:
+        found = share(record.domains, expected_to_run(facts.servers[host]))
+        vms = f"{found.running}/{found.expected}"
+    reasons = [
+        each.text
+        for each in findings
+        if (each.level is Level.ERROR or each.check in _UNWATCHED)
+        and each.covers(host)
+    ]
+    return {
+        "host": host,
+        "nova": ("up" if service.up else "down")
+        + ("" if service.enabled else ", disabled"),
+        "state": str(incident.state)
+        if incident
+        else "ok"
+        if service.up
+        else "down",
+        "record_age": _age(record),
+        "vms": vms,
+        "protected": not reasons,
+        "why_not": "; ".join(reasons),
+    }
+
+
+def _storages(facts: Facts, host: str) -> Iterator[dict[str, Any]]:
+    for found in facts.storages:
+        if host in found.storage.hosts:
+            sample = found.hosts.get(host)
+            state = found.problem or (sample and sample.detail) or "stopped"
+            if sample and sample.advances:
+                state = "advancing"
+            yield {"name": found.storage.name, "state": state}
+
+
+def _servers(facts: Facts, host: str) -> Iterator[dict[str, Any]]:
+    shared = facts.policy.tasks.shared_disk_hosts
+    for server in sorted(
+        facts.servers[host], key=eligibility.priority, reverse=True
+    ):
+        found = eligibility.obstacle(server, shared)
+        yield {
+            "id": server.id,
+            "name": server.name,
+            "priority": eligibility.priority(server),
+            "fate": f"{found.outcome}: {found.text}"
+            if found
+            else "would be evacuated",
+        }
+
+
+def _age(record: Record | None) -> int | None:
+    """By the host's own clock, so it is shown and decides nothing."""
+    try:
+        written = datetime.fromisoformat(record.time if record else "")
+        return round(time.time() - written.timestamp())
+    except (ValueError, OverflowError):
+        return None
