@@ -57,7 +57,10 @@ def all_arrived(rig):
 
 
 def ours(rig, dice, *profile):
-    """Return when Nova says down, the first call, and the time to move."""
+    """Return the time from the death to down, the first call and the end.
+
+    The fourth figure is the time to move, from the confirmed power-off.
+    """
     usual = rig.layers[0]
     for section in (CHECK, "node_tracker", "agent", "journal"):
         del usual[section]
@@ -75,6 +78,7 @@ def ours(rig, dice, *profile):
     return (
         reported + DOWN_TIME - killed,
         logged(log, ": evacuating") - killed,
+        ended - killed,
         ended - logged(log, "power-off confirmed"),
     )
 
@@ -123,15 +127,18 @@ def recoveries(directory, stack, runs):
     for run in range(runs):
         dice = random.Random(run)
         usual, most = _trial(directory / f"usual{run}", ours, dice)
-        yield "defaults: Nova says down after, s", usual[0]
-        yield "defaults: first evacuate call, s later", usual[1] - usual[0]
+        yield "death to Nova's down, s", usual[0]
+        yield "defaults: death to first evacuate call, s", usual[1]
+        yield "defaults: that, less Nova's time, s", usual[1] - usual[0]
+        yield "defaults: death to last server ACTIVE, s", usual[2]
         yield "most servers on one of two destinations", most
         fast, _ = _trial(directory / f"fast{run}", ours, dice, fast_profile())
-        yield "fast: first evacuate call after, s", fast[1]
-        yield "fast: beside Nova's time", fast[1] / fast[0]
-        yield "power-off to last server ACTIVE, s", usual[2]
+        yield "fast: death to first evacuate call, s", fast[1]
+        yield "fast: that beside Nova's time", fast[1] / fast[0]
+        yield "fast: death to last server ACTIVE, s", fast[2]
+        yield "power-off to last server ACTIVE, s", usual[3]
         for peer in (bare, masakari):
             name = peer.__name__
             seconds, most = _trial(directory / f"{name}{run}", peer)
-            yield f"that beside {name}", usual[2] / seconds
+            yield f"that beside {name}", usual[3] / seconds
             yield f"{name}: most servers on one destination", most

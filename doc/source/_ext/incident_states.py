@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator
 
+from cloudmanager_avail.incident import TRANSITIONS, State
 from docutils import nodes
 from sphinx.application import Sphinx
 from sphinx.ext.graphviz import graphviz
@@ -10,7 +11,6 @@ from sphinx.util.docutils import SphinxDirective
 from sphinx.util.typing import ExtensionMetadata
 
 from cloudmanager_avail import incident
-from cloudmanager_avail.incident import TRANSITIONS, State
 
 _USUAL = [State.WATCHING, State.FENCING, State.EVACUATING, State.RECOVERED]
 _NEEDS_OPERATOR = [State.HELD, State.WAITING, State.HALTED, State.INCOMPLETE]
