@@ -9,8 +9,8 @@ from sphinx.ext.graphviz import graphviz
 from sphinx.util.docutils import SphinxDirective
 from sphinx.util.typing import ExtensionMetadata
 
-from cloudmanager_avail import incident
-from cloudmanager_avail.incident import TRANSITIONS, State
+from cloudmanager_avail.model import incident
+from cloudmanager_avail.model.incident import TRANSITIONS, State
 
 _USUAL = [State.WATCHING, State.FENCING, State.EVACUATING, State.RECOVERED]
 _NEEDS_OPERATOR = [State.HELD, State.WAITING, State.HALTED, State.INCOMPLETE]
