@@ -150,7 +150,7 @@ class Guard:
             enough = len(causes) == len(holds)
             told.append(
                 f"`incident approve {number}` "
-                + ("recovers it" if enough else "is needed as well")
+                + ("lifts the hold" if enough else "is needed as well")
             )
         text = ". ".join(told)
         return Decision(Action.HOLD, causes[0], text, " ".join(causes))

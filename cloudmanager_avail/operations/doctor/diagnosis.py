@@ -174,7 +174,7 @@ def _of_hosts(facts: Facts) -> Iterator[Finding]:
         yield from or_ok(
             "room",
             "the fullest hosts' servers fit elsewhere by memory, CPUs, zone "
-            "and shared disks; aggregates, traits and groups are not checked",
+            "and disks; aggregates, traits and server groups are not checked",
             _of_room(facts, facts.room, watched),
         )
 

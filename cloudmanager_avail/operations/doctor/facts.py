@@ -158,6 +158,9 @@ class Examination:
                 for name in sorted({*in_file, *running})
                 if running and in_file.get(name) != running.get(name)
             }
+            # One edit shows in both sections.
+            if "[extra_availability_check] max_down_hosts" in facts.not_loaded:
+                facts.not_loaded.pop("[node_tracker] max_down_hosts", None)
 
     async def _list(
         self, host: str, requests: asyncio.Semaphore, thorough: bool

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from cloudmanager_avail.cmd.options import list_opts
 from cloudmanager_avail.conf import agent, nova, policy, storage
 from cloudmanager_avail.conf.journal import read_database
 from cloudmanager_avail.conf.load import load
@@ -53,7 +54,7 @@ def test_the_generator_lists_every_option(tmp_path):
         [sys.executable, "-c", code, *options], cwd=tmp_path, check=True
     )
     sample = (tmp_path / "sample").read_text()
-    for group, group_opts in options.list_opts():
+    for group, group_opts in list_opts():
         section = sample.partition(f"[{group}]\n")[2].partition("\n[")[0]
         for opt in group_opts:
             assert f"\n#{opt.dest} =" in section

@@ -92,7 +92,7 @@ def test_a_hold_names_all_that_stands_in_the_way(make_world):
     held = incident(world)
     assert held.obstacles == "denied too_many device"
     assert f"`incident confirm-off {held.id}`" in held.detail
-    assert "recovers it" not in held.detail
+    assert "is needed as well" in held.detail
 
 
 @pytest.mark.parametrize("order", ["approve", "confirm_off", "close"])
