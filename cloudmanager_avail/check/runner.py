@@ -101,7 +101,7 @@ class Checker:
             return await self._poll(
                 lambda: self.driver.writes_after(host, since)
             )
-        verdict = await (self._verdict if again else self._new_verdict)(host)
+        verdict = await (self.verdict if again else self._new_verdict)(host)
         if verdict.kind not in (Kind.ALIVE, Kind.LOST):
             return None
         return (
@@ -116,9 +116,11 @@ class Checker:
         self._asked_anew[host] = background.now()
         self._pending_since.pop(host, None)
         self.verdicts[host] = PENDING
-        return await self._verdict(host)
+        return await self.verdict(host)
 
-    async def _verdict(self, host: str) -> Verdict:
+    async def verdict(self, host: str) -> Verdict:
+        """Wait until it is no longer pending."""
+
         def given() -> Verdict | None:
             verdict = self.verdicts.get(host, PENDING)
             return None if verdict.kind is Kind.PENDING else verdict

@@ -12,7 +12,7 @@ from cloudmanager_avail.db.recorder import Interrupted, Recorder
 from cloudmanager_avail.decision.entries import WITHDRAWN
 from cloudmanager_avail.errors import PowerError
 from cloudmanager_avail.model.incident import State
-from cloudmanager_avail.model.verdict import PENDING, Kind
+from cloudmanager_avail.model.verdict import Kind
 from cloudmanager_avail.power.switch import Switch
 
 CONFIRMATION_KEEPS = 30
@@ -61,7 +61,9 @@ class Fence:
             self._renewal = asyncio.create_task(self._renew())
             self._renewal_began = now()
         renewal, left = self._renewal, self._renewal_began + within - now()
-        await asyncio.wait([renewal], timeout=None if left > 1e9 else left)
+        await asyncio.wait(
+            [renewal], timeout=left if left < math.inf else None
+        )
         if renewal.done():
             renewal.result()
         return renewal.done()
@@ -88,15 +90,12 @@ class Fence:
             await self._confirm(f"device {device} still reads off", again=True)
         elif actor:
             await self._confirm(f"{actor} vouches that it is off", again=True)
+        elif (await self._checker.verdict(incident.host)).kind is Kind.LOST:
+            await self._switch_off(self._recorder.permit)
         else:
-            await self._switch_off(self._permit_if_still_lost)
+            text = "its device is silent, and it may be alive"
+            await self._wait("unconfirmed", text)
         self._renewal = None
-
-    def _permit_if_still_lost(self) -> None:
-        self._recorder.permit()
-        verdict = self._checker.verdicts.get(self._recorder.host, PENDING)
-        if verdict.kind is not Kind.LOST:
-            raise PowerError("it is not cut again while it may be alive")
 
     async def _switch_off(self, permit: Callable[[], None]) -> None:
         incident = self._recorder.incident

@@ -92,6 +92,8 @@ class Evacuation:
         step = await self._look()
         if step.do is not Do.SEND:
             return step
+        if self.destinations.any_ready(self._server):
+            return FOLLOW
         if found := self.destinations.obstacle(self._server):
             return steps.ending(found)
         known = len(self.reserves.enlisted)
@@ -125,7 +127,7 @@ class Evacuation:
         if not (running and steps.is_ours(move, migration)):
             actions = await nova.actions(move.server_id)
         server = await nova.server(move.server_id)
-        if server and server.host == source and move.outcome is Outcome.QUEUED:
+        if server and server.host == source:
             self._inspected = self._inspected or await nova.inspect(server)
             server = dataclasses.replace(
                 server,

@@ -90,12 +90,17 @@ def test_a_local_ephemeral_disk_keeps_its_server(make_world):
     )
 
 
-def test_a_root_volume_behind_an_image_id_is_moved(make_world):
+@pytest.mark.parametrize(("failures", "host"), [(0, "c2"), (99, "c1")])
+def test_a_root_volume_behind_an_image_id_is_like_any_other(
+    make_world, failures, host
+):
     world = make_world(servers=(0, 0))
     vm = add(world, "vm", boots_from_volume=False, root_volume=True)
+    world.cloud.failing[vm] = failures
     world.datacenter.crash("c1")
-    world.run(120)
-    assert where(world, vm) == ("c2", "active")
+    world.run(240)
+    assert (where(world, vm)[0], moves(world)["vm"].ended) == (host, True)
+    assert not said(world, "no other host")
 
 
 @pytest.mark.parametrize("refusal", ["vtpm", "share", "accelerator", "key"])
