@@ -69,7 +69,7 @@ def of_host(facts: Facts, host: str) -> Iterator[Finding]:
                 "two_agents",
                 "two agents write its record",
                 "Give each machine its own [DEFAULT] host, as in Nova, and "
-                "run one agent on each.",
+                "run one agent on each. Then restart the one that remains.",
                 host,
             )
         elif not sample.advances:

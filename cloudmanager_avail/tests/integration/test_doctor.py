@@ -74,6 +74,8 @@ def test_doctor_names_each_mistake_and_is_clean_without(rig):
     with agent_of_compute_1(twin):
         finds("two_agents", host="compute-2")
         finds("record_stopped", host="compute-1")
+    rig.agents["compute-2"].kill()
+    rig.start_agent("compute-2")
     with agent_of_compute_1(
         {"agent": {"connection_uri": "test:///no/such.xml"}}
     ):
