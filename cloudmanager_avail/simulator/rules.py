@@ -212,7 +212,7 @@ class Referee:
         if machine.running or shown_down_for <= LAST_LOOK:
             return False
         if truth.never_counts(host) or self.journal.marked(
-            host, "maintenance", "down_expected", "down_explained"
+            host, "maintenance", "down_expected", "down_explained", "booting"
         ):
             return False
         incident = self.journal.incident(host)
