@@ -83,6 +83,7 @@ def test_servers_reach_only_hosts_that_share_their_disks(rig, groups):
     assert "recovery ended: 2 moved" in controller.log
 
 
+@pytest.mark.slow
 def test_nova_runs_a_queued_start_on_the_host_that_the_server_has_left(rig):
     server = queue_a_start(rig)
     rig.set_service("compute-1", forced_down=True)
@@ -121,6 +122,7 @@ def test_a_host_does_not_return_until_its_queued_start_is_cleared(rig):
     assert rig.placement()[server] == (destination, "ACTIVE")
 
 
+@pytest.mark.slow
 def test_a_recovery_waits_for_the_hosts_own_cell(rig):
     source, destination = rig.add_far_host(), rig.add_far_host()
     ids = rig.boot(source, 2)
@@ -136,6 +138,7 @@ def test_a_recovery_waits_for_the_hosts_own_cell(rig):
     assert rig.powered_off() == [source]
 
 
+@pytest.mark.slow
 def test_servers_move_while_another_cell_is_down(rig):
     far = rig.add_far_host()
     # Listing the groups fails only if one has a member in the failed cell.

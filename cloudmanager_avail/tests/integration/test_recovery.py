@@ -4,6 +4,8 @@ import signal
 import sys
 import time
 
+import pytest
+
 from cloudmanager_avail.decision.eligibility import PRIORITY
 from cloudmanager_avail.tests.helpers import wait_until
 
@@ -44,6 +46,7 @@ STEPS = [
 ]
 
 
+@pytest.mark.slow
 def test_kill_9_at_each_step_moves_each_server_exactly_once(rig):
     ids = rig.boot("compute-1", 4)
     rig.act(ids[3], "pause", "PAUSED")
@@ -61,6 +64,7 @@ def test_kill_9_at_each_step_moves_each_server_exactly_once(rig):
     assert rig.evacuations(ids) == [{"done": 1}] * 4
 
 
+@pytest.mark.slow
 def test_a_killed_and_then_a_frozen_leader_are_taken_over(
     rig, record_property
 ):
