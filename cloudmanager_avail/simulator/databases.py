@@ -22,6 +22,8 @@ os.register_at_fork(after_in_child=_SPARE.clear)
 def take(conf: cfg.ConfigOpts) -> tuple[Database, sqlite3.Connection]:
     journal.read_database(conf)
     conf.set_override("connection", "sqlite://", "database")
+    # A new connection, after an hour, would find an empty database.
+    conf.set_override("connection_recycle_time", -1, "database")
     if _SPARE:
         database, sqlite = _SPARE.pop()
         _EMPTY[0].backup(sqlite)
