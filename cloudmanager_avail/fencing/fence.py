@@ -22,6 +22,10 @@ _PATIENCE = 10
 _PATIENCE_IF_VOUCHED = 3
 
 
+class FenceLost(Interrupted):
+    """The host is on again, or was never off."""
+
+
 class Fence:
     """Each method raises Interrupted unless it has a confirmation."""
 
@@ -153,4 +157,4 @@ class Fence:
         await self._recorder.enter(
             state, cause, text, logging.CRITICAL, **undone
         )
-        raise Interrupted(text)
+        raise FenceLost(text)

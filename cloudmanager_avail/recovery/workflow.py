@@ -15,17 +15,19 @@ from cloudmanager_avail.decision import entries
 from cloudmanager_avail.decision.destinations import Destinations
 from cloudmanager_avail.decision.guard import Action, Guard
 from cloudmanager_avail.errors import NovaError
-from cloudmanager_avail.fencing.fence import Fence
+from cloudmanager_avail.fencing.fence import Fence, FenceLost
 from cloudmanager_avail.model.cloud import Server, Service
 from cloudmanager_avail.model.incident import State
 from cloudmanager_avail.model.move import Move, Outcome, requests_warning
-from cloudmanager_avail.model.settings import Policy
 from cloudmanager_avail.observation.observer import Observer
 from cloudmanager_avail.power.switch import Switch
 from cloudmanager_avail.recovery.evacuation import Evacuation
 from cloudmanager_avail.recovery.planning import plan
 from cloudmanager_avail.recovery.queue import EvacuationQueue
 from cloudmanager_avail.recovery.reserves import Reserves
+
+# A host that is on again may have to be cut again, so do not wait long.
+_FINISH_WITHIN = 60
 
 
 class CalledOff(Interrupted):
@@ -54,7 +56,7 @@ class Workflow:
         host, nova, policy = recorder.host, self.nova, self.observer.policy
         shared_disks = policy.tasks.shared_disk_hosts
         fence = Fence(recorder, self.switch_of, self.observer.checker)
-        with contextlib.closing(fence):
+        try:
             # The decision that started us may be older than the incident.
             await self.review()
             if self.guard.action(host) is Action.RESUME:
@@ -71,7 +73,13 @@ class Workflow:
             await wait_for_locks(policy.tasks.evacuation_delay, recorder)
             # Until a listing shows no server that is unaccounted for.
             while todo := await plan(shared_disks, nova, recorder):
-                await self._evacuate(todo, source, policy, recorder, fence)
+                each = await self._evacuations(todo, source, recorder, fence)
+                await together(*map(Evacuation.run, each))
+        except FenceLost:
+            await self._finish_sent(recorder, fence)
+            raise
+        finally:
+            fence.close()
         await conclude(recorder)
 
     def _require_guard(self, host: str) -> None:
@@ -113,36 +121,35 @@ class Workflow:
             return tracked.service
         raise NovaError(f"Nova no longer lists {host}")
 
-    async def _evacuate(
+    async def _finish_sent(self, recorder: Recorder, fence: Fence) -> None:
+        """Those that Nova is already moving still need their state back."""
+        source = self.observer.tracker.hosts.get(recorder.host)
+        if source and recorder.incident.forced_down:
+            todo = [(move, None) for move in await recorder.moves()]
+            each = await self._evacuations(
+                todo, source.service, recorder, fence
+            )
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_FINISH_WITHIN):
+                    await together(*map(Evacuation.finish, each))
+
+    async def _evacuations(
         self,
         todo: Iterable[tuple[Move, Server | None]],
         source: Service,
-        policy: Policy,
         recorder: Recorder,
         fence: Fence,
-    ) -> None:
-        destinations = Destinations(
-            self.observer.tracker,
-            source,
+    ) -> list[Evacuation]:
+        tracker, policy = self.observer.tracker, self.observer.policy
+        groups, aggregates = (
             policy.tasks.shared_disk_hosts,
-            await self.nova.aggregates() or {},
+            self.nova.aggregates(),
         )
-        await together(
-            *(
-                Evacuation(
-                    move,
-                    server,
-                    policy,
-                    self.nova,
-                    recorder,
-                    fence,
-                    self.queue,
-                    destinations,
-                    self.reserves,
-                ).run()
-                for move, server in todo
-            )
+        destinations = Destinations(
+            tracker, source, groups, await aggregates or {}
         )
+        shared = recorder, fence, self.queue, destinations, self.reserves
+        return [Evacuation(*each, policy, self.nova, *shared) for each in todo]
 
 
 async def wait_for_crash_dump(delay: float, recorder: Recorder) -> None:
