@@ -148,8 +148,11 @@ class Workflow:
         destinations = Destinations(
             tracker, source, groups, await aggregates or {}
         )
-        shared = recorder, fence, self.queue, destinations, self.reserves
-        return [Evacuation(*each, policy, self.nova, *shared) for each in todo]
+        nova, rest = self.nova, (self.queue, destinations, self.reserves)
+        return [
+            Evacuation(move, server, policy, nova, recorder, fence, *rest)
+            for move, server in todo
+        ]
 
 
 async def wait_for_crash_dump(delay: float, recorder: Recorder) -> None:
