@@ -8,3 +8,4 @@ events:
   - {at: 70, do: host_switched_on, host: c1}
 expect:
   moved: 1
+  incidents: {c1: watching}
