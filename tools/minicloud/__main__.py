@@ -9,13 +9,12 @@ from __future__ import annotations
 
 import argparse
 import re
-import signal
 import sys
 from collections.abc import Callable
 
+from tools.lab.report import dispatch
 from tools.minicloud.config import Option
 from tools.minicloud.install import do_install
-from tools.minicloud.report import Failure, say
 from tools.minicloud.verbs import (
     do_boot,
     do_down,
@@ -85,20 +84,6 @@ def build_parser() -> argparse.ArgumentParser:
     verb("status", do_status, "list processes, compute services and servers")
     verb("down", do_down, "stop every process that was started")
     return parser
-
-
-def dispatch(parser: argparse.ArgumentParser) -> int:
-    args = parser.parse_args()
-    # A terminated `up` cleans up like an interrupted one.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        args.handler(args)
-    except (Failure, OSError) as error:
-        say(f"{parser.prog}: {error}")
-        return 1
-    except KeyboardInterrupt:
-        return 130
-    return 0
 
 
 if __name__ == "__main__":

@@ -8,10 +8,10 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from tools.lab.report import say
 from tools.minicloud.cloud import claim_state_dir
 from tools.minicloud.places import APT_PACKAGES, HERE, MASAKARI_VENV, VENV
 from tools.minicloud.processes import Command, run
-from tools.minicloud.report import say
 
 PIP_PACKAGES = (
     "nova",

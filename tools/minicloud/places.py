@@ -6,6 +6,8 @@ import os
 import tempfile
 from pathlib import Path
 
+from tools.lab.daemons import LOOPBACK as LOOPBACK
+
 HERE = Path(__file__).resolve().parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 VENV = Path(
@@ -18,7 +20,6 @@ STATE_DIR = Path(
 ).absolute()
 STATE_FILE = STATE_DIR / "minicloud.json"
 ETC, DATA, LOGS, PIDS = (STATE_DIR / n for n in ("etc", "data", "log", "pid"))
-LOOPBACK = "127.0.0.1"
 DEFAULT_PORT = 24100
 # Offsets from the base port, in order.
 PORTS = (

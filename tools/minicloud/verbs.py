@@ -11,6 +11,8 @@ import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+from tools.lab.daemons import check_port_free
+from tools.lab.report import say
 from tools.minicloud.admin import Admin
 from tools.minicloud.backends import start_mariadb, start_rabbitmq
 from tools.minicloud.cloud import Cloud, base_port, claim_state_dir
@@ -34,14 +36,13 @@ from tools.minicloud.places import (
     VENV,
 )
 from tools.minicloud.processes import (
-    check_port_free,
     kill,
     recorded,
     running,
     stop,
     wait_listening,
 )
-from tools.minicloud.report import Failure, say
+from tools.minicloud.report import Failure
 from tools.minicloud.wsgi import spawn_wsgi
 
 
@@ -56,7 +57,7 @@ def do_up(args: argparse.Namespace) -> None:
     hosts = [f"compute-{n}" for n in range(1, args.computes + 1)]
     cloud = Cloud(base_port(), secrets.token_hex(12), hosts)
     for name in PORTS:
-        check_port_free(cloud.port(name))
+        check_port_free(cloud.port(name), "MINICLOUD_PORT")
     for path in (ETC, DATA, LOGS, PIDS):
         shutil.rmtree(path, ignore_errors=True)
         path.mkdir(mode=0o700)
