@@ -5,13 +5,14 @@ from oslo_config import cfg
 from cloudmanager_avail.agent.hypervisor import Hypervisor
 from cloudmanager_avail.agent.loop import Agent
 from cloudmanager_avail.common import drivers
-from cloudmanager_avail.conf import agent, storage
+from cloudmanager_avail.conf import agent
 from cloudmanager_avail.errors import ConfigError
+from cloudmanager_avail.storage import sections
 
 
 def build(conf: cfg.ConfigOpts, hypervisor: Hypervisor | None = None) -> Agent:
     settings = agent.read(conf)
-    storages = storage.for_agent(conf, settings.host)
+    storages = sections.for_agent(conf, settings.host)
     if not storages:
         raise ConfigError(
             f"no [storage:NAME] section has {settings.host} in its hosts"

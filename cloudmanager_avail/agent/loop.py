@@ -15,15 +15,17 @@ from cloudmanager_avail.agent.rivals import Rivals
 from cloudmanager_avail.common.background import start_thread
 from cloudmanager_avail.common.log import Fault
 from cloudmanager_avail.conf.agent import AgentSettings
-from cloudmanager_avail.conf.storage import Storage
 from cloudmanager_avail.errors import Error
 from cloudmanager_avail.model.settings import MAX_INTERVAL
-from cloudmanager_avail.storage import files
+from cloudmanager_avail.storage.base import StorageDriver
 from cloudmanager_avail.storage.record import (
     STILL_INTERVALS,
     Record,
     Unreadable,
+    encode,
+    fetch,
 )
+from cloudmanager_avail.storage.sections import Storage
 
 LOG = logging.getLogger(__name__)
 
@@ -66,7 +68,7 @@ class Agent:
         hypervisor: Hypervisor,
     ) -> None:
         self._settings = settings
-        self._storages = storages
+        self._storages = {each.name: each.open() for each in storages}
         self._hypervisor = hypervisor
         self._memory = Memory(settings.interval)
         self._run = uuid.uuid4().hex
@@ -80,14 +82,14 @@ class Agent:
         LOG.info(
             "Writing the record of %s to %s every %g s",
             self._settings.host,
-            ", ".join(storage.name for storage in self._storages),
+            ", ".join(self._storages),
             interval,
         )
         asking = _Lane("Reading the hypervisor", self._ask)
         start_thread(asking.run, interval, self._stopped)
         # So that the first record need not call the hypervisor silent.
         asking.tried.wait(interval)
-        writing = [self._writer(storage) for storage in self._storages]
+        writing = [self._writer(*each) for each in self._storages.items()]
         for lane in writing:
             start_thread(lane.run, interval, self._stopped)
         while not self._stopped.wait(interval):
@@ -109,17 +111,15 @@ class Agent:
     def _ask(self) -> None:
         self._memory.learn(self._hypervisor.domains(), time.monotonic())
 
-    def _writer(self, storage: Storage) -> _Lane:
+    def _writer(self, name: str, driver: StorageDriver) -> _Lane:
         sequence, host = itertools.count(1), self._settings.host
-        rivals = self._rivals[storage.name]
-        contest = Fault(LOG, f"Sole use of the name {host} on {storage.name}")
+        rivals = self._rivals[name]
+        contest = Fault(LOG, f"Sole use of the name {host} on {name}")
 
         def write() -> None:
             # A record that cannot be read is still to be overwritten.
             with contextlib.suppress(Unreadable):
-                rivals.saw(
-                    files.read_record(storage.path, host), time.monotonic()
-                )
+                rivals.saw(fetch(driver.read, host), time.monotonic())
             if rivals.contested(time.monotonic()):
                 contest.start(
                     "another agent writes this record too; give each machine "
@@ -127,10 +127,10 @@ class Agent:
                 )
             else:
                 contest.end()
-            files.write_record(storage.path, self._record(next(sequence)))
+            driver.write(host, encode(self._record(next(sequence))))
             rivals.wrote()
 
-        return _Lane(f"Writing to storage {storage.name}", write)
+        return _Lane(f"Writing to storage {name}", write)
 
     def _record(self, sequence: int) -> Record:
         now = time.monotonic()

@@ -223,9 +223,13 @@ class HostCheck:
         return PENDING
 
     def _testimony(self, now: float) -> dict[str, bool | None]:
-        """A storage that the host was not writing to says nothing of it."""
+        """A storage that the host was not writing to says nothing of it.
+
+        Nor does one that has failed just where the host's record lies.
+        """
         return {
-            reads.name: reads.patrol.testifies(
+            reads.name: reads.history.problem is not Problem.UNREACHABLE
+            and reads.patrol.testifies(
                 self.suspect.host,
                 reads.history.still_since + reads.history.interval,
                 now,

@@ -1,7 +1,7 @@
 """The storage check driver: joins the readers to the deciding code."""
 
+import logging
 from collections.abc import Callable, Mapping, Sequence, Set
-from pathlib import Path
 
 from oslo_config import cfg
 
@@ -13,22 +13,31 @@ from cloudmanager_avail.check.base import (
 )
 from cloudmanager_avail.check.host_check import HostCheck
 from cloudmanager_avail.check.storage_patrol import StoragePatrol
-from cloudmanager_avail.conf import check, storage
+from cloudmanager_avail.common.log import Fault
+from cloudmanager_avail.conf import check
+from cloudmanager_avail.storage import sections
 from cloudmanager_avail.storage.reader import Reader, Reads
+
+LOG = logging.getLogger(__name__)
+
+
+def _reader(storage: sections.Storage) -> Reader:
+    return Reader(storage.open())
 
 
 class StorageCheck(CheckDriver):
     def __init__(
         self,
         conf: cfg.ConfigOpts,
-        reader: Callable[[Path, float], Reads] = Reader,
+        reader: Callable[[sections.Storage], Reads] = _reader,
     ) -> None:
         super().__init__(conf)
         self._settings = check.read(conf)
-        self._storages = storage.for_controller(conf)
-        timeout = self._settings.read_timeout
-        self._readers = {
-            s.name: reader(s.path, timeout) for s in self._storages
+        self._storages = sections.for_controller(conf)
+        self._readers = {s.name: reader(s) for s in self._storages}
+        self._faults = {
+            name: Fault(LOG, f"Reading storage {name}")
+            for name in self._readers
         }
         self.patrols = {
             s.name: StoragePatrol(self._settings) for s in self._storages
@@ -77,6 +86,7 @@ class StorageCheck(CheckDriver):
                     f"on {name} {why}" for name, why in silences.items()
                 )
                 unheard[host] = "; ".join(reasons) or "it has no storage"
+        self._log_faults()
         health = [
             each.health(name, now) for name, each in self.patrols.items()
         ]
@@ -88,6 +98,13 @@ class StorageCheck(CheckDriver):
             patrol.settings = self._settings
         for host_check in self._checks.values():
             host_check.reconfigure(self._settings)
+
+    def _log_faults(self) -> None:
+        for name, patrol in self.patrols.items():
+            if patrol.marker and patrol.marker.problem:
+                self._faults[name].start(patrol.marker.detail)
+            else:
+                self._faults[name].end()
 
     def _check_of(self, suspect: Suspect) -> HostCheck:
         host_check = self._checks.get(suspect.host)

@@ -2,13 +2,12 @@ import argparse
 
 from cloudmanager_avail import operations
 from cloudmanager_avail.cli.base import Command, Lister, Table
-from cloudmanager_avail.storage.files import HOSTS
 
 
 class Init(Command):
-    """Make a storage's directory ready for the agents.
+    """Make a storage ready for the agents.
 
-    Mount it first: agents write wherever they find the marker.
+    Mount a file system first: agents write wherever they find the marker.
     """
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
@@ -16,18 +15,15 @@ class Init(Command):
 
     def take_action(self, parsed_args: argparse.Namespace) -> None:
         made, new = operations.storages.initialise(self.site, parsed_args.name)
+        name, place = made.section.name, made.location
         if new:
-            self.say(
-                f"Created storage {made.name} in {made.path}.",
-                f"Let the agents write to {made.path / HOSTS}: give it their "
-                "group and mode 2775.",
-            )
+            self.say(f"Created storage {name} in {place}.", made.how_to_write)
         else:
-            self.say(f"Storage {made.name} already exists in {made.path}.")
+            self.say(f"Storage {name} already exists in {place}.")
 
 
 class List(Lister):
-    """List the storages, and whether each is mounted here."""
+    """List the storages, and whether each can be read here."""
 
     def take_action(self, parsed_args: argparse.Namespace) -> Table:
         names = ["name", "path", "hosts", "status", "records", "detail"]

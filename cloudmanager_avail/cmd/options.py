@@ -29,7 +29,10 @@ def list_opts() -> list[tuple[str, list[cfg.Opt]]]:
         (host_tasks.GROUP, host_tasks.OPTS),
         (journal.GROUP, journal.OPTS),
         (metrics.GROUP, metrics.OPTS),
-        (f"{storage.FAMILY}:name", storage.OPTS),
+        (
+            f"{storage.FAMILY}:name",
+            [*storage.OPTS, *storage.FILE_OPTS, *storage.RADOS_OPTS],
+        ),
         (
             f"{power.FAMILY}:name",
             [*power.OPTS, *(opt for each in drivers for opt in each.OPTS)],

@@ -10,6 +10,7 @@ from cloudmanager_avail.errors import ConfigError
 CHECK = "cloudmanager.availability_check"
 HYPERVISOR = "cloudmanager.hypervisor"
 POWER = "cloudmanager.power"
+STORAGE = "cloudmanager.storage"
 
 
 def load(namespace: str, name: str, option: str) -> Any:

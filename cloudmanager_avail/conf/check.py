@@ -6,6 +6,14 @@ from cloudmanager_avail.conf import group, types
 from cloudmanager_avail.model.settings import CheckSettings
 
 GROUP = "extra_availability_check"
+READ_TIMEOUT = cfg.Opt(
+    "read_timeout",
+    types.Seconds(most=600),
+    default=5,
+    help="How long one read of a storage may take. Too low, and a busy "
+    "storage looks hung, so live hosts look unreadable. Too high, and a "
+    "hung file delays the verdict by as much.",
+)
 OPTS = [
     cfg.Opt(
         "enabled",
@@ -70,14 +78,7 @@ OPTS = [
         "high, and a host that dies together with the storage waits that "
         "long.",
     ),
-    cfg.Opt(
-        "read_timeout",
-        types.Seconds(most=600),
-        default=5,
-        help="How long one read of a storage may take. Too low, and a busy "
-        "storage looks hung, so live hosts look unreadable. Too high, and a "
-        "hung file delays the verdict by as much.",
-    ),
+    READ_TIMEOUT,
     cfg.Opt(
         "patrol_interval",
         types.Seconds(most=3600),

@@ -34,7 +34,7 @@ def _names(opts: list[cfg.Opt]) -> set[str]:
 FAMILIES = (storage.FAMILY, power.FAMILY)
 OF_CHECK: Layout = {
     check.GROUP: _names(check.OPTS),
-    storage.FAMILY: _names(storage.OPTS),
+    storage.FAMILY: _names([*storage.OPTS, *storage.FILE_OPTS]),
 }
 WHOLE: Layout = {
     **OF_CHECK,
@@ -50,7 +50,7 @@ WHOLE: Layout = {
     "nova": set(),
 }
 # A driver or a library adds to these, and they are checked when read.
-_EXTENSIBLE = (power.FAMILY, "database", "nova")
+_EXTENSIBLE = (*FAMILIES, "database", "nova")
 # Another program may well use these names, and any name of one word.
 _COMMON = {
     *WHOLE[power.FAMILY],

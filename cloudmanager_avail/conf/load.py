@@ -7,7 +7,7 @@ from typing import Any
 from oslo_config import cfg
 
 from cloudmanager_avail.common.text import one_line
-from cloudmanager_avail.conf import layout
+from cloudmanager_avail.conf import layout, storage
 from cloudmanager_avail.conf.parser import Parser, installed, section_name
 from cloudmanager_avail.errors import ConfigError
 
@@ -35,7 +35,8 @@ class _OwnParser(Parser):
         layout.refuse_misplaced(self.known, section, name)
         kind = layout.kind_of(section)
         earlier, header = self._seen.get((section, name), (value, 0))
-        if earlier != value and name in self.known.get(kind, ()):
+        ours = kind == storage.FAMILY or name in self.known.get(kind, ())
+        if earlier != value and ours:
             if name == "deny_evacuate":
                 value = f"{earlier}, {value}"
             # A section that is opened again overrides, as a later file does.

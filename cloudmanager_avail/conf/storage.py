@@ -1,28 +1,19 @@
 """[storage:NAME]"""
 
-from dataclasses import dataclass
-from pathlib import Path
-
 from oslo_config import cfg
 
-from cloudmanager_avail.conf import group, types
-from cloudmanager_avail.errors import ConfigError
-from cloudmanager_avail.model.hosts import HostSet
+from cloudmanager_avail.conf import types
 
 FAMILY = "storage"
+DRIVER = cfg.Opt(
+    "driver",
+    types.Name(),
+    default="file",
+    help="file for a shared file system, rados for a pool of Ceph, or another "
+    "name in the entry point namespace cloudmanager.storage.",
+)
 OPTS = [
-    cfg.Opt(
-        "compute_path",
-        types.AbsolutePath(),
-        help="The storage's directory as the compute hosts mount it. The "
-        "agent needs it.",
-    ),
-    cfg.Opt(
-        "controller_path",
-        types.AbsolutePath(),
-        help="The same directory as the controllers mount it. The controller "
-        "and the command line need it.",
-    ),
+    DRIVER,
     cfg.Opt(
         "hosts",
         types.Hosts(),
@@ -32,36 +23,45 @@ OPTS = [
         "down.",
     ),
 ]
-
-
-@dataclass(frozen=True)
-class Storage:
-    """A storage, with its path on this machine."""
-
-    name: str
-    path: Path
-    hosts: HostSet
-
-
-def for_agent(conf: cfg.ConfigOpts, host: str) -> list[Storage]:
-    return _read(conf, "compute_path", host)
-
-
-def for_controller(conf: cfg.ConfigOpts) -> list[Storage]:
-    return _read(conf, "controller_path")
-
-
-def _read(
-    conf: cfg.ConfigOpts, option: str, host: str | None = None
-) -> list[Storage]:
-    storages = []
-    for name in group.sections(conf, FAMILY):
-        section = f"{FAMILY}:{name}"
-        values = group.read(conf, section, OPTS)
-        if not values["hosts"]:
-            raise ConfigError(f"[{section}] hosts: must not be empty")
-        if host is None or host in values["hosts"]:
-            if values[option] is None:
-                raise ConfigError(f"[{section}] {option}: must be set")
-            storages.append(Storage(name, values[option], values["hosts"]))
-    return storages
+FILE_OPTS = [
+    cfg.Opt(
+        "compute_path",
+        types.AbsolutePath(),
+        help="For the file driver: the storage's directory as the compute "
+        "hosts mount it. The agent needs it.",
+    ),
+    cfg.Opt(
+        "controller_path",
+        types.AbsolutePath(),
+        help="For the file driver: the same directory as the controllers "
+        "mount it. The controller and the command line need it.",
+    ),
+]
+RADOS_OPTS = [
+    cfg.Opt(
+        "pool",
+        types.Name(),
+        help="For the rados driver: the pool that holds the records. Give "
+        "them a pool of their own, since listing them scans all of it.",
+    ),
+    cfg.Opt(
+        "namespace",
+        types.Name(),
+        help="For the rados driver: a namespace in that pool, so that "
+        "several clouds can share it. It may be left out.",
+    ),
+    cfg.Opt(
+        "user",
+        types.Name(),
+        help="For the rados driver: this machine's Ceph user, with or without "
+        "the prefix 'client.'. Ceph finds its key as usual, for example in "
+        "/etc/ceph/ceph.client.USER.keyring.",
+    ),
+    cfg.Opt(
+        "ceph_conf",
+        types.AbsolutePath(),
+        default="/etc/ceph/ceph.conf",
+        help="For the rados driver: Ceph's configuration file, which names "
+        "the monitors.",
+    ),
+]

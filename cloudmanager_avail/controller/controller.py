@@ -13,7 +13,6 @@ from cloudmanager_avail.common.background import now, together
 from cloudmanager_avail.common.log import Fault
 from cloudmanager_avail.compute.calls import NovaCalls
 from cloudmanager_avail.compute.nova import Nova
-from cloudmanager_avail.conf.storage import Storage
 from cloudmanager_avail.db.leader import LeaderJournal
 from cloudmanager_avail.db.store import JournalStore
 from cloudmanager_avail.decision import entries
@@ -29,6 +28,7 @@ from cloudmanager_avail.operations.leader import describe
 from cloudmanager_avail.power.devices import Devices
 from cloudmanager_avail.recovery.supervisor import Supervisor
 from cloudmanager_avail.recovery.workflow import Workflow
+from cloudmanager_avail.storage.sections import Storage
 
 LOG = logging.getLogger(__name__)
 # A bus outage opens thousands of incidents; the lease must not wait for all.

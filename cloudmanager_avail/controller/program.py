@@ -19,7 +19,6 @@ from cloudmanager_avail.conf import (
     metrics,
     nova,
     policy,
-    storage,
 )
 from cloudmanager_avail.controller import metrics_server
 from cloudmanager_avail.controller.controller import Controller
@@ -28,6 +27,7 @@ from cloudmanager_avail.db.database import Database
 from cloudmanager_avail.db.store import JournalStore
 from cloudmanager_avail.errors import ConfigError
 from cloudmanager_avail.power.devices import Devices
+from cloudmanager_avail.storage import sections
 
 LOG = logging.getLogger(__name__)
 
@@ -38,7 +38,7 @@ def _fixed_at_start(conf: cfg.ConfigOpts) -> dict[str, object]:
         "enabled": (settings.check.enabled, settings.tracker.enabled),
         "driver": settings.check.driver,
         "read_timeout": settings.check.read_timeout,
-        "[storage:NAME]": storage.for_controller(conf),
+        "[storage:NAME]": sections.for_controller(conf),
         "[journal]": settings.journal,
         "[database]": journal.read_database(conf),
         "[metrics]": metrics.read(conf),
@@ -65,7 +65,7 @@ class ControllerProgram:
             driver if settings.check.enabled else Unchecked(conf),
             devices,
             JournalStore(database, name),
-            storage.for_controller(conf),
+            sections.for_controller(conf),
         )
         self._metrics = metrics.read(conf)
         self._monitor = StateMetrics(self.controller)

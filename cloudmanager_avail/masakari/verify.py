@@ -8,12 +8,12 @@ from oslo_config import cfg
 
 from cloudmanager_avail.check.runner import load_driver
 from cloudmanager_avail.common.text import one_line
-from cloudmanager_avail.conf import check, storage
+from cloudmanager_avail.conf import check
 from cloudmanager_avail.conf.load import load_foreign
 from cloudmanager_avail.errors import Error
 from cloudmanager_avail.masakari import task
 from cloudmanager_avail.operations.doctor.finding import Finding, Level, error
-from cloudmanager_avail.storage import deadline, files
+from cloudmanager_avail.storage import deadline, sections
 from cloudmanager_avail.storage.record import Unreadable
 
 NAME = "storage_availability_check"
@@ -54,18 +54,17 @@ def _of_flow(option: str, names: list[str]) -> Finding:
 
 
 def _of_storages(conf: cfg.ConfigOpts) -> Iterator[Finding]:
-    storages = storage.for_controller(conf)
+    storages = sections.for_controller(conf)
     if not storages:
         text = "there is no storage, so every host recovery will be stopped"
         yield error("no_storage", text, "Add a [storage:NAME] section.")
-    timeout = check.read(conf).read_timeout
     for each in storages:
+        driver = each.open()
         try:
-            deadline.within(timeout, files.check_marker, each.path)
+            deadline.within(driver, driver.check_marker)
         except Unreadable as problem:
             text = f"storage {each.name} cannot be read: {problem}"
-            remedy = "Mount it at controller_path."
-            yield error("storage_unreadable", text, remedy)
+            yield error("storage_unreadable", text, driver.how_to_read)
         else:
-            text = f"storage {each.name} is mounted"
+            text = f"storage {each.name} can be read"
             yield Finding(Level.OK, "storage", text)

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from cloudmanager_avail.conf import policy
-from cloudmanager_avail.conf.storage import Storage
 from cloudmanager_avail.db.operator import OperatorJournal
 from cloudmanager_avail.model.settings import Policy
 from cloudmanager_avail.power.devices import Devices
+from cloudmanager_avail.storage.sections import Storage
 
 # A leader renews its lease at least once a second.
 _LEADER_SHOWS_WITHIN = 3

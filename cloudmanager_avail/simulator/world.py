@@ -5,14 +5,13 @@ import contextlib
 import enum
 import logging
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from oslo_config import cfg
 
 from cloudmanager_avail.check.runner import Unchecked
 from cloudmanager_avail.check.storage import StorageCheck
-from cloudmanager_avail.conf import agent, policy, storage
+from cloudmanager_avail.conf import agent, policy
 from cloudmanager_avail.controller.controller import Controller
 from cloudmanager_avail.db.operator import OperatorJournal
 from cloudmanager_avail.db.store import JournalStore
@@ -35,6 +34,7 @@ from cloudmanager_avail.simulator.journal_tables import JournalTables
 from cloudmanager_avail.simulator.limits import Limits, Patterns
 from cloudmanager_avail.simulator.rules import Referee
 from cloudmanager_avail.simulator.truth import Truth
+from cloudmanager_avail.storage import sections
 
 _RENEW = "UPDATE lease SET beat = beat + 1 WHERE epoch = ?"
 _LEASE = "SELECT holder, epoch, beat, duration, revision FROM lease"
@@ -129,8 +129,7 @@ class World(logging.Handler):
         self.conf = conf
         self.policy = policy.read(conf)
         self.loop = VirtualLoop(resolution)
-        storages = storage.for_controller(conf)
-        self._names = {each.path: each.name for each in storages}
+        storages = sections.for_controller(conf)
         self.datacenter = Datacenter(
             self.loop,
             {each.name: each.hosts for each in storages},
@@ -193,8 +192,9 @@ class World(logging.Handler):
         if record.exc_info:
             self.tracebacks.append(self.format(record))
 
-    def reader(self, path: Path, timeout: float) -> VolumeReader:
-        volume = self.datacenter.volumes[self._names[path]]
+    def reader(self, storage: sections.Storage) -> VolumeReader:
+        volume = self.datacenter.volumes[storage.name]
+        timeout = storage.section.timeout
         return VolumeReader(volume, timeout, self.datacenter.catch_up)
 
     def call_nova(self, name: str, call: Any, *args: Any) -> Any:

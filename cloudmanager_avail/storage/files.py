@@ -2,25 +2,20 @@
 
 import contextlib
 import errno
-import json
 import os
 import stat
-import urllib.parse
 from collections.abc import Iterator
 from pathlib import Path
 
-from cloudmanager_avail.storage import record
+from cloudmanager_avail.storage import names, record
+from cloudmanager_avail.storage.names import HOSTS as HOSTS
+from cloudmanager_avail.storage.names import MARKER as MARKER
 from cloudmanager_avail.storage.record import Problem, Record, Unreadable
 
-MARKER = "cloudmanager-avail.storage"
-HOSTS = "hosts"
 # Any compute host can put a link or a FIFO in a record's place.
 _WARY = os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
 _ACCESS_OF_GROUP = stat.S_ISGID | stat.S_IWGRP | stat.S_ISVTX
-
-
-def file_name(host: str) -> str:
-    return urllib.parse.quote(host.lower(), safe="") + ".json"
+file_name = names.of_record
 
 
 def initialise(root: Path, name: str) -> bool:
@@ -35,7 +30,7 @@ def initialise(root: Path, name: str) -> bool:
     try:
         with (root / MARKER).open("x") as marker:
             os.fchmod(marker.fileno(), 0o644)
-            print(json.dumps({"format": 1, "name": name}), file=marker)
+            marker.write(names.marker_text(name))
             marker.flush()
             os.fsync(marker.fileno())
     except FileExistsError:
@@ -62,22 +57,20 @@ def check_marker(root: Path) -> None:
 
 def recorded_hosts(root: Path) -> list[str]:
     check_marker(root)
-    return [
-        urllib.parse.unquote(name.removesuffix(".json"))
-        for name in os.listdir(root / HOSTS)
-        if name.endswith(".json")
-    ]
+    return names.hosts_of(os.listdir(root / HOSTS))
 
 
 def write_record(root: Path, content: Record) -> None:
+    write(root, content.host, record.encode(content))
+
+
+def write(root: Path, host: str, data: bytes) -> None:
     """Overwrite in place: a rename would hide behind NFS's name cache."""
     check_marker(root)
     try:
-        _write(root, content.host, record.encode(content))
+        _write(root, host, data)
     except PermissionError:
-        raise Unreadable(
-            Problem.IO_ERROR, why_denied(root, content.host)
-        ) from None
+        raise Unreadable(Problem.IO_ERROR, why_denied(root, host)) from None
 
 
 def why_denied(root: Path, host: str) -> str:
@@ -112,17 +105,10 @@ def _write(root: Path, host: str, data: bytes) -> None:
 
 
 def read_record(root: Path, host: str) -> Record:
-    """Return the host's record, or raise Unreadable."""
-    try:
-        return _read_once(root, host)
-    except Unreadable as error:
-        # Half a write, or ESTALE, is usually gone at the next open.
-        if error.problem not in (Problem.TORN, Problem.IO_ERROR):
-            raise
-    return _read_once(root, host)
+    return record.fetch(lambda name: read(root, name), host)
 
 
-def _read_once(root: Path, host: str) -> Record:
+def read(root: Path, host: str) -> bytes:
     try:
         with _opened(root, host, os.O_RDONLY) as (fd, info):
             if info.st_size > record.MAX_BYTES:
@@ -133,7 +119,7 @@ def _read_once(root: Path, host: str) -> Record:
         raise Unreadable(Problem.MISSING, "there is no record") from None
     except OSError as error:
         raise Unreadable(Problem.IO_ERROR, str(error.strerror)) from None
-    return record.decode(data, host)
+    return data
 
 
 @contextlib.contextmanager

@@ -6,16 +6,20 @@ import time
 from collections import OrderedDict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Protocol
 
 from cloudmanager_avail.common.background import start_thread
-from cloudmanager_avail.storage import files
-from cloudmanager_avail.storage.record import Problem, Record, Unreadable
+from cloudmanager_avail.common.text import one_line
+from cloudmanager_avail.storage.base import StorageDriver
+from cloudmanager_avail.storage.record import (
+    Problem,
+    Record,
+    Unreadable,
+    fetch,
+)
 
 # Asked for in place of a host's name. Nova has no host of this name.
 MARKER = ""
-BASE_THREADS = 4
 MAX_THREADS = 256
 _STALLED_AFTER = 0.1
 # For quicker reads, a second thread would only compete for the interpreter.
@@ -42,16 +46,16 @@ class Reads(Protocol):
 
 
 class Reader:
-    """Never blocks its caller, and holds at most one thread per file.
+    """Never blocks its caller, and holds at most one thread per record.
 
-    One file can hang on a healthy storage, and must delay no other, so
+    One record can hang on a healthy storage, and must delay no other, so
     threads are added for stalled reads. A storage that hangs as a whole must
     pile up no threads, so that is done only while the marker answers.
     """
 
-    def __init__(self, root: Path, timeout: float) -> None:
-        self._root = root
-        self._timeout = timeout
+    def __init__(self, driver: StorageDriver) -> None:
+        self._driver = driver
+        self._timeout = driver.deadline
         self._lock = threading.Lock()
         self._queued: OrderedDict[str, float] = OrderedDict()
         self._running: dict[str, float] = {}
@@ -104,7 +108,7 @@ class Reader:
     def _give_up(self, host: str, started: float, now: float) -> None:
         detail = f"no answer within {self._timeout:g} s"
         self._ended.append(
-            Read(host, started, now, None, Problem.HUNG, detail)
+            Read(host, started, now, None, self._driver.NO_ANSWER, detail)
         )
 
     def _add_threads(self, now: float) -> None:
@@ -117,7 +121,7 @@ class Reader:
             self._request(MARKER, now)
         took = [read.finished - read.started for read in self._ended]
         self._slow |= bool(stalled) or statistics.median(took or [0]) > _SLOW
-        base = BASE_THREADS if self._slow else 1
+        base = self._driver.READS_AT_ONCE if self._slow else 1
         allowed = min(base + 2 * alone, MAX_THREADS)
         for _ in range(min(allowed - self._threads, len(self._queued))):
             self._threads += 1
@@ -137,17 +141,21 @@ class Reader:
         record, problem, detail = None, None, ""
         try:
             if host == MARKER:
-                files.check_marker(self._root)
+                self._driver.check_marker()
             else:
-                record = files.read_record(self._root, host)
+                record = fetch(self._driver.read, host)
         except Unreadable as error:
             problem, detail = error.problem, str(error)
+        except Exception as error:
+            problem, detail = Problem.UNREACHABLE, one_line(repr(error))
         finished = time.monotonic()
         with self._lock:
             del self._running[host]
-            if host == MARKER:
+            # A driver that gives up by itself has had no answer either.
+            answered = problem is not Problem.UNREACHABLE
+            if answered and host == MARKER:
                 self._marker_answered_at = started
-            else:
+            elif answered:
                 self._progress_at = finished
             if host in self._abandoned:
                 self._abandoned.remove(host)

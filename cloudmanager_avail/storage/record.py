@@ -3,7 +3,7 @@
 import enum
 import json
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,6 +45,8 @@ class Problem(enum.StrEnum):
     MISSING = "missing"
     UNMOUNTED = "unmounted"
     HUNG = "hung"
+    #: The storage itself fails, which says nothing about the host.
+    UNREACHABLE = "unreachable"
     IO_ERROR = "io_error"
     NOT_A_FILE = "not_a_file"
     TOO_LARGE = "too_large"
@@ -55,6 +57,8 @@ class Problem(enum.StrEnum):
 
 
 class Unreadable(Exception):
+    """A call on a storage failed. The text says why, in one line."""
+
     def __init__(self, problem: Problem, detail: str) -> None:
         super().__init__(detail)
         self.problem = problem
@@ -81,6 +85,17 @@ def encode(record: Record) -> bytes:
     text = json.dumps({"format": FORMAT, **fields}, separators=(",", ":"))
     body = text.encode()[:-1]
     return body + _CHECKSUM % zlib.crc32(body) + b"\n"
+
+
+def fetch(read: Callable[[str], bytes], host: str) -> Record:
+    """Return the host's record from a storage, or raise Unreadable."""
+    try:
+        return decode(read(host), host)
+    except Unreadable as error:
+        # Half a write, or ESTALE, is usually gone at the next open.
+        if error.problem not in (Problem.TORN, Problem.IO_ERROR):
+            raise
+    return decode(read(host), host)
 
 
 def decode(data: bytes, host: str) -> Record:

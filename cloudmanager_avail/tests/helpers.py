@@ -14,7 +14,11 @@ import time
 from pathlib import Path
 
 from cloudmanager_avail.conf.load import load
+from cloudmanager_avail.model.hosts import HostSet
+from cloudmanager_avail.storage.base import Section
+from cloudmanager_avail.storage.directory import Directory
 from cloudmanager_avail.storage.record import Record
+from cloudmanager_avail.storage.sections import Storage
 
 CHECKOUT = Path(__file__).parents[2]
 RELEASED = Path(__file__).parent / "released"
@@ -52,6 +56,13 @@ def record(host="c1", sequence=1, **fields):
         "domains": {},
     }
     return Record(host=host, sequence=sequence, **usual | fields)
+
+
+def storage_at(root, timeout=5):
+    """Return a file storage for every host, as either side sees it."""
+    options = {"compute_path": root, "controller_path": root}
+    section = Section(root.name, options, False, timeout)
+    return Storage(HostSet(["*"]), section, Directory)
 
 
 def assert_contains(new, old):

@@ -9,7 +9,7 @@ from typing import TypeVar
 from cloudmanager_avail.check.runner import load_driver
 from cloudmanager_avail.common.background import call
 from cloudmanager_avail.compute.listing import servers_on
-from cloudmanager_avail.conf import metrics, policy, storage
+from cloudmanager_avail.conf import metrics, policy
 from cloudmanager_avail.decision.eligibility import LOCAL_DISK, obstacle
 from cloudmanager_avail.errors import Error, NovaError, PowerError
 from cloudmanager_avail.model.cloud import Room, Server, Service
@@ -22,6 +22,7 @@ from cloudmanager_avail.operations.leader import describe, find_leader
 from cloudmanager_avail.operations.site import Site
 from cloudmanager_avail.power.devices import Device, Devices
 from cloudmanager_avail.power.switch import read_device
+from cloudmanager_avail.storage import sections
 
 T = TypeVar("T")
 #: Told how many checks have ended, and how many have begun.
@@ -67,7 +68,7 @@ class Examination:
         self._facts = Facts(policy.read(conf))
         load_driver(conf)
         metrics.read(conf)
-        self._storages = storage.for_controller(conf)
+        self._storages = sections.for_controller(conf)
         self._devices = Devices(conf)
         self._nova, self._journal = site.nova, site.journal
         self._progress = progress
@@ -178,12 +179,8 @@ class Examination:
                 )
 
     async def _sample(self, hosts: list[str], thorough: bool) -> None:
-        timeout = self._facts.policy.check.read_timeout
         self._facts.storages = await asyncio.gather(
-            *(
-                call(sample, s, hosts, timeout, thorough)
-                for s in self._storages
-            )
+            *(call(sample, s, hosts, thorough) for s in self._storages)
         )
 
     async def _read_power(

@@ -37,7 +37,14 @@ def of_storages(facts: Facts) -> Iterator[Finding]:
             yield warning(
                 "storage_unreadable",
                 f"storage {name} cannot be read: {found.problem}",
-                f"Mount it; if it is new, run `storage init {name}`.",
+                f"{found.driver.how_to_read} If it is new, run `storage init "
+                f"{name}`.",
+            )
+        elif found.complaints:
+            yield warning(
+                "storage_unhealthy",
+                f"storage {name}: {found.complaints}",
+                "Repair the storage. Until then, hosts may go unheard.",
             )
         elif len(found.hosts) > 1 and not any(
             sample.advances for sample in found.hosts.values()
@@ -45,9 +52,8 @@ def of_storages(facts: Facts) -> Iterator[Finding]:
             yield warning(
                 "storage_unwritten",
                 f"no record advances on storage {name}",
-                "See that it is not full or read-only, that the agents may "
-                "write to its hosts/, and that compute_path and "
-                "controller_path are the same directory.",
+                "See that it is not full or read-only, and that the agents' "
+                f"section names the same place. {found.driver.how_to_write}",
             )
 
 

@@ -5,10 +5,11 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from cloudmanager_avail.check.record_history import NEVER, RecordHistory
-from cloudmanager_avail.conf.storage import Storage
-from cloudmanager_avail.storage import deadline, files
+from cloudmanager_avail.storage import deadline
+from cloudmanager_avail.storage.base import StorageDriver
 from cloudmanager_avail.storage.reader import MARKER, Read, Reader
 from cloudmanager_avail.storage.record import Record, Unreadable
+from cloudmanager_avail.storage.sections import Storage
 
 # Two agents that write almost in step show only to a fast reader.
 _READ_EVERY = 0.03
@@ -44,22 +45,36 @@ class Sample:
 @dataclass
 class StorageSample:
     storage: Storage
+    driver: StorageDriver
     #: Why the storage cannot be read at all.
     problem: str = ""
+    #: What the storage says of itself.
+    complaints: str = ""
     #: Records under names that were not asked for, by their short names.
     strangers: dict[str, str] = field(default_factory=dict)
     hosts: dict[str, Sample] = field(default_factory=dict)
 
 
 def sample(
-    storage: Storage, hosts: Collection[str], timeout: float, thorough: bool
+    storage: Storage, hosts: Collection[str], thorough: bool
 ) -> StorageSample:
+    driver = storage.open()
     try:
-        names = deadline.within(timeout, files.recorded_hosts, storage.path)
+        names = deadline.within(driver, driver.hosts)
+        complaints = deadline.within(driver, driver.complaints)
     except Unreadable as error:
-        return StorageSample(storage, str(error))
-    samples = {host: Sample() for host in hosts if host in storage.hosts}
-    reader, wanted = Reader(storage.path, timeout), set(samples)
+        return StorageSample(storage, driver, str(error))
+    others = set(names) - {host.lower() for host in hosts}
+    strangers = {name.partition(".")[0]: name for name in sorted(others)}
+    samples = watch(driver, [h for h in hosts if h in storage.hosts], thorough)
+    return StorageSample(storage, driver, "", complaints, strangers, samples)
+
+
+def watch(
+    driver: StorageDriver, hosts: Collection[str], thorough: bool
+) -> dict[str, Sample]:
+    samples = {host: Sample() for host in hosts}
+    reader, wanted = Reader(driver), set(samples)
     while wanted:
         for read in reader.exchange(wanted, time.monotonic()):
             if read.host != MARKER:
@@ -67,6 +82,4 @@ def sample(
                 if samples[read.host].is_enough(thorough):
                     wanted.discard(read.host)
         time.sleep(_READ_EVERY)
-    others = set(names) - {host.lower() for host in hosts}
-    strangers = {name.partition(".")[0]: name for name in sorted(others)}
-    return StorageSample(storage, "", strangers, samples)
+    return samples

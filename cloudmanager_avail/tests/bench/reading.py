@@ -9,7 +9,7 @@ from cloudmanager_avail.check.storage import StorageCheck
 from cloudmanager_avail.storage import files
 from cloudmanager_avail.storage.reader import Reader
 from cloudmanager_avail.tests.bench import tools
-from cloudmanager_avail.tests.helpers import CHECK, load_config
+from cloudmanager_avail.tests.helpers import CHECK, load_config, storage_at
 
 _POLL = 0.01
 
@@ -37,7 +37,8 @@ class Site:
                 json.loads(file.read())
 
     def read(self):
-        reader, wanted, valid = Reader(self.root, 5), list(self.ids), 0
+        reader = Reader(storage_at(self.root).open())
+        wanted, valid = list(self.ids), 0
         while valid < len(self.ids):
             for read in reader.exchange(wanted, time.monotonic()):
                 assert not read.problem

@@ -7,12 +7,13 @@ import sys
 import pytest
 
 from cloudmanager_avail.cmd.options import list_opts
-from cloudmanager_avail.conf import agent, nova, policy, storage
+from cloudmanager_avail.conf import agent, nova, policy
 from cloudmanager_avail.conf.journal import read_database
 from cloudmanager_avail.conf.load import load
 from cloudmanager_avail.operations.doctor.settings import of_timers
 from cloudmanager_avail.power import program
 from cloudmanager_avail.power.devices import Devices
+from cloudmanager_avail.storage import sections
 from cloudmanager_avail.tests.helpers import CHECKOUT, examples_in
 
 ETC = CHECKOUT / "etc/cloudmanager-avail"
@@ -35,8 +36,8 @@ def test_an_example_loads(tmp_path, monkeypatch, text):
     path = tmp_path / "example.conf"
     path.write_text(text.replace("/etc/cloudmanager-avail", str(tmp_path)))
     conf = load([f"--config-file={WHOLE}", f"--config-file={path}"])
-    assert storage.for_agent(conf, "compute-1")
-    assert storage.for_controller(conf)
+    assert sections.for_agent(conf, "compute-1")
+    assert sections.for_controller(conf)
     assert Devices(conf).of("compute-1")
     assert nova.read(conf).session.auth
     assert read_database(conf)["connection"]

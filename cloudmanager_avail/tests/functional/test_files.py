@@ -8,8 +8,14 @@ import time
 import pytest
 
 from cloudmanager_avail.storage import files, reader
+from cloudmanager_avail.storage.directory import Directory
 from cloudmanager_avail.storage.record import Unreadable, encode
-from cloudmanager_avail.tests.helpers import cli_json, record, wait_until
+from cloudmanager_avail.tests.helpers import (
+    cli_json,
+    record,
+    storage_at,
+    wait_until,
+)
 
 
 def test_a_record_is_overwritten_in_place_and_readable_by_others(root):
@@ -113,15 +119,15 @@ class Hanging:
 
     def __init__(self, root, monkeypatch, hangs, timeout):
         self.release, self.blocked, self.reads = threading.Event(), [], {}
-        self.reader = reader.Reader(root, timeout)
+        self.reader = reader.Reader(storage_at(root, timeout).open())
 
         def read(_root, host=reader.MARKER):
             if hangs(host):
                 self.blocked.append(host)
                 self.release.wait()
-            return record(host)
+            return encode(record(host))
 
-        monkeypatch.setattr(files, "read_record", read)
+        monkeypatch.setattr(files, "read", read)
         monkeypatch.setattr(files, "check_marker", read)
 
     def exchange(self, wanted=()):
@@ -144,7 +150,7 @@ def test_uncollected_reads_are_bounded_and_none_times_out(root, monkeypatch):
     hosts = [f"c{n}" for n in range(100)]
     storage.exchange(hosts)
     time.sleep(1.5)
-    assert len(storage.exchange()) <= 10 + reader.BASE_THREADS
+    assert len(storage.exchange()) <= 10 + Directory.READS_AT_ONCE
     wait_until(lambda: storage.exchange().keys() >= set(hosts))
     assert set(storage.reads.values()) == {None}
 
@@ -160,7 +166,7 @@ def test_slow_reads_run_side_by_side(root, monkeypatch):
     hosts = [f"c{n}" for n in range(200)]
     storage.exchange(hosts)
     wait_until(lambda: storage.exchange().keys() >= set(hosts))
-    assert len(threads) >= reader.BASE_THREADS
+    assert len(threads) >= Directory.READS_AT_ONCE
 
 
 def test_a_hung_storage_piles_up_no_threads(root, monkeypatch, stack):
@@ -172,6 +178,6 @@ def test_a_hung_storage_piles_up_no_threads(root, monkeypatch, stack):
         storage.exchange(hosts)
         wait_until(lambda: storage.exchange().keys() >= set(hosts))
         assert set(storage.reads.values()) == {"hung"}
-    assert len(storage.blocked) == reader.BASE_THREADS + 1
+    assert len(storage.blocked) == Directory.READS_AT_ONCE + 1
     storage.release.set()
     wait_until(lambda: not any(map(storage.exchange(hosts).get, hosts)))

@@ -5,10 +5,10 @@ import json
 import shutil
 import sqlite3
 
-from cloudmanager_avail.conf import nova, policy, storage
+from cloudmanager_avail.conf import nova, policy
 from cloudmanager_avail.conf.load import load
 from cloudmanager_avail.power.devices import Devices
-from cloudmanager_avail.storage import files
+from cloudmanager_avail.storage import files, sections
 from cloudmanager_avail.tests.helpers import (
     RELEASED,
     assert_contains,
@@ -73,6 +73,6 @@ def test_its_configuration_means_the_same(tmp_path):
     assert settings.tracker.down_after > 0
     group = settings.tasks.shared_disk_hosts.of("c1")
     assert all(host in group for host in ("rack-7", "ceph2"))
-    assert [each.name for each in storage.for_controller(conf)] == ["nfs1"]
+    assert [each.name for each in sections.for_controller(conf)] == ["nfs1"]
     assert [each.name for each in Devices(conf).of("c1")] == ["bmc"]
     assert nova.read(conf).timeout == 30

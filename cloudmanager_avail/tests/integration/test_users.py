@@ -12,8 +12,6 @@ import pytest
 
 from cloudmanager_avail.agent.hypervisor import HypervisorError
 from cloudmanager_avail.agent.libvirt import Libvirt
-from cloudmanager_avail.conf.storage import Storage
-from cloudmanager_avail.model.hosts import HostSet
 from cloudmanager_avail.operations.doctor.agent import _of_storage
 from cloudmanager_avail.storage import files
 from cloudmanager_avail.storage.record import Unreadable
@@ -23,6 +21,7 @@ from cloudmanager_avail.tests.helpers import (
     examples_in,
     load_config,
     record,
+    storage_at,
     wait_until,
 )
 
@@ -100,8 +99,8 @@ def test_a_record_of_an_earlier_uid_is_named_as_the_cause(root):
     said = as_user(50002, GID, write, root, 2)
     assert f"c1.json belongs to 50001:{GID} with mode 644" in said
     assert f"runs as 50002:{GID}" in said
-    storage = Storage("nfs1", root, HostSet(["*"]))
-    assert said in as_user(50002, GID, _of_storage, storage, "c1", 5).text
+    storage = storage_at(root)
+    assert said in as_user(50002, GID, _of_storage, storage, "c1").text
 
 
 def count_domains(directory, uri):

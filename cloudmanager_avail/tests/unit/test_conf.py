@@ -9,6 +9,7 @@ from cloudmanager_avail.conf.load import load, load_foreign
 from cloudmanager_avail.db.database import Database
 from cloudmanager_avail.errors import ConfigError
 from cloudmanager_avail.power.devices import Devices
+from cloudmanager_avail.storage import sections
 from cloudmanager_avail.tests.helpers import CHECK
 
 CLEAN = f"""[{CHECK}]
@@ -32,7 +33,7 @@ def read(tmp_path):
         data = content if isinstance(content, bytes) else content.encode()
         path.write_bytes(data)
         conf = load([f"--config-file={path}"])
-        found = policy.read(conf), storage.for_controller(conf)
+        found = policy.read(conf), sections.for_controller(conf)
         agent.read(conf)
         load_driver(conf)
         Devices(conf)
@@ -211,7 +212,9 @@ def test_an_option_in_the_wrong_section_is_refused(read, section, line, said):
 def test_no_option_of_ours_is_ignored_under_default(read):
     for section, group_opts in options.list_opts():
         if section not in ("DEFAULT", "nova", "power:name"):
-            for opt in group_opts:
+            # Names such as `user` may be another program's. A rados storage
+            # that lacks them says so itself.
+            for opt in (o for o in group_opts if o not in storage.RADOS_OPTS):
                 with pytest.raises(ConfigError, match=f"line 3: {opt.dest} "):
                     read(f"[DEFAULT]\n\n{opt.dest} = 1\nhost = c1")
 

@@ -29,7 +29,7 @@ REFEREE = [f"{PACKAGE}simulator.{n}" for n in ("rules", "waits", "figures")]
 PLAIN = {
     *("common", "common.background", "common.text", "errors"),
     *("model", "model.cloud", "model.hosts", "model.settings"),
-    *("storage", "storage.deadline", "storage.files"),
+    *("storage", "storage.base"),
     *("storage.reader", "storage.record"),
 }
 HOSTS = "hosts: {c1: 2, c2: 0, c3: 0}\n"
