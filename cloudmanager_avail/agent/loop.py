@@ -13,7 +13,7 @@ from cloudmanager_avail.agent.hypervisor import Hypervisor
 from cloudmanager_avail.agent.memory import Memory
 from cloudmanager_avail.agent.rivals import Rivals
 from cloudmanager_avail.common.background import start_thread
-from cloudmanager_avail.common.log import Fault
+from cloudmanager_avail.common.log import STORAGE_CAUSES, Fault
 from cloudmanager_avail.conf.agent import AgentSettings
 from cloudmanager_avail.errors import Error
 from cloudmanager_avail.model.settings import MAX_INTERVAL
@@ -35,7 +35,7 @@ class _Lane:
 
     def __init__(self, subject: str, work: Callable[[], None]) -> None:
         self._work = work
-        self._fault = Fault(LOG, subject)
+        self._fault = Fault(LOG, subject, STORAGE_CAUSES)
         self._busy_since: float | None = None
         self.tried = threading.Event()
 

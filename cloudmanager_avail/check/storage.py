@@ -13,7 +13,7 @@ from cloudmanager_avail.check.base import (
 )
 from cloudmanager_avail.check.host_check import HostCheck
 from cloudmanager_avail.check.storage_patrol import StoragePatrol
-from cloudmanager_avail.common.log import Fault
+from cloudmanager_avail.common.log import STORAGE_CAUSES, Fault
 from cloudmanager_avail.conf import check
 from cloudmanager_avail.storage import sections
 from cloudmanager_avail.storage.reader import Reader, Reads
@@ -36,7 +36,7 @@ class StorageCheck(CheckDriver):
         self._storages = sections.for_controller(conf)
         self._readers = {s.name: reader(s) for s in self._storages}
         self._faults = {
-            name: Fault(LOG, f"Reading storage {name}")
+            name: Fault(LOG, f"Reading storage {name}", STORAGE_CAUSES)
             for name in self._readers
         }
         self.patrols = {

@@ -12,6 +12,8 @@ from cloudmanager_avail.errors import ConfigError
 
 # These print requests at debug level, or repeat what we report ourselves.
 _QUIET = ["alembic=WARN", "novaclient=WARN", "sushy=CRITICAL"]
+# A storage often goes silent before it can say why.
+STORAGE_CAUSES = 4
 
 
 def setup(conf: cfg.ConfigOpts) -> None:
@@ -33,17 +35,23 @@ def escape(record: logging.LogRecord) -> bool:
 class Fault:
     """Logs a fault when it starts and when it ends, not on every tick."""
 
-    def __init__(self, logger: logging.Logger, subject: str) -> None:
+    def __init__(
+        self, logger: logging.Logger, subject: str, causes: int = 1
+    ) -> None:
+        """`causes`: how many different ones to log while the fault lasts."""
+        self._most_causes = causes
+        self._logged: set[str] = set()
         self._logger = logger
         self._subject = subject
         self.cause: str | None = None
 
     def start(self, cause: object, traceback: bool = False) -> None:
-        if self.cause is None:
+        self.cause, logged = str(cause), self._logged
+        if self.cause not in logged and len(logged) < self._most_causes:
+            logged.add(self.cause)
             self._logger.error(
                 "%s fails: %s", self._subject, cause, exc_info=traceback
             )
-        self.cause = str(cause)
 
     @contextlib.contextmanager
     def catching(self, kind: type[Exception] = Exception) -> Iterator[None]:
@@ -59,3 +67,4 @@ class Fault:
         if self.cause is not None:
             self._logger.info("%s works again", self._subject)
         self.cause = None
+        self._logged.clear()

@@ -189,7 +189,7 @@ class Pool:
         )
         for name, value in options.items():
             cluster.conf_set(name, value)
-        refused = f"Ceph refuses the key of {user}"
+        refused = _why_refused(cluster, user)
         _attempt(
             cluster.connect,
             f"cannot connect to Ceph as {user}",
@@ -197,8 +197,7 @@ class Pool:
                 errno.ETIMEDOUT: f"no monitor answers within {seconds} s",
                 errno.EPERM: refused,
                 errno.EACCES: refused,
-                errno.ENOENT: f"no keyring that this user can read has the "
-                f"key of {user}, or {self._conf} names no monitor",
+                errno.ENOENT: f"{self._conf} names no monitor",
             },
         )
         _attempt(
@@ -207,6 +206,17 @@ class Pool:
             {errno.ENOENT: f"Ceph has no pool {self._name}"},
         )
         return session
+
+
+def _why_refused(cluster: Any, user: str) -> str:
+    """Without a key, Ceph tries to do without, and is refused as well."""
+    paths = [
+        *cluster.conf_get("keyring").split(","),
+        cluster.conf_get("keyfile"),
+    ]
+    if cluster.conf_get("key") or any(os.access(p, os.R_OK) for p in paths):
+        return f"Ceph refuses the key of {user}"
+    return f"this user can read no keyring of {user}, such as {paths[0]}"
 
 
 def _attempt(

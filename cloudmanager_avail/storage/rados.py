@@ -94,11 +94,8 @@ class Rados(StorageDriver):
     def hosts(self) -> list[str]:
         self.check_marker()
         keys = self._pool.call(lambda io: [o.key for o in io.list_objects()])
-        return names.hosts_of(
-            key.removeprefix(_PREFIX)
-            for key in keys
-            if key.startswith(_PREFIX)
-        )
+        ours = (key for key in keys if key.startswith(_PREFIX))
+        return names.hosts_of(key.removeprefix(_PREFIX) for key in ours)
 
     def read(self, host: str) -> bytes:
         try:

@@ -38,9 +38,12 @@ def _read(conf: cfg.ConfigOpts, host: str | None) -> list[Storage]:
     storages = []
     for name in group.sections(conf, storage.FAMILY):
         header = f"{storage.FAMILY}:{name}"
+        kind = group.value(conf, header, storage.DRIVER).lower()
+        if kind == "file" and "pool" in group.written(conf, header):
+            raise ConfigError(f"[{header}] pool: a pool needs driver = rados")
         driver: type[StorageDriver] = drivers.load(
             drivers.STORAGE,
-            group.value(conf, header, storage.DRIVER).lower(),
+            kind,
             f"[{header}] driver",
         )
         values = group.read(conf, header, [*storage.OPTS, *driver.OPTS])

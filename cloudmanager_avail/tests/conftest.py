@@ -11,7 +11,10 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("seeded")
 
-pytest.register_assert_rewrite("cloudmanager_avail.tests.journal_suite")
+pytest.register_assert_rewrite(
+    "cloudmanager_avail.tests.journal_suite",
+    "cloudmanager_avail.tests.storage_suite",
+)
 
 _WORLD = {
     CHECK: {"enabled": True, "max_down_hosts": 1},
