@@ -49,6 +49,7 @@ Summary:        Host recovery for OpenStack Nova - library
 Requires:       python3-oslo-config >= 9.7.1
 Requires:       python3-oslo-log >= 7.1.0
 Requires:       python3-stevedore >= 5.4.1
+Suggests:       python3-rados
 
 %description -n python3-%{name} %{purpose}
 

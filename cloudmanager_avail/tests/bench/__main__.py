@@ -3,11 +3,12 @@
 import argparse
 import contextlib
 import statistics
+import sys
 import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-from cloudmanager_avail.tests.bench import agent, cloud, outage, reading
+from cloudmanager_avail.tests.bench import agent, cloud, outage, rados, reading
 
 # Each yields a name and a value for every figure of every run.
 BENCHMARKS = {
@@ -15,6 +16,7 @@ BENCHMARKS = {
     "outage": outage.bus_outage,
     "quiet": outage.quiet_cloud,
     "agent": agent.footprint,
+    "rados": rados.on_ceph,
     "cloud": cloud.recoveries,
 }
 
@@ -31,6 +33,7 @@ def main():
             found = BENCHMARKS[name](Path(directory), stack, args.runs)
             for figure, value in found:
                 figures[figure].append(value)
+                print(f"  {figure}: {value:.4g}", file=sys.stderr)
         for figure, values in figures.items():
             each = ", ".join(f"{value:.4g}" for value in values)
             median = statistics.median(values)

@@ -89,7 +89,9 @@ def _already_down(rig):
 
 
 def bare(rig):
-    nova = Nova(nova_conf.read(load_config(rig.directory, *rig.layers)))
+    # Twenty calls at once wait for each other.
+    conf = load_config(rig.directory, *rig.layers, {"nova": {"timeout": 120}})
+    nova = Nova(nova_conf.read(conf))
     ids = [server.id for server in nova.servers(VICTIM)]
     _already_down(rig)
     began = time.time()

@@ -20,6 +20,16 @@ def timed(work):
     return time.perf_counter() - began
 
 
+def read_all(driver, hosts):
+    reader, wanted, valid = Reader(driver), list(hosts), 0
+    while valid < len(hosts):
+        for read in reader.exchange(wanted, time.monotonic()):
+            assert not read.problem
+            valid += read.record is not None
+        wanted = []
+        time.sleep(_POLL)
+
+
 class Site:
     def __init__(self, root, count):
         files.initialise(root, "nfs1")
@@ -37,14 +47,7 @@ class Site:
                 json.loads(file.read())
 
     def read(self):
-        reader = Reader(storage_at(self.root).open())
-        wanted, valid = list(self.ids), 0
-        while valid < len(self.ids):
-            for read in reader.exchange(wanted, time.monotonic()):
-                assert not read.problem
-                valid += read.record is not None
-            wanted = []
-            time.sleep(_POLL)
+        read_all(storage_at(self.root).open(), self.ids)
 
     def judging_time(self):
         """Time the round that finds every host alive."""

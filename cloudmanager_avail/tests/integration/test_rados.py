@@ -21,7 +21,9 @@ from cloudmanager_avail.tests.integration.test_masakari import (
     notify,
     verify,
 )
+from tools.miniceph import bindings
 from tools.minicloud.masakari import Masakari
+from tools.minicloud.places import MASAKARI_VENV
 
 
 @pytest.fixture
@@ -77,6 +79,7 @@ def test_a_live_host_is_spared_and_a_dead_one_recovered(rig, cluster):
 def test_the_masakari_task_reads_ceph(rig, cluster, stack):
     ids = rig.boot("compute-1", 1)
     start_agents(rig, cluster)
+    bindings.link(next(MASAKARI_VENV.glob("lib/*/site-packages")))
     stack.callback((masakari := Masakari(rig.cloud)).stop)
     options = ceph.section(cluster, "controller").items()
     storage = [("storage:ceph", name, str(value)) for name, value in options]
