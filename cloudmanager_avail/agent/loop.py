@@ -42,17 +42,22 @@ class _Lane:
     def run(self, interval: float, stopped: threading.Event) -> None:
         while not stopped.is_set():
             started = self._busy_since = time.monotonic()
-            try:
-                self._work()
-            except (Error, Unreadable, OSError) as error:
-                self._fault.start(error)
-            except Exception as error:
-                self._fault.start(error, traceback=True)
-            else:
-                self._fault.end()
+            self._try()
             self._busy_since = None
             self.tried.set()
             stopped.wait(started + interval - time.monotonic())
+
+    def _try(self) -> None:
+        try:
+            self._work()
+        except (Error, Unreadable, OSError) as error:
+            cause = str(error)
+        except Exception as error:
+            return self._fault.start(error, traceback=True)
+        else:
+            return self._fault.end()
+        # Within `except`, oslo.log would append the same words again.
+        return self._fault.start(cause)
 
     def report_if_hung(self, limit: float) -> None:
         since = self._busy_since

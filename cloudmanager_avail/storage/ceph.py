@@ -32,6 +32,10 @@ _CLIENT = {
     "ms_max_backoff": "1",
     "mon_client_hunt_interval": "1",
     "mon_client_hunt_interval_max_multiple": "1",
+    # A client asks where a silent OSD has gone only once a call has waited
+    # this long. At the usual 10 s, ours would time out first, for ever.
+    "objecter_timeout": "0.5",
+    "objecter_tick_interval": "1",
     "rados_mon_op_timeout": str(DIAGNOSIS_TIME),
 }
 _STOPS_IO = (

@@ -4,6 +4,7 @@ import contextlib
 import os
 import secrets
 import shlex
+import signal
 import time
 from pathlib import Path
 
@@ -154,9 +155,12 @@ def paused(cluster):
 
 @contextlib.contextmanager
 def full(cluster):
-    cluster.ceph("osd", "set-full-ratio", "0.001")
+    usual = {"nearfull": "0.85", "backfillfull": "0.9", "full": "0.95"}
+    for name in usual:
+        cluster.ceph("osd", f"set-{name}-ratio", "0.001")
     yield
-    cluster.ceph("osd", "set-full-ratio", "0.95")
+    for name, ratio in usual.items():
+        cluster.ceph("osd", f"set-{name}-ratio", ratio)
 
 
 @contextlib.contextmanager
@@ -248,6 +252,19 @@ def test_an_agent_whose_key_is_refused_writes_elsewhere_and_returns(site):
         agent.wait_for_log("Ceph refuses the key of client.avail-agent")
         assert site.check(site.nfs).storage == "nfs1"
     agent.wait_for_log("Writing to storage ceph works again")
+
+
+@slow
+def test_a_client_follows_an_osd_that_stopped_without_a_word(site):
+    driver, daemons = site.driver("agent"), site.cluster.daemons
+    driver.write("c1", b"x")
+    daemons.send("osd", signal.SIGSTOP)
+    try:
+        assert "no answer" in cause(driver.write, "c1", b"x")
+    finally:
+        daemons.kill("osd")
+    site.cluster.start("osd")
+    wait_until(lambda: writes(driver), 90)
 
 
 @slow
