@@ -205,6 +205,9 @@ class HostCheck:
                 for each in all_reads
             ),
             stale=any(each.history.stale for each in all_reads),
+            recovering=any(
+                self._storages[name].patrol.recovering for name in testimony
+            ),
         )
         before, self._silence = self._silence, advance(self._silence, signs)
         if before.blind and not self._silence.blind:
@@ -214,10 +217,15 @@ class HostCheck:
         if self._silence.concluded:
             return self._conclude([n for n, yes in testimony.items() if yes])
         if self._silence.blind and self._has_written:
+            doubt = (
+                "it may not have reconnected since the outage of"
+                if signs.recovering
+                else "so has everyone else on"
+            )
             return self._found(
                 Kind.UNKNOWN,
                 Reason.STORAGE_BLIND,
-                "it has stopped writing, but so has everyone else on "
+                f"it has stopped writing, but {doubt} "
                 + ", ".join(self._heard_on),
             )
         return PENDING

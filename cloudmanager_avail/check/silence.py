@@ -32,12 +32,18 @@ class Signs:
     #: Whether all attempts are made, and each record is stale or unreadable.
     reads_spent: bool
     stale: bool
+    #: Whether a storage is back from an outage, but maybe not all its clients.
+    recovering: bool = False
 
 
 def advance(state: Silence, signs: Signs) -> Silence:
     """On leaving a blind state, the caller must begin its reads anew."""
     if state.blind and signs.testifies:
         return Silence.LISTENING
+    # What was concluded before the outage needs no second thought.
+    undecided = state is not Silence.CONCLUDED
+    if signs.recovering and undecided and not signs.testifies:
+        return Silence.BLIND
     # Once a host has been seen to write, silence alone never condemns it.
     patient = signs.has_written or signs.in_grace
     blind = state.blind or (patient and signs.testifies is False)

@@ -4,6 +4,7 @@ import heapq
 from collections.abc import Iterator, Set
 
 from cloudmanager_avail.check.base import StorageHealth
+from cloudmanager_avail.check.outages import Outages
 from cloudmanager_avail.check.record_history import NEVER, RecordHistory
 from cloudmanager_avail.model.settings import CheckSettings
 from cloudmanager_avail.storage.reader import MARKER, Read
@@ -31,6 +32,10 @@ class StoragePatrol:
         self._asked_since: float | None = None
         self._written_after = NEVER
         self._advance_seen_at = NEVER
+        self._first_read_at: float | None = None
+        self._outages = Outages()
+        #: It is back from an outage, but some of its clients may not be.
+        self.recovering = False
 
     def expect(self, running: Set[str], now: float) -> None:
         """Set the assigned hosts that are known to be running."""
@@ -61,13 +66,16 @@ class StoragePatrol:
                 self._on_patrol.remove(host)
 
     def add(self, read: Read) -> None:
+        if self._first_read_at is None:
+            self._first_read_at = read.started
         if read.host == MARKER:
             self.marker = read
-            return
-        seen = self._histories.setdefault(read.host, RecordHistory())
-        if seen.add(read):
-            self._written_after = max(self._written_after, seen.written_after)
-            self._advance_seen_at = read.finished
+            self._outages.marker_read(read)
+        else:
+            self._add_record(read)
+        self.recovering = self._outages.aftermath(
+            read.finished, self.settings.blind_grace
+        )
 
     def history(self, host: str) -> RecordHistory:
         return self._histories.get(host) or _UNREAD
@@ -82,14 +90,11 @@ class StoragePatrol:
             return None
         if self.marker.finished < since:
             return None
-        if self.marker.problem:
+        if self.marker.problem or self.recovering:
             return False
         if len(self._running) == (host in self._running):
             return True
-        patience = (
-            STILL_INTERVALS * self._witness_interval + 2 * self._witness_period
-        )
-        if now - max(self._advance_seen_at, since) > patience:
+        if self._witnesses_are_silent(now):
             return False
         return True if self._written_after >= max(after, since) else None
 
@@ -116,6 +121,38 @@ class StoragePatrol:
     @property
     def _witness_period(self) -> float:
         return min(self.settings.delay, 1.0)
+
+    def _add_record(self, read: Read) -> None:
+        seen = self._histories.setdefault(read.host, RecordHistory())
+        if seen.add(read):
+            now = read.finished
+            self._outages.writer_advanced(now, self._unusual_gap(now))
+            self._written_after = max(self._written_after, seen.written_after)
+            self._advance_seen_at = now
+        elif read.host in self._running and (seen.stale or seen.problem):
+            self._outages.writer_stalled()
+
+    def _unusual_gap(self, now: float) -> float:
+        """Return the time since the last advance, if a round has shown none."""
+        assert self._first_read_at is not None
+        gap = now - max(self._advance_seen_at, self._first_read_at)
+        missed_a_round = gap > 1.5 * max(
+            self.settings.patrol_interval, self._patience
+        )
+        return gap if missed_a_round or self._witnesses_are_silent(now) else 0
+
+    def _witnesses_are_silent(self, now: float) -> bool:
+        since = self._asked_since
+        return (
+            since is not None
+            and now - max(self._advance_seen_at, since) > self._patience
+        )
+
+    @property
+    def _patience(self) -> float:
+        return (
+            STILL_INTERVALS * self._witness_interval + 2 * self._witness_period
+        )
 
     def _pace(self, host: str) -> float:
         """The second read comes early, since only it can show an advance."""

@@ -1,6 +1,7 @@
 """A modelled cloud, its machines and storages, and what can befall them."""
 
 import dataclasses
+import math
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from typing import Any
@@ -12,6 +13,7 @@ from cloudmanager_avail.simulator.hardware import (
     Machine,
     StorageState,
     Volume,
+    next_retry,
 )
 from cloudmanager_avail.simulator.nova.cloud import Cloud
 from cloudmanager_avail.storage.record import Record
@@ -81,6 +83,16 @@ class Datacenter:
         for host in self.machines:
             self.on_change(host)
 
+    def end_outage(self, name: str, lasted: float) -> None:
+        """The storage answers again, and each host finds out in its time."""
+        self.catch_up()
+        for host in self.machines:
+            wait = next_retry(host, lasted)
+            self.volumes[name].away_until[host] = self.loop.time() + wait
+            # Later than that by more than the clock's grain.
+            self.loop.call_later(wait + 1, self.on_change, host)
+        self.set_storage(name, StorageState.OK)
+
     def start_agent(self, host: str) -> None:
         machine = self.machines[host]
         self.change(host, agent=True, run=machine.run + 1, sequence=0)
@@ -137,6 +149,7 @@ class Datacenter:
             and machine.reaches_storage
             and volume.state is StorageState.OK
             and host in volume.hosts
+            and self.loop.time() >= volume.away_until.get(host, -math.inf)
         )
 
     def catch_up(self) -> None:

@@ -36,8 +36,13 @@ def _sets(fact: str, during: object, after: object) -> Fault:
 
 def _storage(state: StorageState) -> Fault:
     def begin(world: World, name: str) -> End:
-        world.datacenter.set_storage(name, state)
-        return lambda: world.datacenter.set_storage(name, StorageState.OK)
+        datacenter, began = world.datacenter, world.loop.time()
+        datacenter.set_storage(name, state)
+        if state is StorageState.HUNG:
+            return lambda: datacenter.end_outage(
+                name, world.loop.time() - began
+            )
+        return lambda: datacenter.set_storage(name, StorageState.OK)
 
     return Fault("storage", begin)
 

@@ -2,12 +2,15 @@
 
 import enum
 import math
+import random
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from cloudmanager_avail.model.hosts import HostSet
 from cloudmanager_avail.storage.reader import MARKER, Read
 from cloudmanager_avail.storage.record import Problem, Record
+
+_LONGEST_RETRY = 120
 
 
 class DeviceState(enum.StrEnum):
@@ -72,6 +75,8 @@ class Volume:
     records: dict[str, Record] = field(default_factory=dict)
     #: Until when each host's file hangs its readers.
     hung_until: dict[str, float] = field(default_factory=dict)
+    #: Until when each host's client has not noticed that an outage is over.
+    away_until: dict[str, float] = field(default_factory=dict)
 
     def read(self, host: str, now: float) -> Read | None:
         """Return None while the read hangs."""
@@ -84,6 +89,20 @@ class Volume:
         if host == MARKER or host in self.records:
             return Read(host, now, now, self.records.get(host))
         return Read(host, now, now, None, Problem.MISSING, "no record")
+
+
+def next_retry(host: str, outage: float) -> float:
+    """Return how long after an outage's end the host's client tries again.
+
+    TCP doubles its wait each time, up to two minutes. Clients begin with
+    slightly different waits, and so return at very different moments.
+    """
+    wait = random.Random(host).uniform(0.2, 0.4)
+    tried = wait
+    while tried < outage:
+        wait = min(2 * wait, _LONGEST_RETRY)
+        tried += wait
+    return tried - outage
 
 
 class VolumeReader:

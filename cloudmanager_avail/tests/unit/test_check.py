@@ -285,7 +285,58 @@ def test_the_attempts_start_over_when_a_storage_returns(bench):
     b.down().tick(50)
     b.datacenter.set_storage("nfs1", StorageState.OK)
     assert b.decide() == "lost stale"
-    assert 60 <= b.elapsed <= 65
+    assert 110 <= b.elapsed <= 120
+
+
+@pytest.mark.parametrize("down_at", [-30, 0, 40, 85, 130])
+def test_a_host_may_return_long_after_the_others(bench, down_at):
+    """The storage is out from 0 to 80 s, and c1 is away until 150 s."""
+    b, seen = bench({CHECK: {"blind_grace": 180}}), []
+    storage, change = b.datacenter.set_storage, b.datacenter.change
+    for second in range(-30, 200):
+        if second == 0:
+            storage("nfs1", StorageState.HUNG)
+            change("c1", reaches_storage=False)
+        elif second == 80:
+            storage("nfs1", StorageState.OK)
+        elif second == 150:
+            change("c1", reaches_storage=True)
+        if second == down_at:
+            b.down()
+        seen += b.tick(1)
+    assert seen[-1] == "alive running"
+    assert not any(words.startswith("lost") for words in seen)
+
+
+@pytest.mark.parametrize(("grace", "waits"), [(0, 10), (60, 70)])
+def test_the_wait_after_an_outage_is_at_most_blind_grace(bench, grace, waits):
+    b = bench({CHECK: {"blind_grace": grace, "patrol_interval": 1}})
+    b.datacenter.set_storage("nfs1", StorageState.HUNG)
+    b.tick(300)
+    b.datacenter.crash("c1")
+    b.datacenter.set_storage("nfs1", StorageState.OK)
+    assert b.down().decide() == "lost stale"
+    assert b.elapsed == pytest.approx(waits, abs=3)
+
+
+def test_one_dead_agent_is_no_outage(bench):
+    b = bench({CHECK: {"blind_grace": 180}})
+    b.datacenter.change("c2", agent=False)
+    b.tick(105)
+    b.datacenter.crash("c1")
+    assert b.down().decide() == "lost stale"
+    assert b.elapsed == pytest.approx(10, abs=0.3)
+
+
+def test_the_only_host_has_time_to_return_too(bench):
+    b = bench({CHECK: {"blind_grace": 180}}, servers=(1,))
+    b.datacenter.set_storage("nfs1", StorageState.HUNG)
+    b.datacenter.change("c1", reaches_storage=False)
+    b.down().tick(60)
+    b.datacenter.set_storage("nfs1", StorageState.OK)
+    assert b.tick(50) == ["pending"]
+    b.datacenter.change("c1", reaches_storage=True)
+    assert b.decide() == "alive running"
 
 
 @pytest.mark.parametrize(
