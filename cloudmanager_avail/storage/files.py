@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from cloudmanager_avail.storage import names, record
+from cloudmanager_avail.storage.delegations import open_unlent
 from cloudmanager_avail.storage.names import HOSTS as HOSTS
 from cloudmanager_avail.storage.names import MARKER as MARKER
 from cloudmanager_avail.storage.record import Problem, Record, Unreadable
@@ -42,7 +43,9 @@ def check_marker(root: Path) -> None:
     """Raise Unreadable unless `root` is a mounted storage."""
     try:
         # Opened, because NFS answers stat from its cache.
-        os.close(os.open(root / MARKER, os.O_RDONLY | _WARY))
+        marker = root / MARKER
+        device = marker.lstat().st_dev
+        os.close(open_unlent(marker, os.O_RDONLY | _WARY, device))
     except FileNotFoundError:
         raise Unreadable(
             Problem.UNMOUNTED,
@@ -136,10 +139,14 @@ def _opened(
         )
         try:
             # Merely opening a device can set it going, so look first.
-            with contextlib.suppress(FileNotFoundError):
-                if not stat.S_ISREG(os.lstat(name, dir_fd=directory).st_mode):
+            try:
+                info = os.lstat(name, dir_fd=directory)
+            except FileNotFoundError:
+                info = os.fstat(directory)
+            else:
+                if not stat.S_ISREG(info.st_mode):
                     raise irregular
-            fd = os.open(name, flags | _WARY, 0o644, dir_fd=directory)
+            fd = open_unlent(name, flags | _WARY, info.st_dev, directory)
         finally:
             os.close(directory)
     except OSError as error:
