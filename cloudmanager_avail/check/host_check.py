@@ -49,6 +49,7 @@ class _StorageReads:
         self.count = 0
         self.awaited = False
         self.fresh: _Fresh | None = None
+        self.hung_since: float | None = None
 
 
 class HostCheck:
@@ -101,6 +102,10 @@ class HostCheck:
         known = reads.history.run is not None
         reads.count += 1
         advanced = reads.history.add(read)
+        if read.problem is not Problem.HUNG:
+            reads.hung_since = None
+        elif reads.hung_since is None:
+            reads.hung_since = read.started
         if read.record is None:
             result, detail = str(read.problem), read.detail
         else:
@@ -217,11 +222,11 @@ class HostCheck:
         if self._silence.concluded:
             return self._conclude([n for n, yes in testimony.items() if yes])
         if self._silence.blind and self._has_written:
-            doubt = (
-                "it may not have reconnected since the outage of"
-                if signs.recovering
-                else "so has everyone else on"
-            )
+            doubt = "so has everyone else on"
+            if signs.recovering:
+                doubt = "it may not have reconnected since the outage of"
+            elif any(self._fails_at_the_record(x, now) for x in all_reads):
+                doubt = "its record does not answer on"
             return self._found(
                 Kind.UNKNOWN,
                 Reason.STORAGE_BLIND,
@@ -236,7 +241,7 @@ class HostCheck:
         Nor does one that has failed just where the host's record lies.
         """
         return {
-            reads.name: reads.history.problem is not Problem.UNREACHABLE
+            reads.name: not self._fails_at_the_record(reads, now)
             and reads.patrol.testifies(
                 self.suspect.host,
                 reads.history.still_since + reads.history.interval,
@@ -245,6 +250,16 @@ class HostCheck:
             for reads in self._storages.values()
             if reads.name in self._heard_on or not self._heard_on
         }
+
+    def _fails_at_the_record(self, reads: _StorageReads, now: float) -> bool:
+        """A record that hangs may wait for a dead reader, as its writer does.
+
+        Or it waits for its dead writer. Either wait ends by itself.
+        """
+        since = reads.hung_since
+        if since is not None and now < since + self.settings.blind_grace:
+            return True
+        return reads.history.problem is Problem.UNREACHABLE
 
     def _conclude(self, testifying: list[str]) -> Verdict:
         self.running = False

@@ -133,7 +133,7 @@ class StoragePatrol:
             self._outages.writer_stalled()
 
     def _unusual_gap(self, now: float) -> float:
-        """Return the time since the last advance, if a round has shown none."""
+        """Return the time since the last advance, if one is overdue."""
         assert self._first_read_at is not None
         gap = now - max(self._advance_seen_at, self._first_read_at)
         missed_a_round = gap > 1.5 * max(

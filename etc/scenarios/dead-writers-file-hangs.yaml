@@ -1,6 +1,6 @@
 about: >
-  As on NFSv4 and CephFS, the dead host's own file hangs its reader. The
-  recovery does not wait for it.
+  The dead host's own file hangs its reader. On CephFS that ends after a
+  minute. Here it never does, and the recovery waits only for blind_grace.
 hosts: {c1: 3, c2: 2, c3: 2}
 events:
   - {at: 0, do: host_dies, host: c1}

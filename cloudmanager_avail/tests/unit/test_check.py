@@ -181,13 +181,23 @@ def test_a_silent_hypervisor_is_unknown(bench):
     assert b.down().decide() == "unknown hypervisor_silent"
 
 
-def test_the_dead_hosts_own_file_may_hang(bench):
-    b = bench({CHECK: {"blind_grace": 180}})
+@pytest.mark.parametrize(("grace", "takes"), [(0, 10), (60, 70)])
+def test_the_dead_hosts_own_file_may_hang_for_ever(bench, grace, takes):
+    b = bench({CHECK: {"blind_grace": grace}})
     b.datacenter.crash("c1")
     b.datacenter.volumes["nfs1"].hung_until["c1"] = 1000
     assert b.down().decide() == "lost unreadable"
     assert b.verdict.testified
-    assert b.elapsed == pytest.approx(10, abs=0.3)
+    assert b.elapsed == pytest.approx(takes, abs=0.5)
+
+
+@pytest.mark.parametrize("dies", [False, True])
+def test_a_file_that_hangs_for_a_minute_is_waited_for(bench, dies):
+    b = bench({CHECK: {"blind_grace": 180}})
+    b.datacenter.change("c1", running=not dies)
+    b.datacenter.volumes["nfs1"].hung_until["c1"] = b.world.loop.time() + 60
+    assert b.down().decide() == ("lost stale" if dies else "alive running")
+    assert 60 < b.elapsed < 77
 
 
 @pytest.mark.parametrize("hangs", [0.5, 1, 1.5, 2])
