@@ -12,9 +12,7 @@ from tools.lab.report import Failure
 PATH = f"{os.environ.get('PATH', os.defpath)}:/usr/sbin:/sbin"
 
 
-def call(
-    *command: str | Path, cwd: Path | None = None, feed: str = ""
-) -> str:
+def call(*command: str | Path, cwd: Path | None = None, feed: str = "") -> str:
     """Return its output, or raise Failure."""
     try:
         done = subprocess.run(

@@ -112,7 +112,9 @@ class Site:
             )
             side_by_side(*(partial(self._mount, x) for x in self.clients))
             self._initialise_storages()
-            side_by_side(*(partial(self.start_agent, x) for x in self.computes))
+            side_by_side(
+                *(partial(self.start_agent, x) for x in self.computes)
+            )
         except BaseException:
             self.down()
             raise

@@ -1,0 +1,40 @@
+"""The main job on kernel NFS mounts, from the lab's start to its end."""
+
+import subprocess
+from pathlib import Path
+
+from cloudmanager_avail.tests.labs.storages_rig import Rig
+from tools.minihost import product
+from tools.minihost.site import Site
+
+
+def test_a_live_host_is_spared_and_a_dead_one_is_lost(tmp_path, stack):
+    def minihost(*words):
+        lab = ("-m", "tools.minihost", "--dir", tmp_path)
+        subprocess.run(product.python(*lab, *words), check=True)
+
+    minihost("up", "--storage", "nfs3", "nfs4")
+    stack.callback(minihost, "down")
+    site = Site.load(tmp_path)
+    mounts = site.host("c1").run("cat /proc/mounts")
+    assert "vers=3," in mounts
+    assert "vers=4.2," in mounts
+    rig = Rig(site)
+    rig.start_probes()
+    rig.settle()
+    (probe,) = rig.probes
+
+    probe.ask("watch", "main", site.computes)
+    probe.ask("down", "main", ["c1"])
+    found = probe.wait_for_verdicts("alive running")
+    assert [[words for _, words in seen] for seen in found.values()] == [
+        ["pending", "alive running"]
+    ] * 2
+
+    minihost("power", "c1", "off")
+    assert len(probe.wait_for_verdicts("lost stale")) == 2
+
+    guests = [site.daemons.running(name) for name in ("nfs", "c2", "ctl1")]
+    stack.close()
+    assert not any(guest.alive() for guest in guests)
+    assert not Path("/run/netns", site.network.namespace).exists()
