@@ -25,6 +25,7 @@ NOVA_NOTICES = 60
 # Two rounds of the patrol, so that the check has seen everyone write.
 WARM_UP = 8
 CEPH_DAEMONS = ("mon", "osd", "mds")
+CEPH_RATIOS = {"nearfull": "0.85", "backfillfull": "0.9", "full": "0.95"}
 
 
 @pytest.fixture(scope="module")
@@ -129,12 +130,14 @@ def server_fills_up(rig):
         said = nfs.run(f"cat /dev/zero >{filler} || sync")
         assert "No space left" in said
         # The little that the OSD holds already is then too much.
-        ceph.ceph("osd", "set-full-ratio", "0.0001")
-        wait_until(lambda: "OSD_FULL" in ceph.ceph("health")["checks"])
+        for name in CEPH_RATIOS:
+            ceph.ceph("osd", f"set-{name}-ratio", "0.001")
+        wait_until(lambda: "OSD_FULL" in ceph.ceph("health")["checks"], 180)
         yield
     finally:
         nfs.run(f"rm {filler}")
-        ceph.ceph("osd", "set-full-ratio", "0.95")
+        for name, ratio in CEPH_RATIOS.items():
+            ceph.ceph("osd", f"set-{name}-ratio", ratio)
 
 
 def server_is_cut_off(rig):
@@ -143,11 +146,18 @@ def server_is_cut_off(rig):
 
 @contextlib.contextmanager
 def network_returns_unevenly(rig):
-    """One host just misses a retry, which TCP then puts off for long."""
+    """c1 just misses the retry that brings c2 back, and TCP waits longer."""
+    log = AgentLog(rig.site, "c2")
+
+    def c2_is_back():
+        lengths = [each[-1][0] for each in log.stalls().values()]
+        return lengths and None not in lengths
+
     with rig.cut_off("c1"):
         with server_is_cut_off(rig):
             yield
-        time.sleep(15)
+        wait_until(c2_is_back, PATIENCE)
+        time.sleep(3)
 
 
 def controller_is_cut_off(rig):
@@ -210,14 +220,19 @@ def test_a_reader_that_dies_costs_no_host_its_power(rig, note):
     plain = site.path("nfs4") / "hosts/c2.json"
 
     def delegated():
+        # No file is lent while an agent that was stopped has it open.
+        rig.signal_agents("CONT")
+        time.sleep(3)
+        # Else the next write takes it back before the power goes.
+        rig.signal_agents("STOP")
         reader.read_all("c1")
         reader.host.run(f"cat {plain}")
-        return "c2.json" in rig.delegations(reader.host)
+        still_open = site.nfs.host.run("cat /proc/fs/nfsd/clients/*/states")
+        lent = rig.delegations(reader.host)
+        return "c2.json" in lent and "access: -w" not in still_open
 
-    # Else the next write takes the delegation back before the power goes.
-    rig.signal_agents("STOP")
     try:
-        # After a recall, the server gives none on that file for a minute.
+        # After a recall, the server lends that file to nobody for a minute.
         wait_until(delegated, PATIENCE)
         held = rig.delegations(reader.host)
         reader.host.cut_power()
