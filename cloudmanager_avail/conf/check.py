@@ -75,10 +75,9 @@ OPTS = [
         help="Extra time to wait while none of a host's storages can "
         "testify, that is, shows other hosts writing. It also bounds the wait "
         "for a record that hangs, and for late clients after an outage. "
-        "Too low, and a healthy "
-        "host that is down in Nova during a storage failover is lost. Too "
-        "high, and a host that dies together with the storage waits that "
-        "long.",
+        "Too low, and a healthy host that is down in Nova during a storage "
+        "failover is lost. Too high, and a host that dies together with the "
+        "storage waits that long.",
     ),
     READ_TIMEOUT,
     cfg.Opt(
