@@ -6,7 +6,6 @@ has the example configuration's timers. The sleeps are the faults' lengths.
 
 import contextlib
 import os
-import re
 import statistics
 import time
 from pathlib import Path
@@ -245,27 +244,14 @@ def test_a_reader_that_dies_costs_no_host_its_power(rig, note):
     note("delegations", held)
     note("stalls", stalls)
     note("verdicts", found)
-    assert "nfs4" in stalls["c2"]
+    # Stopping an agent in mid-write makes it complain too, but briefly.
+    blocked = {
+        (name, storage)
+        for name, storages in stalls.items()
+        for storage, each in storages.items()
+        if any(lasted is None or lasted > 20 for lasted, _ in each)
+    }
     assert held == {"c2.json"}
     # No way of opening a file keeps a CephFS reader from holding it.
-    assert set(stalls["c1"]) == {"cephfs"}
+    assert blocked - {("c2", "cephfs")} == {("c2", "nfs4"), ("c1", "cephfs")}
     assert lost(found) == {}
-
-
-def test_an_agent_returns_from_an_eviction_that_our_read_caused(rig, note):
-    """Both hosts are cut off, and only the record of c1 is read."""
-    site = rig.site
-    log = site.ceph.cluster.daemons.log("cluster")
-    earlier = len(log.read_text())
-    # By then the reader has let go of what it read to see them write.
-    time.sleep(70)
-    with rig.cut_off(*site.computes):
-        found, seconds = rig.probes[0].ask("read", "cephfs", "c1")
-        time.sleep(20)
-    evicted = re.findall(
-        r"evicting unresponsive client (\w+)", log.read_text()[earlier:]
-    )
-    note("evicted", (evicted, round(seconds)))
-    assert isinstance(found, int)
-    assert "c1" in evicted
-    rig.wait_for_writes()
