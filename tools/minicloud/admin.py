@@ -7,11 +7,12 @@ import json
 import urllib.error
 import urllib.request
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
+from tools.lab.report import Failure
 from tools.minicloud.cloud import Cloud
-from tools.minicloud.places import REGION
-from tools.minicloud.report import Failure
+from tools.minicloud.places import LOGS, REGION
 
 COMPUTE_API = "2.74"  # The first that can boot on a named host.
 
@@ -19,8 +20,8 @@ COMPUTE_API = "2.74"  # The first that can boot on a named host.
 class Admin:
     """A JSON client that holds an admin token."""
 
-    def __init__(self, cloud: Cloud) -> None:
-        self.cloud = cloud
+    def __init__(self, cloud: Cloud, logs: Path = LOGS) -> None:
+        self.cloud, self._logs = cloud, logs
         self.headers = {"Content-Type": "application/json"}
         domain = {"id": "default"}
         user = {"name": "admin", "domain": domain, "password": cloud.password}
@@ -37,8 +38,13 @@ class Admin:
     def open(
         self, log: str, method: str, url: str, body: object
     ) -> Iterator[Any]:
-        data = None if body is None else json.dumps(body).encode()
         headers = {"Accept": "application/json", **self.headers}
+        data = None
+        if isinstance(body, bytes):
+            data, headers["Content-Type"] = body, "application/octet-stream"
+        elif body is not None:
+            data = json.dumps(body).encode()
+        path = self._logs / f"{log}.log"
         request = urllib.request.Request(url, data, headers, method=method)
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         try:
@@ -46,9 +52,9 @@ class Admin:
                 yield reply
         except urllib.error.HTTPError as error:
             detail = error.read().decode(errors="replace")
-            raise Failure(f"{method} {url}: {error}: {detail}", log) from None
+            raise Failure(f"{method} {url}: {error}: {detail}", path) from None
         except OSError as error:
-            raise Failure(f"{method} {url}: {error}", log) from None
+            raise Failure(f"{method} {url}: {error}", path) from None
 
     def call(
         self, log: str, method: str, url: str, body: object = None
@@ -63,6 +69,14 @@ class Admin:
     def nova(self, method: str, path: str, body: object = None) -> Any:
         url = self.cloud.url("nova-api", f"/v2.1{path}")
         return self.call("nova-api", method, url, body)
+
+    def glance(self, method: str, path: str, body: object = None) -> Any:
+        url = self.cloud.url("glance", f"/v2{path}")
+        return self.call("glance", method, url, body)
+
+    def cinder(self, method: str, path: str, body: object = None) -> Any:
+        url = self.cloud.url("cinder", f"/v3{path}")
+        return self.call("cinder-api", method, url, body)
 
     def placement(self, path: str) -> Any:
         return self.call("placement", "GET", self.cloud.url("placement", path))

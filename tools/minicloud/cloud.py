@@ -12,6 +12,7 @@ from tools.minicloud.places import (
     ETC,
     LOGS,
     LOOPBACK,
+    MORE_PORTS,
     PIDS,
     PORTS,
     REGION,
@@ -37,7 +38,7 @@ class Cloud:
         return cls(**json.loads(STATE_FILE.read_text()))
 
     def port(self, name: str) -> int:
-        return self.base_port + PORTS.index(name)
+        return self.base_port + (PORTS + MORE_PORTS).index(name)
 
     def url(self, name: str, path: str = "") -> str:
         return f"http://{LOOPBACK}:{self.port(name)}{path}"

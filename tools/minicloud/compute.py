@@ -68,23 +68,22 @@ def configure_nova(cloud: Cloud, args: argparse.Namespace) -> None:
     }
     write_config(ETC / "nova.conf", config, args.nova_option)
     shutil.copy(VENV / "etc/nova/api-paste.ini", ETC)
-    for host in cloud.hosts:
-        configure_host(host)
+
+
+def host_config(host: str, cell: str = "nova") -> Config:
+    """Return a host's copy of its cell's options, without the databases."""
+    config = read_config(ETC / f"{cell}.conf")
+    del config["api_database"], config["database"]
+    config["DEFAULT"] |= {"host": host, "state_path": DATA / host}
+    config["oslo_concurrency"]["lock_path"] = DATA / host / "locks"
+    return config
 
 
 def configure_host(host: str, cell: str = "nova") -> None:
-    """Give a host its cell's configuration, without the databases."""
     (DATA / host).mkdir()
     disks.mount(host)
     disks.clear_driver_calls(host)
-    config = read_config(ETC / f"{cell}.conf")
-    del config["api_database"], config["database"]
-    own = [
-        ("DEFAULT", "host", host),
-        ("DEFAULT", "state_path", str(DATA / host)),
-        ("oslo_concurrency", "lock_path", str(DATA / host / "locks")),
-    ]
-    write_config(ETC / f"{host}.conf", config, own)
+    write_config(ETC / f"{host}.conf", host_config(host, cell))
 
 
 def nova_command(binary: str, config: str = "nova") -> Command:
@@ -140,7 +139,6 @@ def start_nova(cloud: Cloud) -> Admin:
         return binaries >= {"nova-conductor", "nova-scheduler"}
 
     wait_for("Nova", controller_ready, "nova-conductor", "nova-scheduler")
-    start_hosts(admin, cloud.hosts)
     flavor = {"id": FLAVOR, "name": FLAVOR, "vcpus": 1, "ram": 64, "disk": 1}
     admin.nova("POST", "/flavors", {"flavor": flavor})
     return admin
@@ -150,6 +148,11 @@ def start_hosts(admin: Admin, hosts: Sequence[str]) -> None:
     """Start new compute hosts, and wait until they can take servers."""
     for host in hosts:
         spawn_compute(host)
+    enrol_hosts(admin, hosts)
+
+
+def enrol_hosts(admin: Admin, hosts: Sequence[str]) -> None:
+    """Wait for new hosts' first reports, and map them to their cell."""
     pending = list(hosts)
 
     def computes_ready() -> bool:

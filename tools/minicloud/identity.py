@@ -57,7 +57,6 @@ def start_keystone(cloud: Cloud) -> None:
             admin.keystone("PUT", path)
     admin.register("compute", "nova", cloud.url("nova-api", "/v2.1"))
     admin.register("placement", "placement", cloud.url("placement"))
-    admin.register("image", "glance", cloud.url("stubs", "/image"))
     admin.register("network", "neutron", cloud.url("stubs", "/network"))
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 import sys
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -23,11 +24,10 @@ PIP_PACKAGES = (
 )
 
 
-def install_venv(venv: Path, constraints: str, *packages: str) -> None:
+def install_venv(venv: Path, pins: Path, *packages: str) -> None:
     if not (venv / "bin/pip").exists():
         run("install", [sys.executable, "-m", "venv", venv], os.environ)
     pip: Command = [venv / "bin/python", "-m", "pip", "install"]
-    pins = HERE / constraints
     run("install", [*pip, "--no-compile", "-c", pins, *packages], os.environ)
 
 
@@ -35,16 +35,16 @@ def install_masakari() -> None:
     """Install it with our task, which follows the checkout's edits."""
     install_venv(
         MASAKARI_VENV,
-        "constraints-masakari.txt",
+        HERE / "constraints-masakari.txt",
         "masakari",
         "PyMySQL",
         f"--editable={HERE.parents[1]}",
     )
 
 
-def do_install(args: argparse.Namespace) -> None:
-    claim_state_dir()
-    missing = [n for n, path in APT_PACKAGES.items() if not path.exists()]
+def install_debian(packages: Mapping[str, Path]) -> None:
+    """Install each package whose file is missing."""
+    missing = [n for n, path in packages.items() if not path.exists()]
     if missing:
         say(f"installing {' '.join(missing)}")
         sudo = ["sudo"] if os.getuid() else []
@@ -52,8 +52,13 @@ def do_install(args: argparse.Namespace) -> None:
         install = ["install", "-y", "--no-install-recommends", *missing]
         run("install", [*apt, "update"], os.environ)
         run("install", [*apt, *install], os.environ)
+
+
+def do_install(args: argparse.Namespace) -> None:
+    claim_state_dir()
+    install_debian(APT_PACKAGES)
     say(f"installing OpenStack in {VENV}")
     with ThreadPoolExecutor() as pool:
         masakari = pool.submit(install_masakari)
-        install_venv(VENV, "constraints.txt", *PIP_PACKAGES)
+        install_venv(VENV, HERE / "constraints.txt", *PIP_PACKAGES)
         masakari.result()

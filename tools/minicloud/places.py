@@ -34,6 +34,8 @@ PORTS = (
     "masakari",
     "far-mariadb",
 )
+#: These follow, and only minicompute uses them.
+MORE_PORTS = ("glance", "cinder", "ceph")
 APT_PACKAGES = {
     "mariadb-server": Path("/usr/sbin/mariadbd"),
     # The command on PATH is a wrapper tied to the system-wide instance.

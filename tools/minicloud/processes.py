@@ -13,6 +13,7 @@ _DAEMONS = Daemons(
     OS_KEYSTONE_CONFIG_DIR=str(ETC),
     OS_PLACEMENT_CONFIG_DIR=str(ETC),
     OS_NOVA_CONFIG_DIR=str(ETC),
+    OS_GLANCE_CONFIG_DIR=str(ETC),
 )
 service_env = _DAEMONS.env.copy
 recorded, running = _DAEMONS.recorded, _DAEMONS.running

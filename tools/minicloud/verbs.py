@@ -3,83 +3,54 @@
 from __future__ import annotations
 
 import argparse
-import dataclasses
-import json
-import secrets
 import shlex
-import shutil
 import time
-from concurrent.futures import ThreadPoolExecutor
 
-from tools.lab.daemons import check_port_free
 from tools.lab.report import say
 from tools.minicloud.admin import Admin
-from tools.minicloud.backends import start_mariadb, start_rabbitmq
-from tools.minicloud.cloud import Cloud, base_port, claim_state_dir
+from tools.minicloud.cloud import Cloud, claim_state_dir
 from tools.minicloud.compute import (
     boot_servers,
+    configure_host,
     configure_nova,
-    create_nova_databases,
     spawn_compute,
+    start_hosts,
     start_nova,
     wait_reporting,
 )
-from tools.minicloud.identity import start_keystone, start_placement
 from tools.minicloud.places import (
-    APT_PACKAGES,
-    DATA,
-    ETC,
     LOGS,
-    PIDS,
-    PORTS,
     STATE_FILE,
-    VENV,
 )
 from tools.minicloud.processes import (
     kill,
     recorded,
     running,
     stop,
-    wait_listening,
 )
 from tools.minicloud.report import Failure
-from tools.minicloud.wsgi import spawn_wsgi
+from tools.minicloud.startup import (
+    new_cloud,
+    start_backends,
+    start_control_plane,
+)
 
 
 def do_up(args: argparse.Namespace) -> None:
     began = time.monotonic()
-    for path in (VENV / "bin/nova-compute", *APT_PACKAGES.values()):
-        if not path.exists():
-            raise Failure(f"{path} is missing; run `minicloud install`")
-    claim_state_dir()
-    if any(map(running, recorded())):
-        raise Failure("already running; run `minicloud down` first")
     hosts = [f"compute-{n}" for n in range(1, args.computes + 1)]
-    cloud = Cloud(base_port(), secrets.token_hex(12), hosts)
-    for name in PORTS:
-        check_port_free(cloud.port(name), "MINICLOUD_PORT")
-    for path in (ETC, DATA, LOGS, PIDS):
-        shutil.rmtree(path, ignore_errors=True)
-        path.mkdir(mode=0o700)
-    STATE_FILE.write_text(json.dumps(dataclasses.asdict(cloud)))
+    cloud = new_cloud(hosts)
     configure_nova(cloud, args)
+    for host in hosts:
+        configure_host(host)
     try:
-        say("starting RabbitMQ and MariaDB")
-        start_rabbitmq(cloud)
-        start_mariadb(cloud)
-        say("starting Keystone and Placement")
-        spawn_wsgi("stubs", "stubs", cloud.port("stubs"))
-        with ThreadPoolExecutor() as pool:
-            for job in (
-                pool.submit(create_nova_databases),
-                pool.submit(start_keystone, cloud),
-                pool.submit(start_placement, cloud),
-            ):
-                job.result()
-        for name in ("stubs", "rabbitmq"):
-            wait_listening(name, cloud.port(name))
+        start_backends(cloud)
+        start_control_plane(cloud)
+        stub = cloud.url("stubs", "/image")
+        Admin(cloud).register("image", "glance", stub)
         say(f"starting Nova with {len(hosts)} compute(s)")
         admin = start_nova(cloud)
+        start_hosts(admin, hosts)
         say(f"booting {args.servers} server(s) on {hosts[0]}")
         boot_servers(admin, hosts[0], args.servers)
     except BaseException:

@@ -8,7 +8,6 @@ import socketserver
 import sys
 from collections.abc import Callable
 from http import HTTPStatus
-from pathlib import Path
 from typing import Any
 from wsgiref import simple_server
 
@@ -79,7 +78,6 @@ def stub_app(
 
 def serve(module: str, port: int) -> None:
     """Serve a module's WSGI application. The port opens once it loads."""
-    del sys.argv[1:]  # The services parse the command line themselves.
     app: Any = stub_app
     if module != "stubs":
         app = importlib.import_module(module).application
@@ -87,13 +85,12 @@ def serve(module: str, port: int) -> None:
     server.serve_forever()
 
 
-def spawn_wsgi(
-    name: str, module: str, port: int, venv: Path = VENV, **env: str
-) -> None:
-    python = venv / "bin" / "python"
-    command: Command = [python, "-m", __name__, module, str(port)]
-    spawn(name, command, PYTHONPATH=str(HERE.parents[1]), **env)
+def spawn_wsgi(name: str, module: str, port: int, *arguments: str) -> None:
+    python = VENV / "bin" / "python"
+    command: Command = [python, "-m", __name__, module, str(port), *arguments]
+    spawn(name, command, PYTHONPATH=str(HERE.parents[1]))
 
 
 if __name__ == "__main__":
-    serve(sys.argv[1], int(sys.argv[2]))
+    # The services parse the rest of the command line themselves.
+    serve(sys.argv.pop(1), int(sys.argv.pop(1)))

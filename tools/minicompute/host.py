@@ -1,0 +1,186 @@
+"""A compute host: a libvirtd with its QEMUs, a nova-compute, and a switch."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import os
+import platform
+import shutil
+import signal
+import uuid
+from pathlib import Path
+
+from tools.lab.daemons import Command, Daemons
+from tools.lab.process import Process
+from tools.minicloud.places import VENV
+
+#: Where a host keeps its servers' own disks. Its name begins with this.
+KINDS = ("rbd", "shared", "local")
+DRIVERS = Path(
+    f"/usr/lib/{platform.machine()}-linux-gnu/libvirt/connection-driver"
+)
+# In its own user namespace libvirtd is not root, so it runs as a session,
+# which keeps all its files in its home and leaves cgroups and the firewall
+# alone. That home is mounted on /run because socket paths must be short.
+# The shell stays, as the first process, to reap QEMUs that have exited.
+_LIBVIRTD = """
+mount --bind "$1" /run || exit
+export HOME=/run XDG_RUNTIME_DIR=/run XDG_CONFIG_HOME=/run/etc
+export LIBVIRT_DRIVER_DIR=/run/drivers
+unshare --map-user=nobody --map-group=nogroup /usr/sbin/libvirtd
+exit
+"""
+# To describe a host, os-brick's other connectors write to /etc and call ports
+# that are not the lab's.
+_NOVA_COMPUTE = """
+from nova.cmd.compute import main
+from os_brick.initiator import connector
+rbd = "os_brick.initiator.connectors.rbd.RBDConnector"
+connector.unix_connector_list[:] = [rbd]
+main()
+"""
+_SECRET = """<secret ephemeral='no' private='no'><uuid>{}</uuid>
+<usage type='ceph'><name>ceph</name></usage></secret>
+"""
+
+
+@dataclasses.dataclass(frozen=True)
+class Host:
+    """Its nova-compute is recorded as NAME, other parts as NAME.PART."""
+
+    name: str
+    daemons: Daemons
+
+    @property
+    def kind(self) -> str:
+        return self.name.partition("-")[0]
+
+    @property
+    def config(self) -> Path:
+        return self.daemons.directory / "etc" / f"{self.name}.conf"
+
+    @property
+    def directory(self) -> Path:
+        return self.daemons.directory / "data" / self.name
+
+    @property
+    def instances(self) -> Path:
+        return self.directory / "instances"
+
+    @property
+    def uri(self) -> str:
+        return f"qemu+unix:///session?socket={self._socket}"
+
+    @property
+    def _home(self) -> Path:
+        return self.directory / "run"
+
+    @property
+    def _socket(self) -> Path:
+        return self._home / "libvirt/libvirt-sock"
+
+    @property
+    def _power(self) -> Path:
+        return self.directory / "powered"
+
+    def create(self) -> None:
+        settings = self._home / "etc/libvirt"
+        (settings / "secrets").mkdir(parents=True)
+        (settings / "libvirtd.conf").write_text(
+            f'host_uuid = "{uuid.uuid4()}"\n'
+        )
+        (settings / "qemu.conf").write_text(
+            'stdio_handler = "file"\nmax_core = 0\n'
+        )
+        (self._home / "drivers").mkdir()
+        for driver in ("qemu", "secret", "nodedev"):
+            name = f"libvirt_driver_{driver}.so"
+            (self._home / "drivers" / name).symlink_to(DRIVERS / name)
+
+    def add_ceph_secret(self, identity: str, key: str) -> None:
+        """libvirtd reads it when it starts."""
+        path = self._home / "etc/libvirt/secrets" / identity
+        path.with_suffix(".xml").write_text(_SECRET.format(identity))
+        path.with_suffix(".base64").touch(mode=0o600)
+        path.with_suffix(".base64").write_text(key)
+
+    def is_on(self) -> bool:
+        """A host that has crashed still has power."""
+        return self._power.exists() or bool(self.processes())
+
+    def power_on(self) -> None:
+        """Start libvirtd and nova-compute, unless they run."""
+        self._power.touch()
+        if not self.daemons.running(f"{self.name}.libvirtd"):
+            self._start_libvirtd()
+        if not self.daemons.running(self.name):
+            self.start_compute()
+
+    def power_off(self) -> None:
+        self.kill()
+        self._power.unlink(missing_ok=True)
+
+    def _start_libvirtd(self) -> None:
+        # A boot empties /run. Old pids would be other processes' now.
+        shutil.rmtree(self._socket.parent, ignore_errors=True)
+        unshare = ["unshare", "--mount-proc", "--pid", "--fork"]
+        self.spawn(
+            "libvirtd", [*unshare, "sh", "-c", _LIBVIRTD, "-", self._home]
+        )
+        name = f"{self.name}.libvirtd"
+        self.daemons.wait_for("its socket", self._socket.exists, name)
+
+    def start_compute(self) -> None:
+        python, config = VENV / "bin/python", f"--config-file={self.config}"
+        self.daemons.spawn(self.name, [python, "-c", _NOVA_COMPUTE, config])
+
+    def kill_compute(self) -> None:
+        self.daemons.kill(self.name)
+
+    def spawn(self, part: str, command: Command, **env: str) -> None:
+        """Start a process, such as an agent, that dies with the host."""
+        self.daemons.spawn(f"{self.name}.{part}", command, **env)
+
+    def processes(self) -> list[Process]:
+        """The QEMUs are among them, as their pid namespace adopts them."""
+        return [
+            member
+            for name in self.daemons.recorded()
+            if name.partition(".")[0] == self.name
+            and (process := self.daemons.running(name))
+            for member in process.family()
+        ]
+
+    def send(self, number: signal.Signals) -> list[Process]:
+        """Signal all its processes, and return them."""
+        processes = self.processes()
+        for process in filter(Process.alive, processes):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(process.pid, number)
+        return processes
+
+    def kill(self) -> None:
+        """Crash it, and wait until its processes are gone."""
+        # Frozen first, no part can tell Nova that another has died.
+        self.send(signal.SIGSTOP)
+        killed = self.send(signal.SIGKILL)
+        self.daemons.wait_for(
+            f"{self.name} to die",
+            lambda: not any(map(Process.alive, killed)),
+            interval=0.02,
+        )
+
+    def qemu(self, server_id: str) -> Process | None:
+        """Return the QEMU of a server, if it runs here."""
+        for process in self.processes():
+            with contextlib.suppress(OSError):
+                line = Path(f"/proc/{process.pid}/cmdline").read_text()
+                if f"\0-uuid\0{server_id}\0" in line:
+                    return process
+        return None
+
+    def console(self, server_id: str) -> str:
+        """Return what a server has printed, as this host's folder has it."""
+        path = self.instances / server_id / "console.log"
+        return path.read_text(errors="replace") if path.exists() else ""
