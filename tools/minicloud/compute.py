@@ -10,7 +10,13 @@ from collections.abc import Mapping, Sequence
 from tools.minicloud import disks
 from tools.minicloud.admin import Admin
 from tools.minicloud.cloud import Cloud
-from tools.minicloud.config import Config, authtoken, read_config, write_config
+from tools.minicloud.config import (
+    Config,
+    Option,
+    authtoken,
+    read_config,
+    write_config,
+)
 from tools.minicloud.places import (
     DATA,
     ETC,
@@ -41,7 +47,9 @@ main()
 """
 
 
-def configure_nova(cloud: Cloud, args: argparse.Namespace) -> None:
+def configure_nova(
+    cloud: Cloud, args: argparse.Namespace, options: Sequence[Option]
+) -> None:
     service = cloud.credentials("service", "service")
     config: Config = {
         "DEFAULT": {
@@ -66,7 +74,7 @@ def configure_nova(cloud: Cloud, args: argparse.Namespace) -> None:
         "api_database": {"connection": cloud.database("nova_api")},
         "database": {"connection": cloud.database("nova")},
     }
-    write_config(ETC / "nova.conf", config, args.nova_option)
+    write_config(ETC / "nova.conf", config, options)
     shutil.copy(VENV / "etc/nova/api-paste.ini", ETC)
 
 
@@ -151,12 +159,15 @@ def start_hosts(admin: Admin, hosts: Sequence[str]) -> None:
     enrol_hosts(admin, hosts)
 
 
-def enrol_hosts(admin: Admin, hosts: Sequence[str]) -> None:
-    """Wait for new hosts' first reports, and map them to their cell."""
+def enrol_hosts(admin: Admin, hosts: Sequence[str], domain: str = "") -> None:
+    """Wait for new hosts' first reports, and map them to their cell.
+
+    A hypervisor's name is its host's, followed by `domain`.
+    """
     pending = list(hosts)
 
     def computes_ready() -> bool:
-        while pending and has_inventory(admin, pending[0]):
+        while pending and has_inventory(admin, pending[0] + domain):
             del pending[0]
         return not pending
 

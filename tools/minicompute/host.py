@@ -17,6 +17,8 @@ from tools.minicloud.places import VENV
 
 #: Where a host keeps its servers' own disks. Its name begins with this.
 KINDS = ("rbd", "shared", "local")
+#: libvirtd would ask DNS about a host name with no dot.
+DOMAIN = ".test"
 DRIVERS = Path(
     f"/usr/lib/{platform.machine()}-linux-gnu/libvirt/connection-driver"
 )
@@ -25,7 +27,7 @@ DRIVERS = Path(
 # alone. That home is mounted on /run because socket paths must be short.
 # The shell stays, as the first process, to reap QEMUs that have exited.
 _LIBVIRTD = """
-mount --bind "$1" /run || exit
+mount --bind "$1" /run && hostname "$2" || exit
 export HOME=/run XDG_RUNTIME_DIR=/run XDG_CONFIG_HOME=/run/etc
 export LIBVIRT_DRIVER_DIR=/run/drivers
 unshare --map-user=nobody --map-group=nogroup /usr/sbin/libvirtd
@@ -124,10 +126,9 @@ class Host:
     def _start_libvirtd(self) -> None:
         # A boot empties /run. Old pids would be other processes' now.
         shutil.rmtree(self._socket.parent, ignore_errors=True)
-        unshare = ["unshare", "--mount-proc", "--pid", "--fork"]
-        self.spawn(
-            "libvirtd", [*unshare, "sh", "-c", _LIBVIRTD, "-", self._home]
-        )
+        unshare = ["unshare", "--mount-proc", "--pid", "--uts", "--fork"]
+        script = ["sh", "-c", _LIBVIRTD, "sh", str(self._home)]
+        self.spawn("libvirtd", [*unshare, *script, self.name + DOMAIN])
         name = f"{self.name}.libvirtd"
         self.daemons.wait_for("its socket", self._socket.exists, name)
 

@@ -41,6 +41,13 @@ class Lab:
         """Return the host on which Nova has the server."""
         return self.hosts[self.server(server_id)[HOST]]
 
+    def root_volume(self, server_id: str) -> str | None:
+        path = f"/servers/{server_id}/os-volume_attachments"
+        for each in self.admin.nova("GET", path)["volumeAttachments"]:
+            if each["device"] == "/dev/vda":
+                return str(each["volumeId"])
+        return None
+
     def qemus(self, server_id: str) -> dict[str, Process]:
         """Return the server's QEMUs by host, whatever Nova believes."""
         return {

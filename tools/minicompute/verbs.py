@@ -14,7 +14,7 @@ from tools.minicloud.places import LOGS, MORE_PORTS, PORTS, STATE_DIR
 from tools.minicloud.verbs import do_env as do_env
 from tools.minicloud.verbs import do_status as do_status
 from tools.minicompute import ceph, cinder, glance, install, nova
-from tools.minicompute.host import KINDS
+from tools.minicompute.host import DOMAIN, KINDS
 from tools.minicompute.lab import Lab
 
 
@@ -65,7 +65,7 @@ def start(lab: Lab, args: argparse.Namespace) -> None:
     def computes() -> None:
         compute.start_nova(cloud)
         startup.together(*(host.power_on for host in lab.hosts.values()))
-        compute.enrol_hosts(admin, cloud.hosts)
+        compute.enrol_hosts(admin, cloud.hosts, DOMAIN)
 
     say(f"starting Glance, Cinder, and Nova on {', '.join(cloud.hosts)}")
     startup.together(

@@ -22,21 +22,25 @@ class Disks:
     def __init__(self, lab, stack):
         self._lab, self._stack = lab, stack
         self._ceph = stack.enter_context(
-            rados.Rados(conffile=str(lab.ceph.conf), conf={"rbd_cache": "no"})
+            rados.Rados(
+                conffile=str(lab.ceph.conf), conf={"rbd_cache": "false"}
+            )
         )
 
     def of(self, server_id):
         """Return a reader of the root disk that Nova now gives the server."""
-        server, host = self._lab.server(server_id), self._lab.host_of(server_id)
-        if volumes := server["os-extended-volumes:volumes_attached"]:
-            return self._in_rbd("volumes", f"volume-{volumes[0]['id']}")
+        if volume := self._lab.root_volume(server_id):
+            return self._in_rbd("volumes", f"volume-{volume}")
+        host = self._lab.host_of(server_id)
         if host.kind == "rbd":
             return self._in_rbd("vms", f"{server_id}_disk")
         return in_file(host.instances / server_id / "disk")
 
     def _in_rbd(self, pool, name):
         opened = contextlib.closing(self._ceph.open_ioctx(pool))
-        return functools.partial(_read, self._stack.enter_context(opened), name)
+        return functools.partial(
+            _read, self._stack.enter_context(opened), name
+        )
 
 
 def _read(pool, name, offset, length):
