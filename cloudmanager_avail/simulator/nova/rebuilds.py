@@ -97,11 +97,12 @@ class Rebuilds:
         if server is None:
             self._fail(evacuation, "error")
             return
-        sees_disk = host.sees_disks_of(records.hosts[evacuation.source])
-        if trouble := self._trouble(server, evacuation.shared, sees_disk):
+        source = records.hosts[evacuation.source]
+        claimed = host.claims_disks_of(source)
+        if trouble := self._trouble(server, evacuation.shared, claimed):
             self._fail(evacuation, trouble)
             return
-        if records.has_own_disk(server) and not sees_disk:
+        if records.has_own_disk(server) and not host.sees_disks_of(source):
             self._guests.erase(server.id, evacuation.source, host.name)
         evacuation.status, evacuation.ended_at = "done", records.now
         evacuation.succeeded = True
@@ -119,9 +120,9 @@ class Rebuilds:
         if stopped:
             self._guests.put(server.id, host.name, "stopped")
 
-    def _trouble(self, server: Server, shared: bool, sees_disk: bool) -> str:
+    def _trouble(self, server: Server, shared: bool, claimed: bool) -> str:
         records = self._records
-        if shared and not sees_disk:
+        if shared and not claimed:
             return "not_shared"
         if records.unlisted.get(server.id, Unlisted()).refusal == "key":
             return "key"

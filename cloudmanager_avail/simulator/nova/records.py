@@ -64,6 +64,7 @@ class Host:
     zone: str = "nova"
     aggregates: Collection[str] = ()
     #: Hosts with the same word see each other's disks. Empty is local disks.
+    #: A word that begins with `rbd` is a Ceph pool, and any other a folder.
     disks: str = ""
     ironic: bool = False
     #: What waits on the bus for its nova-compute to return: evacuations to
@@ -77,6 +78,10 @@ class Host:
 
     def sees_disks_of(self, other: "Host") -> bool:
         return self is other or bool(self.disks and self.disks == other.disks)
+
+    def claims_disks_of(self, other: "Host") -> bool:
+        """What it tells Nova. A host on RBD says yes without looking."""
+        return self.sees_disks_of(other) or self.disks.startswith("rbd")
 
 
 @dataclass(frozen=True)

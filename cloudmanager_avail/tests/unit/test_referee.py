@@ -235,6 +235,13 @@ def test_an_approval_that_does_nothing_is_caught(run, monkeypatch):
             "hosts: {c1: [local_disk], c2: {servers: 0, disks: local}, c3: 0}",
             [DIES],
         ),
+        (
+            # Nova is asked to check here, but a host on RBD always passes.
+            "shared_disk_hosts_is_right",
+            "config: {host_tasks: {shared_disk_hosts: '*'}}\n"
+            "hosts: {c1: [local_disk], c2: {servers: 0, disks: rbd}}",
+            [DIES],
+        ),
     ],
 )
 def test_harm_under_a_false_assumption_is_counted_by_name(
