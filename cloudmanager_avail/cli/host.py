@@ -62,6 +62,13 @@ class Restore(Command):
             state = "forced down" if service.forced_down else "disabled"
             self.say(f"{host} is restored, but an operator has it {state}.")
         for server in servers:
+            if server.vm_state == "active" and not server.shut_down:
+                self.say(
+                    f"Perhaps not running: {server.name} ({server.id}) was on "
+                    f"{host} when it lost power. Nova may show its old state "
+                    "for some minutes; a hard reboot starts it."
+                )
+                continue
             state = (
                 "shut down" if server.vm_state == "active" else server.vm_state
             )

@@ -51,7 +51,7 @@ def power(
 def restore(
     site: Site, typed: str, wait: float, requests_cleared: bool
 ) -> tuple[Service, list[Server]]:
-    """Return its service afterwards, and the servers that do not run."""
+    """Return its service afterwards, and the servers that may not run."""
     host, nova = site.host(typed, need_nova=True), site.nova
     servers = undo_recovery(site.journal, nova, host, wait, requests_cleared)
     return next(s for s in nova.services() if s.host == host), servers

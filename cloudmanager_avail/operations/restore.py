@@ -20,7 +20,11 @@ def undo_recovery(
     wait: float,
     cleared: bool = False,
 ) -> list[Server]:
-    """Undo what we did in Nova; return the servers that are not running."""
+    """Undo what we did in Nova; return the servers that may not run.
+
+    One that still shows as running was left on the host when it lost power.
+    Nova corrects that only at its next power sync, after the host's return.
+    """
     incidents = journal.incidents(closed_too=True, host=host)
     if incidents:
         refuse_during_recovery(incidents[0])
@@ -32,13 +36,18 @@ def undo_recovery(
     if ours:
         _undo(journal, nova, ours, wait)
     servers = {server.id: server for server in servers_on(nova, host)}
-    for move in journal.history(str((ours or fenced)[0].id))[2]:
+    incident = (ours or fenced)[0]
+    moves = journal.history(str(incident.id))[2]
+    cut = {m.server_id for m in moves if incident.fenced} & servers.keys()
+    for move in moves:
         if move.server_id not in servers and (
             found := nova.server(move.server_id)
         ):
             servers[found.id] = found
     return [
-        s for s in servers.values() if s.vm_state != "active" or s.shut_down
+        s
+        for s in servers.values()
+        if s.vm_state != "active" or s.shut_down or s.id in cut
     ]
 
 

@@ -165,3 +165,24 @@ def test_simulate_uses_the_operators_limits_and_none_of_their_things(
     told = cli(allowed, "simulate", scenario).stdout
     assert "Powered off: c1. Servers moved: 3." in told
     assert not (tmp_path / "state").exists()
+
+
+def test_restore_names_a_server_that_nova_still_shows_running(
+    config, api, tmp_path, stack
+):
+    path = config(api.section, {"node_tracker": {"loop_time": 0.3}})
+    argv = [*command("controller"), f"--config-file={path}"]
+    controller = stack.enter_context(Daemon(argv, tmp_path / "log"))
+    host = "c1.example.org"
+    with api.lock:
+        left = api.cloud.add_server(host, boots_from_volume=False)
+        api.cloud.set_reporting(host, False)
+    for order in ("approve", "confirm-off"):
+        controller.wait_for_log(f"`incident {order} 1`")
+        cli(path, "incident", order, 1)
+    controller.wait_for_log("recovery ended: 1 moved, 1 left")
+    with api.lock:
+        api.cloud.set_reporting(host, True)
+    _, doubt = cli(path, "host", "restore", host).stdout.splitlines()
+    assert doubt.startswith("Perhaps not running")
+    assert left in doubt
