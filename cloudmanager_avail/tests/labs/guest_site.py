@@ -9,6 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from cloudmanager_avail.tests import ceph
 from cloudmanager_avail.tests.helpers import (
     CHECK,
     CHECKOUT,
@@ -47,12 +48,25 @@ def running_lab(*options):
 
     try:
         minicompute("up", f"--port={PORT}", *options)
-        yield Lab(directory)
+        lab = Lab(directory)
+        add_records_pool(lab.ceph)
+        yield lab
     finally:
         minicompute("down")
         for log in sorted(directory.glob("log/*.log")):
             print(log_tail(log, 15))
         shutil.rmtree(directory)
+
+
+def add_records_pool(cluster):
+    """Each side gets the least rights that the manual asks for."""
+    cluster.add_pool("avail", "cloudmanager-avail")
+    for side, prefix in (
+        ("agent", "hosts/"),
+        ("controller", "cloudmanager-avail.storage"),
+    ):
+        osd = f"allow r pool=avail, allow w pool=avail object_prefix {prefix}"
+        cluster.add_key(f"client.avail-{side}", mon="allow r", osd=osd)
 
 
 def reset(lab):
@@ -124,11 +138,7 @@ class Site:
     def __init__(self, lab, directory, stack, *layers):
         self.lab, self._directory, self._stack = lab, directory, stack
         self._disks = Disks(lab, stack)
-        self._layers = [
-            self._storage(),
-            {"metrics": {"enabled": False}},
-            *layers,
-        ]
+        self._layers = [{"metrics": {"enabled": False}}, *layers]
         self.config = write_config(
             directory / "controller.conf",
             {
@@ -138,14 +148,12 @@ class Site:
                 "power:lab": {"agent": lab.fence_agent, "plug": "{host}"},
                 "nova": lab.cloud.credentials("admin", "admin"),
             },
+            self._storage("controller"),
             *self._layers,
         )
 
-    def _storage(self):
-        root = self._directory / "ceph"
-        return {
-            "storage:ceph": {"compute_path": root, "controller_path": root}
-        }
+    def _storage(self, side):
+        return {"storage:ceph": ceph.section(self.lab.ceph, side)}
 
     def boot(self, **servers):
         """Take each name's host, or its host and options; return guests."""
@@ -175,7 +183,7 @@ class Site:
             "agent": {"connection_uri": host.uri},
         }
         path = self._directory / f"{host.name}.conf"
-        write_config(path, *self._layers, own)
+        write_config(path, self._storage("agent"), *self._layers, own)
         name, daemons = f"{host.name}.agent", self.lab.daemons
         daemons.log(name).unlink(missing_ok=True)
         paths = [str(CHECKOUT), *filter(None, [os.environ.get("PYTHONPATH")])]

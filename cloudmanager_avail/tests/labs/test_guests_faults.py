@@ -20,6 +20,7 @@ from tools.minicompute import guest as image
 from tools.minicompute.ceph import CAPABILITIES, USER
 
 pytestmark = pytest.mark.slow
+TASK = "OS-EXT-STS:task_state"
 ON_VOLUME = {"on_volume": True}
 
 
@@ -39,6 +40,11 @@ def make_site(lab, tmp_path):
 @pytest.fixture
 def site(make_site):
     return make_site()
+
+
+def hard_reboot(lab, guest):
+    reboot = {"reboot": {"type": "HARD"}}
+    lab.admin.nova("POST", f"/servers/{guest.id}/action", reboot)
 
 
 def assert_resumed(guest, boots=2):
@@ -81,15 +87,17 @@ def test_hosts_that_return_harm_no_disk(site, lab):
     for guest in (local, *guests.values()):
         guest.witness()
     site.wait_for_log("recovery ended", times=3)
-    for name in dead:
-        site.restore(name)
+    said = "".join(site.restore(name).stdout for name in dead)
+    assert local.id in said
+    assert not any(guest.id in said for guest in guests.values())
     for guest in guests.values():
         assert_resumed(guest)
         assert list(lab.qemus(guest.id)) == [guest.host.name]
         assert guest.host != guest.first_host
     # By default Nova starts no guest when its host boots.
-    site.wait_for_status(local, "SHUTOFF")
-    site.act(local, "os-start", "ACTIVE")
+    assert lab.qemus(local.id) == {}
+    wait_until(lambda: not lab.server(local.id)[TASK], PATIENCE)
+    hard_reboot(lab, local)
     assert_resumed(local)
 
 
@@ -185,8 +193,7 @@ def test_a_key_that_may_not_blocklist_leaves_an_active_guest_stuck(site, lab):
         assert guest.boots_seen() == 1
     finally:
         allow()
-    reboot = {"reboot": {"type": "HARD"}}
-    lab.admin.nova("POST", f"/servers/{guest.id}/action", reboot)
+    hard_reboot(lab, guest)
     assert_resumed(guest)
 
 
