@@ -137,7 +137,7 @@ def test_a_lock_that_lingers_delays_a_guest_and_costs_no_data(
     ]
     with Daemon(holder, tmp_path / "holder.log"):
         site.wait_for_status(guest, "ERROR")
-        assert "lock" in lab.server(guest.id)["fault"]["message"]
+        assert '"write" lock' in lab.server(guest.id)["fault"]["details"]
     site.wait_for_log("recovery ended: 1 moved")
     assert_resumed(guest)
 
@@ -198,16 +198,14 @@ def test_a_key_that_may_not_blocklist_leaves_an_active_guest_stuck(site, lab):
 
 
 def test_only_a_root_volume_frees_a_server_that_shows_an_image(site, lab):
-    def volume(**fields):
-        usual = {"destination_type": "volume", "volume_size": 1}
-        return {"block_device_mapping_v2": [usual | fields]}
-
+    root = {"boot_index": 0, "source_type": "image", "uuid": IMAGE_ID}
+    blank = {"boot_index": -1, "source_type": "blank"}
+    volume = {"destination_type": "volume", "volume_size": 1}
+    local = {"destination_type": "local"}
+    disks = "block_device_mapping_v2"
     guests = site.boot(
-        root=(
-            "local-1",
-            volume(boot_index=0, source_type="image", uuid=IMAGE_ID),
-        ),
-        data=("local-1", volume(boot_index=-1, source_type="blank")),
+        root=("local-1", {disks: [root | volume]}),
+        data=("local-1", {disks: [root | local, blank | volume]}),
     )
     assert all(lab.server(each.id)["image"] for each in guests.values())
     site.start()
