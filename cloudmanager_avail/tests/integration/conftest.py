@@ -27,12 +27,6 @@ def pytest_collection_modifyitems(items):
         item.add_marker(pytest.mark.xdist_group("apart" if apart else "cloud"))
 
 
-def pytest_terminal_summary(terminalreporter):
-    for report in terminalreporter.getreports("passed"):
-        for name, value in report.user_properties:
-            terminalreporter.write_line(f"{name}: {value}")
-
-
 @pytest.fixture
 def rig(tmp_path):
     with contextlib.ExitStack() as stack:
