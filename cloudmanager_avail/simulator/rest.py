@@ -43,11 +43,14 @@ def _is_at_rest(world: World, quiet_for: float) -> bool:
 
 def _stays(world: World, incident: Row, quiet_for: float) -> bool:
     state, cause = incident["state"], incident["cause"]
+    # After an outage of its storage, a waiting host is checked anew.
+    if state in ("waiting", "watching") and incident["verdict"] == "pending":
+        return False
     if state == "waiting":
         broken = world.datacenter.machines[incident["host"]].device != "ok"
         return cause != "retry" and (broken or quiet_for > _LONGEST_PAUSE)
     if state == "watching":
-        return incident["verdict"] != "pending" and cause not in ("", "others")
+        return cause not in ("", "others")
     if state == "evacuating":
         causes = {
             move["cause"]
