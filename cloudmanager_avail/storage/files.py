@@ -11,7 +11,7 @@ from cloudmanager_avail.storage import names, record
 from cloudmanager_avail.storage.delegations import open_unlent
 from cloudmanager_avail.storage.names import HOSTS as HOSTS
 from cloudmanager_avail.storage.names import MARKER as MARKER
-from cloudmanager_avail.storage.record import Problem, Record, Unreadable
+from cloudmanager_avail.storage.record import Problem, Unreadable
 
 # Any compute host can put a link or a FIFO in a record's place.
 _WARY = os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
@@ -63,10 +63,6 @@ def recorded_hosts(root: Path) -> list[str]:
     return names.hosts_of(os.listdir(root / HOSTS))
 
 
-def write_record(root: Path, content: Record) -> None:
-    write(root, content.host, record.encode(content))
-
-
 def write(root: Path, host: str, data: bytes) -> None:
     """Overwrite in place: a rename would hide behind NFS's name cache."""
     check_marker(root)
@@ -105,10 +101,6 @@ def _write(root: Path, host: str, data: bytes) -> None:
         if info.st_size > len(data):
             os.ftruncate(fd, len(data))
         os.fsync(fd)
-
-
-def read_record(root: Path, host: str) -> Record:
-    return record.fetch(lambda name: read(root, name), host)
 
 
 def read(root: Path, host: str) -> bytes:

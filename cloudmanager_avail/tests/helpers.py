@@ -15,9 +15,10 @@ from pathlib import Path
 
 from cloudmanager_avail.conf.load import load
 from cloudmanager_avail.model.hosts import HostSet
+from cloudmanager_avail.storage import files
 from cloudmanager_avail.storage.base import Section
 from cloudmanager_avail.storage.directory import Directory
-from cloudmanager_avail.storage.record import Record
+from cloudmanager_avail.storage.record import Record, encode, fetch
 from cloudmanager_avail.storage.sections import Storage
 
 CHECKOUT = Path(__file__).parents[2]
@@ -56,6 +57,14 @@ def record(host="c1", sequence=1, **fields):
         "domains": {},
     }
     return Record(host=host, sequence=sequence, **usual | fields)
+
+
+def write_record(root, content):
+    files.write(root, content.host, encode(content))
+
+
+def read_record(root, host):
+    return fetch(lambda name: files.read(root, name), host)
 
 
 def storage_at(root, timeout=5):

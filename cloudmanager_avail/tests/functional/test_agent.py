@@ -15,6 +15,7 @@ from cloudmanager_avail.tests.helpers import (
     cli_json,
     command,
     install_plugin,
+    read_record,
     wait_until,
 )
 
@@ -60,7 +61,7 @@ def start(tmp_path, config, domains, stack):
 def written(root, condition=lambda record: True):
     def look():
         with contextlib.suppress(Unreadable):
-            found = files.read_record(root, "c1")
+            found = read_record(root, "c1")
             return condition(found) and found
 
     return wait_until(look)

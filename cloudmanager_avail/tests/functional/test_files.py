@@ -12,9 +12,11 @@ from cloudmanager_avail.storage.directory import Directory
 from cloudmanager_avail.storage.record import Unreadable, encode
 from cloudmanager_avail.tests.helpers import (
     cli_json,
+    read_record,
     record,
     storage_at,
     wait_until,
+    write_record,
 )
 
 
@@ -22,11 +24,11 @@ def test_a_record_is_overwritten_in_place_and_readable_by_others(root):
     path = root / "hosts/c1.json"
     umask = os.umask(0o077)
     try:
-        files.write_record(root, record("C1", domains={"a": "running"}))
+        write_record(root, record("C1", domains={"a": "running"}))
     finally:
         os.umask(umask)
     before = path.stat()
-    files.write_record(root, record("C1", 2))
+    write_record(root, record("C1", 2))
     assert path.read_bytes() == encode(record("C1", 2))
     assert (path.stat().st_ino, before.st_mode & 0o777) == (
         before.st_ino,
@@ -37,7 +39,7 @@ def test_a_record_is_overwritten_in_place_and_readable_by_others(root):
 def test_nothing_is_written_without_the_marker(root):
     (root / files.MARKER).unlink()
     with pytest.raises(Unreadable, match="not mounted"):
-        files.write_record(root, record())
+        write_record(root, record())
     assert os.listdir(root / "hosts") == []
 
 
@@ -47,11 +49,11 @@ def test_a_write_that_fsync_refuses_has_failed(root, monkeypatch):
 
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(OSError, match="No space"):
-        files.write_record(root, record())
+        write_record(root, record())
 
 
 def test_a_stale_handle_is_opened_again(root, monkeypatch):
-    files.write_record(root, record())
+    write_record(root, record())
     real_read = os.read
 
     def stale_once(_fd, _size):
@@ -59,21 +61,21 @@ def test_a_stale_handle_is_opened_again(root, monkeypatch):
         raise OSError(errno.ESTALE, "Stale file handle")
 
     monkeypatch.setattr(os, "read", stale_once)
-    assert files.read_record(root, "c1") == record()
+    assert read_record(root, "c1") == record()
 
 
 @pytest.mark.parametrize("host", ["../../c1", "a/b", "..", "a\nb"])
 def test_a_hosts_name_stays_a_name(root, host):
-    files.write_record(root, record(host))
+    write_record(root, record(host))
     assert len(os.listdir(root / "hosts")) == 1
-    assert files.read_record(root, host).host == host
+    assert read_record(root, host).host == host
 
 
 def test_the_writer_follows_no_link(root, tmp_path):
     (tmp_path / "precious").write_text("keep")
     (root / "hosts/c1.json").symlink_to(tmp_path / "precious")
     with pytest.raises(Unreadable):
-        files.write_record(root, record())
+        write_record(root, record())
     assert (tmp_path / "precious").read_text() == "keep"
 
 

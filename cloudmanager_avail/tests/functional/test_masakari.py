@@ -8,7 +8,7 @@ import pytest
 
 from cloudmanager_avail.masakari import opinion
 from cloudmanager_avail.storage import files
-from cloudmanager_avail.tests.helpers import cli, record
+from cloudmanager_avail.tests.helpers import cli, record, write_record
 
 MASAKARI_CONF = """\
 [DEFAULT]
@@ -42,7 +42,7 @@ def keep_writing(root, stack):
         def write():
             for sequence in itertools.count(1):
                 written = record(host, sequence, interval=0.3, **fields)
-                files.write_record(root, written)
+                write_record(root, written)
                 if stopped.wait(0.05):
                     return
 
@@ -71,7 +71,7 @@ def test_any_record_that_advances_stops_it(ask, keep_writing, fields, words):
 
 @pytest.mark.parametrize("witness", [False, True])
 def test_a_stale_record_needs_a_witness(ask, root, keep_writing, witness):
-    files.write_record(root, record("c1", interval=0.1))
+    write_record(root, record("c1", interval=0.1))
     if witness:
         keep_writing("c2")
     dead, why = ask()
@@ -89,16 +89,16 @@ def test_no_record_stops_it(ask, keep_writing):
 def test_it_waits_for_a_dead_hosts_hung_file(
     ask, root, keep_writing, monkeypatch
 ):
-    files.write_record(root, record("c1", interval=0.1))
+    write_record(root, record("c1", interval=0.1))
     keep_writing("c2")
-    read, released = files.read_record, time.monotonic() + 4
+    read, released = files.read, time.monotonic() + 4
 
     def hanging(root, host):
         if host == "c1":
             time.sleep(max(released - time.monotonic(), 0))
         return read(root, host)
 
-    monkeypatch.setattr(files, "read_record", hanging)
+    monkeypatch.setattr(files, "read", hanging)
     assert ask()[0] is True
 
 

@@ -8,12 +8,13 @@ import sqlite3
 from cloudmanager_avail.conf import nova, policy
 from cloudmanager_avail.conf.load import load
 from cloudmanager_avail.power.devices import Devices
-from cloudmanager_avail.storage import files, sections
+from cloudmanager_avail.storage import sections
 from cloudmanager_avail.tests.helpers import (
     RELEASED,
     assert_contains,
     cli,
     cli_json,
+    read_record,
 )
 from cloudmanager_avail.tests.unit.queries import evacuated, moves, standing
 
@@ -55,7 +56,7 @@ def test_a_recovery_that_it_began_is_finished(config, tmp_path, make_world):
 def test_its_storage_is_read_as_it_is(config, root):
     shutil.rmtree(root)
     shutil.copytree(RELEASED / "storage", root)
-    record = files.read_record(root, "c1")
+    record = read_record(root, "c1")
     assert (record.sequence, [*record.domains.values()]) == (5, ["running"])
     assert cli_json(config(), "check", "c1", status=3)["reason"] == "stale"
 

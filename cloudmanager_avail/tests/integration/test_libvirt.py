@@ -15,6 +15,7 @@ from cloudmanager_avail.tests.helpers import (
     Daemon,
     cli_json,
     command,
+    read_record,
     wait_until,
     write_config,
 )
@@ -94,7 +95,7 @@ def test_the_share_follows_real_guests(tmp_path, stack):
 
     def check(status, *states):
         def recorded():
-            return sorted(files.read_record(root, "c1").domains.values())
+            return sorted(read_record(root, "c1").domains.values())
 
         wait_until(lambda: recorded() == sorted(states), describe=recorded)
         found = cli_json(config, "check", "c1", status=status)

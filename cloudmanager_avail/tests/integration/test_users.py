@@ -20,9 +20,11 @@ from cloudmanager_avail.tests.helpers import (
     Daemon,
     examples_in,
     load_config,
+    read_record,
     record,
     storage_at,
     wait_until,
+    write_record,
 )
 
 GID = 42600
@@ -50,7 +52,7 @@ def as_user(uid, gid, work, *arguments):
 def write(root, sequence):
     """Return the error's text, if there is one."""
     try:
-        return files.write_record(root, record("c1", sequence))
+        return write_record(root, record("c1", sequence))
     except (Unreadable, OSError) as error:
         return str(error)
 
@@ -78,7 +80,7 @@ def test_the_first_set_up_lets_in_the_agents_group_and_nobody_else(root):
     assert "mode 2775" in str(as_user(50001, 50001, write, root, 1))
     assert as_user(50001, GID, write, root, 2) is None
     assert as_user(50002, GID, write, root, 3) is None
-    assert as_user(50003, 50003, files.read_record, root, "c1").sequence == 3
+    assert as_user(50003, 50003, read_record, root, "c1").sequence == 3
 
 
 def test_the_packages_and_the_images_agree_on_the_group():

@@ -6,7 +6,7 @@ import os
 import pytest
 
 from cloudmanager_avail.storage import delegations, files
-from cloudmanager_avail.tests.helpers import record
+from cloudmanager_avail.tests.helpers import read_record, record, write_record
 
 PERIODS = itertools.count(-1000, -1000)
 
@@ -36,6 +36,6 @@ def test_only_nfs4_is_opened_directly(tmp_path, monkeypatch, kind, direct):
         patch.setattr(delegations, "MOUNTS", mounts)
         patch.setattr(delegations.time, "monotonic", lambda: now)
         patch.setattr(os, "open", spy)
-        files.write_record(tmp_path, record())
-        assert files.read_record(tmp_path, "c1") == record()
+        write_record(tmp_path, record())
+        assert read_record(tmp_path, "c1") == record()
     assert asked == [direct] * 3
