@@ -14,6 +14,8 @@ from cloudmanager_avail.storage.base import (
 )
 
 _PREFIX = f"{names.HOSTS}/"
+# Enough for 600 VMs. The bindings allocate all that a read asks for.
+_USUAL_BYTES = 2**15
 
 
 class Rados(StorageDriver):
@@ -98,16 +100,19 @@ class Rados(StorageDriver):
         return names.hosts_of(key.removeprefix(_PREFIX) for key in ours)
 
     def read(self, host: str) -> bytes:
+        for length in (_USUAL_BYTES, MAX_BYTES + 1):
+            data = self._read(host, length)
+            if len(data) < length:
+                return data
+        raise Unreadable(Problem.TOO_LARGE, "the object is over 1 MiB")
+
+    def _read(self, host: str, length: int) -> bytes:
+        name = _object(host)
         try:
-            data: bytes = self._pool.call(
-                lambda io: io.read(_object(host), MAX_BYTES + 1)
-            )
+            return bytes(self._pool.call(lambda io: io.read(name, length)))
         except FileNotFoundError:
             self.check_marker()
             raise Unreadable(Problem.MISSING, "there is no record") from None
-        if len(data) > MAX_BYTES:
-            raise Unreadable(Problem.TOO_LARGE, "the object is over 1 MiB")
-        return data
 
     def write(self, host: str, data: bytes) -> None:
         # Only once: nothing can be unmounted, and the marker's placement group
