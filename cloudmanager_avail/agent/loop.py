@@ -33,9 +33,9 @@ LOG = logging.getLogger(__name__)
 class _Lane:
     """Repeats one call that may hang, on a thread of its own."""
 
-    def __init__(self, subject: str, work: Callable[[], None]) -> None:
+    def __init__(self, fault: Fault, work: Callable[[], None]) -> None:
         self._work = work
-        self._fault = Fault(LOG, subject, STORAGE_CAUSES)
+        self._fault = fault
         self._busy_since: float | None = None
         self.tried = threading.Event()
 
@@ -90,7 +90,7 @@ class Agent:
             ", ".join(self._storages),
             interval,
         )
-        asking = _Lane("Reading the hypervisor", self._ask)
+        asking = _Lane(Fault(LOG, "Reading the hypervisor"), self._ask)
         start_thread(asking.run, interval, self._stopped)
         # So that the first record need not call the hypervisor silent.
         asking.tried.wait(interval)
@@ -135,7 +135,8 @@ class Agent:
             driver.write(host, encode(self._record(next(sequence))))
             rivals.wrote()
 
-        return _Lane(f"Writing to storage {name}", write)
+        subject = f"Writing to storage {name}"
+        return _Lane(Fault(LOG, subject, STORAGE_CAUSES), write)
 
     def _record(self, sequence: int) -> Record:
         now = time.monotonic()

@@ -2,11 +2,14 @@
 
 import contextlib
 
+import pytest
+
 from cloudmanager_avail.storage import files
 from cloudmanager_avail.tests.helpers import CHECK, wait_until
 from cloudmanager_avail.tests.integration.rig import CRASHED
 
 
+@pytest.mark.slow
 def test_doctor_names_each_mistake_and_is_clean_without(rig):
     rig.layers.append({CHECK: {"blind_grace": 180}})
     rig.boot("compute-1", 2)

@@ -37,7 +37,9 @@ def git(_directory):
     return f"git+file://{CHECKOUT}"
 
 
-@pytest.mark.parametrize("source", [wheel, git])
+@pytest.mark.parametrize(
+    "source", [wheel, pytest.param(git, marks=pytest.mark.slow)]
+)
 def test_a_clean_install_runs_the_demo_and_a_plug_in(
     tmp_path, monkeypatch, source
 ):

@@ -3,6 +3,8 @@
 import time
 from collections import Counter
 
+import pytest
+
 from cloudmanager_avail.tests.helpers import wait_until
 from tools.minicloud import backends, processes
 
@@ -10,6 +12,7 @@ from tools.minicloud import backends, processes
 LONG_ENOUGH = 6
 
 
+@pytest.mark.slow
 def test_a_live_host_is_spared_until_its_agent_dies_too(rig):
     rig.boot("compute-1", 2)
     controller = rig.start_all()

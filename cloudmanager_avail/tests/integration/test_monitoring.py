@@ -31,6 +31,7 @@ def test_the_alert_rules_pass_their_tests():
     promtool("test", "rules", RULES / "alerts-test.yml")
 
 
+@pytest.mark.slow
 def test_prometheus_sees_a_recovery(rig):
     port, web = free_port(), free_port()
     rig.layers.append({"metrics": {"enabled": True, "port": port}})

@@ -154,6 +154,7 @@ def test_a_fence_agents_bad_arguments_do_not_read_as_off(config):
     )
 
 
+@pytest.mark.slow
 def test_a_device_of_some_other_machine_halts_the_recovery(rig):
     rig.boot("compute-1", 1)
     rig.start_agent("compute-1", state=CRASHED)

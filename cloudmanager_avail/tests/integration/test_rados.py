@@ -32,7 +32,8 @@ def cluster(rig, tmp_path):
     with ceph.set_up(tmp_path / "ceph", 26380) as made:
         del rig.layers[0]["storage:nfs1"]
         rig.layers.append({"storage:ceph": ceph.section(made, "controller")})
-        typed, _, said = examples_in(ceph.PAGE, "console")[-1].partition("\n")
+        example = examples_in(ceph.PAGE, "console")[-1].strip()
+        typed, _, said = example.partition("\n")
         assert rig.cli(*typed.split()[2:]).stdout.split() == said.split()
         yield made
 

@@ -95,6 +95,7 @@ def test_nova_runs_a_queued_start_on_the_host_that_the_server_has_left(rig):
     assert rig.placement()[server][0] != "compute-1"
 
 
+@pytest.mark.slow
 def test_a_host_does_not_return_until_its_queued_start_is_cleared(rig):
     server = queue_a_start(rig)
     rig.start_agents()

@@ -136,6 +136,7 @@ def test_each_kind_of_server_and_the_hosts_return(rig):
     wait_until(lambda: rig.json("incident", "list") == [])
 
 
+@pytest.mark.slow
 def test_a_reserve_is_powered_on_when_capacity_runs_out(rig):
     # A fake host has 800,000 MB, so it holds one of these.
     flavor = {"name": "whole", "vcpus": 1, "ram": 500_000, "disk": 1}
