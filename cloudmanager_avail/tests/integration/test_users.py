@@ -1,5 +1,6 @@
 """The agent under ids of its own, after the manual's own commands."""
 
+import codecs
 import multiprocessing
 import os
 import shutil
@@ -34,6 +35,10 @@ def commands_in(page, *programs):
     text = "".join(examples_in(page, "console")).replace("\\\n", "")
     lines = (line.split()[1:] for line in text.splitlines())
     return [words for words in lines if words and words[0] in programs]
+
+
+# Loaded now, since another user may be unable to read this Python's library.
+codecs.lookup("utf-8-sig")
 
 
 def as_user(uid, gid, work, *arguments):
