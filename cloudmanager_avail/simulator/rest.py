@@ -43,8 +43,9 @@ def _is_at_rest(world: World, quiet_for: float) -> bool:
 
 def _stays(world: World, incident: Row, quiet_for: float) -> bool:
     state, cause = incident["state"], incident["cause"]
-    # After an outage of its storage, a waiting host is checked anew.
-    if state in ("waiting", "watching") and incident["verdict"] == "pending":
+    # After an outage of its storage, a lost host is checked anew.
+    checked = state in ("watching", "held", "waiting")
+    if checked and incident["verdict"] == "pending":
         return False
     if state == "waiting":
         broken = world.datacenter.machines[incident["host"]].device != "ok"
