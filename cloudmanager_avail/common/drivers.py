@@ -11,6 +11,7 @@ CHECK = "cloudmanager.availability_check"
 HYPERVISOR = "cloudmanager.hypervisor"
 POWER = "cloudmanager.power"
 STORAGE = "cloudmanager.storage"
+WITNESS = "cloudmanager.witness"
 
 
 def load(namespace: str, name: str, option: str) -> Any:

@@ -69,6 +69,15 @@ class Server:
 
 
 @dataclass(frozen=True, slots=True)
+class Guest:
+    """A server that should be running, as a witness needs to know it."""
+
+    id: str
+    #: The ids of its Cinder volumes, in no order.
+    volumes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class ServerAction:
     """Nova's record of one request about a server, such as `stop`."""
 
