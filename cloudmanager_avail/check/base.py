@@ -6,21 +6,26 @@ from dataclasses import dataclass, field
 
 from oslo_config import cfg
 
+from cloudmanager_avail.model.cloud import Guest as Guest
 from cloudmanager_avail.model.verdict import PENDING as PENDING
 from cloudmanager_avail.model.verdict import Evidence as Evidence
 from cloudmanager_avail.model.verdict import Kind as Kind
 from cloudmanager_avail.model.verdict import Reason as Reason
+from cloudmanager_avail.model.verdict import Saw as Saw
+from cloudmanager_avail.model.verdict import Testimony as Testimony
 from cloudmanager_avail.model.verdict import Verdict as Verdict
 
 
 @dataclass(frozen=True, slots=True)
 class Suspect:
     host: str
-    #: When it went down, on the caller's monotonic clock. A new value starts
-    #: a new check.
+    #: When it went down or fell silent, on the caller's monotonic clock. A
+    #: new value starts a new check.
     since: float
     #: The servers that Nova holds as active on it; None if that is not known.
     expected: Set[str] | None = None
+    #: It is not down yet, but the driver has named it in `fallen_silent`.
+    early: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,12 +41,25 @@ class StorageHealth:
 
 
 @dataclass(frozen=True, slots=True)
+class WitnessHealth:
+    name: str
+    #: False while it fails, or hears no host.
+    works: bool
+    #: Of the hosts that are up.
+    heard_hosts: int
+    silent_hosts: int
+
+
+@dataclass(frozen=True, slots=True)
 class Readiness:
     """What would keep the driver from giving a second opinion now."""
 
     #: Hosts that are up but cannot be heard, each with the reason.
     unheard: Mapping[str, str] = field(default_factory=dict)
     storages: Sequence[StorageHealth] = ()
+    #: Hosts that are up, and give some sign of life.
+    heard: Set[str] = frozenset()
+    witnesses: Sequence[WitnessHealth] = ()
 
 
 class CheckDriver(abc.ABC):
@@ -81,6 +99,22 @@ class CheckDriver(abc.ABC):
         evacuation begins only if that is `lost`.
         """
         return False
+
+    def fallen_silent(self) -> Mapping[str, float]:
+        """Return hosts that are worth checking before Nova shows them down.
+
+        Each comes with the latest moment at which it may have been heard.
+        """
+        return {}
+
+    def wants_listed(self, now: float) -> str | None:
+        """Return a host, up or down, for which to call `take_guests`."""
+        return None
+
+    def take_guests(  # noqa: B027
+        self, host: str, guests: Sequence[Guest], asked_at: float
+    ) -> None:
+        """Take the VMs that Nova, asked at that moment, expects to run."""
 
     def readiness(self, now: float) -> Readiness:
         """Asked every few seconds, for alerts and metrics."""

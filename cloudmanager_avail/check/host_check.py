@@ -1,4 +1,4 @@
-"""The check of one down host: when to read, and what the reads mean."""
+"""The record of one down host: when to read, and what the reads mean."""
 
 import marshal
 from collections import deque
@@ -10,7 +10,9 @@ from cloudmanager_avail.check.base import (
     Evidence,
     Kind,
     Reason,
+    Saw,
     Suspect,
+    Testimony,
     Verdict,
 )
 from cloudmanager_avail.check.record_history import NEVER, RecordHistory
@@ -18,10 +20,22 @@ from cloudmanager_avail.check.share import of_another_machine, share
 from cloudmanager_avail.check.silence import Signs, Silence, advance
 from cloudmanager_avail.check.storage_patrol import StoragePatrol
 from cloudmanager_avail.model.settings import CheckSettings
+from cloudmanager_avail.model.verdict import RECORD
 from cloudmanager_avail.storage.reader import Read
 from cloudmanager_avail.storage.record import Problem, Record
 
 _EVIDENCE_PER_STORAGE = 12
+_SAW: Mapping[str, Saw] = {
+    Reason.RUNNING: Saw.RUNNING,
+    Reason.BELOW_RATE: Saw.BELOW_RATE,
+    Reason.NO_STORAGE: Saw.NOTHING_TO_ASK,
+    Reason.HYPERVISOR_SILENT: Saw.HOST_ANSWERS,
+    Reason.TWO_WRITERS: Saw.HOST_ANSWERS,
+    Reason.NEWER_FORMAT: Saw.HOST_ANSWERS,
+}
+_NO_STORAGE = Verdict(
+    Kind.LOST, Reason.NO_STORAGE, "no storage is assigned to it"
+)
 
 
 class _Fresh:
@@ -49,7 +63,6 @@ class _StorageReads:
         self.count = 0
         self.awaited = False
         self.fresh: _Fresh | None = None
-        self.hung_since: float | None = None
 
 
 class HostCheck:
@@ -78,6 +91,8 @@ class HostCheck:
         self._testifying: list[str] = []
         # Thousands of checks are asked on every tick, mostly with no news.
         self._judged_for: Suspect | None = None
+        self._down_at = suspect.since
+        self._told: tuple[Verdict, Silence, Testimony] | None = None
 
     @property
     def storages(self) -> Iterator[str]:
@@ -102,10 +117,6 @@ class HostCheck:
         known = reads.history.run is not None
         reads.count += 1
         advanced = reads.history.add(read)
-        if read.problem is not Problem.HUNG:
-            reads.hung_since = None
-        elif reads.hung_since is None:
-            reads.hung_since = read.started
         if read.record is None:
             result, detail = str(read.problem), read.detail
         else:
@@ -131,17 +142,42 @@ class HostCheck:
         return False if self.has_looked(since) and settled else None
 
     def verdict(self, now: float) -> Verdict:
-        if not self._storages:
-            return Verdict(
-                Kind.LOST, Reason.NO_STORAGE, "no storage is assigned to it"
-            )
+        if self.suspect.early:
+            self._down_at = now
         fresh = [reads for reads in self._storages.values() if reads.fresh]
-        if not fresh:
+        if not self._storages:
+            self._verdict = _NO_STORAGE
+        elif not fresh:
             self._verdict = self._judge_silence(now)
         elif self._judged_for is not self.suspect:
             self._verdict = self._judge_writer(fresh)
         self._judged_for = self.suspect
         return self._verdict
+
+    def testimony(self) -> Testimony:
+        """Return the last verdict as one witness's word among others."""
+        verdict, silence = self._verdict, self._silence
+        if self._told and self._told[:2] == (verdict, silence):
+            return self._told[2]
+        saw, detail = _SAW.get(verdict.reason, Saw.BLIND), verdict.detail
+        if verdict.reason == Reason.STALE and verdict.testified:
+            saw = Saw.SILENT
+        elif verdict.kind is Kind.PENDING and silence.blind:
+            detail = "its record hangs, or no storage can testify"
+        elif verdict.kind is Kind.PENDING:
+            saw, detail = Saw.LISTENING, "its record is being read"
+        seen = self._on_patrol().values()
+        told = Testimony(
+            RECORD,
+            saw,
+            detail,
+            verdict.running,
+            verdict.expected,
+            heard_at=max((x.written_after for x in seen), default=NEVER),
+            heard_until=max((x.heard_until for x in seen), default=NEVER),
+        )
+        self._told = verdict, silence, told
+        return told
 
     def _due(self, reads: _StorageReads) -> float:
         history = reads.history
@@ -197,14 +233,16 @@ class HostCheck:
             self._silent_since = now
             for reads in all_reads:
                 reads.count = 1
-        testimony = self._testimony(now)
+        testimony = self._who_testifies(now)
         answers = set(testimony.values())
-        rounds_end = self._silent_since + settings.attempts * settings.delay
+        began = max(self._silent_since, self._down_at)
+        rounds_end = began + settings.attempts * settings.delay
         grace = settings.blind_grace
         signs = Signs(
             True in answers or (None if None in answers else False),
             self._has_written,
-            in_grace=grace > 0 and now < rounds_end + grace,
+            in_grace=(grace > 0 and now < rounds_end + grace)
+            or any(self._hangs(each, now) for each in all_reads),
             reads_spent=all(
                 each.count > settings.attempts and each.history.settled
                 for each in all_reads
@@ -235,7 +273,7 @@ class HostCheck:
             )
         return PENDING
 
-    def _testimony(self, now: float) -> dict[str, bool | None]:
+    def _who_testifies(self, now: float) -> dict[str, bool | None]:
         """A storage that the host was not writing to says nothing of it.
 
         Nor does one that has failed just where the host's record lies.
@@ -252,14 +290,16 @@ class HostCheck:
         }
 
     def _fails_at_the_record(self, reads: _StorageReads, now: float) -> bool:
+        unreachable = reads.history.problem is Problem.UNREACHABLE
+        return unreachable or self._hangs(reads, now)
+
+    def _hangs(self, reads: _StorageReads, now: float) -> bool:
         """A record that hangs may wait for a dead reader, as its writer does.
 
         Or it waits for its dead writer. Either wait ends by itself.
         """
-        since = reads.hung_since
-        if since is not None and now < since + self.settings.blind_grace:
-            return True
-        return reads.history.problem is Problem.UNREACHABLE
+        since = reads.patrol.history(self.suspect.host).hung_since
+        return since is not None and now < since + self.settings.hang_grace
 
     def _conclude(self, testifying: list[str]) -> Verdict:
         self.running = False
@@ -306,14 +346,12 @@ class HostCheck:
     def _found(
         self, kind: Kind, reason: Reason, detail: str, **facts: Any
     ) -> Verdict:
-        heard = max(t.heard_until for t in self._on_patrol().values())
         return Verdict(
             kind,
             reason,
             detail,
             attempts=max(0, *(x.count - 1 for x in self._storages.values())),
             evidence=tuple(self._evidence),
-            heard_until=heard if heard > NEVER else None,
             **facts,
         )
 

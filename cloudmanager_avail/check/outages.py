@@ -1,4 +1,4 @@
-"""When a storage was out, and so for how long its clients may stay away."""
+"""When a path was out, and so for how long its clients may stay away."""
 
 from cloudmanager_avail.storage.reader import Read
 
@@ -18,12 +18,15 @@ class Outages:
 
     def aftermath(self, now: float, longest: float) -> bool:
         """Whether one has ended so lately that a client may still be away."""
-        self._recent = [
+        self._recent = self._recent and [
             (ended, lasted)
             for ended, lasted in self._recent
             if now < ended + min(lasted, longest)
         ]
         return bool(self._recent)
+
+    def ended(self, now: float, lasted: float) -> None:
+        self._recent.append((now, lasted))
 
     def marker_read(self, read: Read) -> None:
         failed_at = self._marker_failed_at
@@ -31,7 +34,7 @@ class Outages:
             self._marker_failed_at = read.started
         elif not read.problem and failed_at is not None:
             self._marker_failed_at = None
-            self._recent.append((read.finished, read.finished - failed_at))
+            self.ended(read.finished, read.finished - failed_at)
 
     def writer_stalled(self) -> None:
         self._stalled = True
@@ -42,5 +45,5 @@ class Outages:
         With no stall, a gap only means that the controller was not reading.
         """
         if self._stalled and gap:
-            self._recent.append((now, gap))
+            self.ended(now, gap)
         self._stalled = False

@@ -20,6 +20,8 @@ class RecordHistory:
     problem: Problem | None = None
     failures: int = 0
     took: float = 0
+    #: When the first of the latest hung reads in a row began.
+    hung_since: float | None = None
     #: Of the newest valid record.
     run: str | None = None
     sequence: int = 0
@@ -43,6 +45,10 @@ class RecordHistory:
         """Return whether the read showed the record advance."""
         self.read_at, self.problem = read.started, read.problem
         self.took = read.finished - read.started
+        if read.problem is not Problem.HUNG:
+            self.hung_since = None
+        elif self.hung_since is None:
+            self.hung_since = read.started
         record = read.record
         if record is None:
             self.failures += 1

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from oslo_config import cfg
 
-from cloudmanager_avail.check.base import CheckDriver, Suspect
+from cloudmanager_avail.check.base import CheckDriver, Guest, Suspect
 from cloudmanager_avail.common import background, drivers
 from cloudmanager_avail.common.log import Fault
 from cloudmanager_avail.common.text import one_line
@@ -79,6 +79,13 @@ class Checker:
             verdicts = {suspect.host: failed for suspect in suspects}
         self.verdicts = verdicts | self._overdue(verdicts, now)
         return self.verdicts
+
+    def fallen_silent(self) -> Mapping[str, float]:
+        try:
+            return self.driver.fallen_silent()
+        except Exception as error:
+            self._fault.start(error, traceback=True)
+            return {}
 
     async def look_again(self, host: str) -> bool:
         """Return whether its verdict now rests on a look after this call."""
@@ -173,10 +180,13 @@ def check_host(
     expected: Set[str] | None = None,
     up: Set[str] = frozenset(),
     timeout: float = 3600,
+    guests: Callable[[str], Sequence[Guest] | None] | None = None,
 ) -> Verdict:
     """Block until the driver decides, taking now as the transition.
 
-    After `timeout` seconds the verdict is `unknown`.
+    After `timeout` seconds the verdict is `unknown`. `guests` gives the VMs
+    that a host should run, or None if that is not known. A witness that asks
+    about VMs needs them, for this host and for some others.
     """
     checker = Checker(driver, timeout)
     suspects = [Suspect(host, time.monotonic(), expected)]
@@ -185,4 +195,11 @@ def check_host(
         verdict = checker.check(suspects, others, time.monotonic())[host]
         if verdict.kind is not Kind.PENDING:
             return verdict
+        asked_at = time.monotonic()
+        if wanted := driver.wants_listed(asked_at):
+            found = guests(wanted) if guests else None
+            if found is None and wanted == host:
+                found = [Guest(each) for each in expected or ()]
+            if found is not None:
+                driver.take_guests(wanted, found, asked_at)
         time.sleep(_BLOCKING_TICK)

@@ -1,129 +1,165 @@
-"""The storage check driver: joins the readers to the deciding code."""
+"""The built-in check driver: asks every witness, and draws one verdict."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 
 from oslo_config import cfg
 
 from cloudmanager_avail.check.base import (
     CheckDriver,
+    Guest,
     Readiness,
     Suspect,
     Verdict,
 )
-from cloudmanager_avail.check.host_check import HostCheck
-from cloudmanager_avail.check.storage_patrol import StoragePatrol
-from cloudmanager_avail.common.log import STORAGE_CAUSES, Fault
+from cloudmanager_avail.check.case import Case
+from cloudmanager_avail.check.records import Records, open_reader
+from cloudmanager_avail.check.rosters import Roster, Rosters
+from cloudmanager_avail.check.witness_patrol import WitnessPatrol
+from cloudmanager_avail.common.log import Fault
 from cloudmanager_avail.conf import check
+from cloudmanager_avail.model.verdict import RECORD
 from cloudmanager_avail.storage import sections
-from cloudmanager_avail.storage.reader import Reader, Reads
+from cloudmanager_avail.storage.reader import Reads
+from cloudmanager_avail.witness import loading
+from cloudmanager_avail.witness.asker import Asker, Asks
+from cloudmanager_avail.witness.base import Witness
 
 LOG = logging.getLogger(__name__)
-
-
-def _reader(storage: sections.Storage) -> Reader:
-    return Reader(storage.open())
 
 
 class StorageCheck(CheckDriver):
     def __init__(
         self,
         conf: cfg.ConfigOpts,
-        reader: Callable[[sections.Storage], Reads] = _reader,
+        reader: Callable[[sections.Storage], Reads] = open_reader,
+        witnesses: Sequence[tuple[Witness, Asks]] | None = None,
     ) -> None:
+        """The simulator gives `reader` and `witnesses` of its own."""
         super().__init__(conf)
-        self._settings = check.read(conf)
-        self._storages = sections.for_controller(conf)
-        self._readers = {s.name: reader(s) for s in self._storages}
+        settings = check.read(conf)
+        if witnesses is None:
+            witnesses = [(each, Asker(each)) for each in loading.load(conf)]
+        self.records = None
+        if RECORD in settings.witnesses:
+            self.records = Records(conf, reader)
+        self._rosters = Rosters()
+        self._needs_rosters = any(each.SEES_GUESTS for each, _ in witnesses)
+        self._askers = {
+            WitnessPatrol(each, self._rosters, settings): asker
+            for each, asker in witnesses
+        }
         self._faults = {
-            name: Fault(LOG, f"Reading storage {name}", STORAGE_CAUSES)
-            for name in self._readers
+            each: Fault(LOG, f"Witness {each.witness.name}")
+            for each in self._askers
         }
-        self.patrols = {
-            s.name: StoragePatrol(self._settings) for s in self._storages
-        }
-        self._checks: dict[str, HostCheck] = {}
+        self._cases: dict[str, Case] = {}
         self._up: Set[str] = frozenset()
-        self._running_though_down: Set[str] = frozenset()
 
     def check(
         self, suspects: Sequence[Suspect], up: Set[str], now: float
     ) -> Mapping[str, Verdict]:
-        self._checks = {each.host: self._check_of(each) for each in suspects}
-        self._note_running(up, now)
-        wanted: dict[str, list[str]] = {name: [] for name in self.patrols}
-        asked: set[str] = set()
-        for host, host_check in self._checks.items():
-            asked.update(host_check.storages)
-            for name in host_check.wanted(now):
-                wanted[name].append(host)
-        for name, patrol in self.patrols.items():
-            wanted[name] += patrol.wanted(name in asked, now)
-            for read in self._readers[name].exchange(wanted[name], now):
-                patrol.add(read)
-                if read.host in self._checks:
-                    self._checks[read.host].add(name, read)
-        return {host: w.verdict(now) for host, w in self._checks.items()}
+        cases = {each.host: self._case_of(each) for each in suspects}
+        if up is not self._up or cases.keys() != self._cases.keys():
+            for patrol in self._askers:
+                patrol.expect(up, now)
+            if self._needs_rosters:
+                self._rosters.expect({*up, *cases}, now)
+        self._cases, self._up = cases, up
+        records = self.records.check(suspects, up, now) if self.records else {}
+        for patrol, asker in self._askers.items():
+            self._ask(patrol, asker, now)
+        return {h: c.verdict(records.get(h), now) for h, c in cases.items()}
 
     def has_looked(self, host: str, since: float) -> bool:
-        host_check = self._checks.get(host)
-        return host_check is not None and host_check.has_looked(since)
+        case = self._cases.get(host)
+        return case is not None and case.has_looked(since)
 
     def writes_after(self, host: str, since: float) -> bool | None:
-        host_check = self._checks.get(host)
-        return None if host_check is None else host_check.writes_after(since)
+        case = self._cases.get(host)
+        return None if case is None else case.hears_after(since)
+
+    def fallen_silent(self) -> Mapping[str, float]:
+        patrols = self.records.patrols.values() if self.records else ()
+        found: dict[str, float] = {}
+        for each in (*patrols, *self._askers):
+            for host, until in each.fallen_silent.items():
+                found[host] = max(until, found.get(host, until))
+        return found
+
+    def wants_listed(self, now: float) -> str | None:
+        return self._rosters.next_to_list(self._cases, now)
+
+    def take_guests(
+        self, host: str, guests: Sequence[Guest], asked_at: float
+    ) -> None:
+        if self._needs_rosters:
+            roster = Roster(guests, asked_at)
+            self._rosters.take(host, roster)
+            if self._rosters.of(host) is roster:
+                for patrol in self._askers:
+                    patrol.relisted(host, roster)
 
     def readiness(self, now: float) -> Readiness:
         unheard = {}
         for host in self._up:
-            silences = {
-                each.name: self.patrols[each.name].silence(host)
-                for each in self._storages
-                if host in each.hosts
-            }
-            if all(silences.values()):
-                reasons = (
-                    f"on {name} {why}" for name, why in silences.items()
-                )
-                unheard[host] = "; ".join(reasons) or "it has no storage"
-        self._log_faults()
-        health = [
-            each.health(name, now) for name, each in self.patrols.items()
-        ]
-        return Readiness(unheard, health)
+            if all(silences := list(self._silences(host))):
+                unheard[host] = "; ".join(filter(None, silences))
+        heard = {
+            host
+            for patrol in self._askers
+            for host in self._up
+            if patrol.hearings[host].hears
+        }
+        health = [patrol.health(now) for patrol in self._askers]
+        for (patrol, fault), each in zip(
+            self._faults.items(), health, strict=True
+        ):
+            if each.works:
+                fault.end()
+            else:
+                fault.start(patrol.failure or "it hears no host")
+        if self.records is None:
+            return Readiness(unheard, (), heard, health)
+        writers = self.records.writers()
+        return Readiness(
+            unheard,
+            self.records.storage_health(now),
+            heard | writers,
+            [self.records.health(writers), *health],
+        )
 
     def reconfigure(self, conf: cfg.ConfigOpts) -> None:
-        self._settings = check.read(conf)
-        for patrol in self.patrols.values():
-            patrol.settings = self._settings
-        for host_check in self._checks.values():
-            host_check.reconfigure(self._settings)
+        settings = check.read(conf)
+        for patrol in self._askers:
+            patrol.settings = settings
+        if self.records:
+            self.records.reconfigure(settings)
 
-    def _log_faults(self) -> None:
-        for name, patrol in self.patrols.items():
-            if patrol.marker and patrol.marker.problem:
-                self._faults[name].start(patrol.marker.detail)
-            else:
-                self._faults[name].end()
+    def _case_of(self, suspect: Suspect) -> Case:
+        case = self._cases.get(suspect.host)
+        if case is None or case.since != suspect.since:
+            return Case(suspect, self._askers)
+        return case
 
-    def _check_of(self, suspect: Suspect) -> HostCheck:
-        host_check = self._checks.get(suspect.host)
-        if host_check is None or host_check.suspect.since != suspect.since:
-            patrols = {
-                each.name: self.patrols[each.name]
-                for each in self._storages
-                if suspect.host in each.hosts
-            }
-            return HostCheck(suspect, patrols, self._settings)
-        host_check.suspect = suspect
-        return host_check
+    def _ask(self, patrol: WitnessPatrol, asker: Asks, now: float) -> None:
+        checks = {
+            host: case.checks[patrol]
+            for host, case in self._cases.items()
+            if patrol in case.checks
+        }
+        wanted = [q for each in checks.values() if (q := each.wanted(now))]
+        wanted += patrol.wanted(checks, now)
+        for reply in asker.exchange(wanted, now):
+            patrol.add(reply)
+            if own := checks.get(reply.question.host):
+                own.add(reply)
 
-    def _note_running(self, up: Set[str], now: float) -> None:
-        though_down = {h for h, w in self._checks.items() if w.running}
-        if up is self._up and though_down == self._running_though_down:
-            return
-        self._up, self._running_though_down = up, though_down
-        running = though_down.union(up)
-        for each in self._storages:
-            assigned = {host for host in running if host in each.hosts}
-            self.patrols[each.name].expect(assigned, now)
+    def _silences(self, host: str) -> Iterator[str | None]:
+        """Yield why each witness of the host's VMs does not hear it."""
+        if self.records:
+            yield self.records.silence(host)
+        for patrol in self._askers:
+            if patrol.witness.SEES_GUESTS:
+                why = patrol.silence(host)
+                yield why and f"{patrol.witness.name} {why}"

@@ -36,6 +36,8 @@ class StoragePatrol:
         self._outages = Outages()
         #: It is back from an outage, but some of its clients may not be.
         self.recovering = False
+        #: Hosts whose record has stopped, each with its `heard_until`.
+        self.fallen_silent: dict[str, float] = {}
 
     def expect(self, running: Set[str], now: float) -> None:
         """Set the assigned hosts that are known to be running."""
@@ -129,8 +131,11 @@ class StoragePatrol:
             self._outages.writer_advanced(now, self._unusual_gap(now))
             self._written_after = max(self._written_after, seen.written_after)
             self._advance_seen_at = now
+            self.fallen_silent.pop(read.host, None)
         elif read.host in self._running and (seen.stale or seen.problem):
             self._outages.writer_stalled()
+            if seen.heard_until > NEVER:
+                self.fallen_silent[read.host] = seen.heard_until
 
     def _unusual_gap(self, now: float) -> float:
         """Return the time since the last advance, if one is overdue."""

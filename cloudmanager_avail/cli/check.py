@@ -32,4 +32,8 @@ class Check(ShowOne):
                 map(dataclasses.asdict, verdict.evidence),
                 "{after:.1f} s {storage}: {result}, {detail}",
             ),
+            witnesses=Lines(
+                (each.as_record() for each in verdict.witnesses),
+                "{witness}: {saw}, {detail}",
+            ),
         )

@@ -58,6 +58,11 @@ def as_text(
                 f"{'':12}{read['after']:+7.1f} s  ",
                 "{storage}: {result}, {detail}".format(**read),
             )
+        for seen in (event.data or {}).get("witnesses", ()):
+            yield from wrapped(
+                f"{'':14}witness  ",
+                "{witness}: {saw}, {detail}".format(**seen),
+            )
     if moves:
         yield from ("", "Servers (out: since the host was seen down)")
     outages = _outages(events)

@@ -26,7 +26,10 @@ class _Order(Command):
 
 
 class Approve(_Order):
-    """Let held incidents be recovered, if their hosts are still lost."""
+    """Let incidents be recovered that are held, or whose verdict is unknown.
+
+    A host that is found alive meanwhile is still spared.
+    """
 
     order, done = "approve", "approved"
 

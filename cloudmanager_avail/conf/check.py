@@ -3,7 +3,16 @@
 from oslo_config import cfg
 
 from cloudmanager_avail.conf import group, types
-from cloudmanager_avail.model.settings import CheckSettings
+from cloudmanager_avail.model.settings import CheckSettings, Names
+from cloudmanager_avail.model.verdict import RECORD
+
+
+class _Names(types.Name):
+    def parse(self, text: str) -> Names:
+        if names := text.lower().replace(",", " ").split():
+            return Names(dict.fromkeys(names))
+        raise ValueError("must not be empty")
+
 
 GROUP = "extra_availability_check"
 READ_TIMEOUT = cfg.Opt(
@@ -74,7 +83,7 @@ OPTS = [
         default=0,
         help="Extra time to wait while none of a host's storages can "
         "testify, that is, shows other hosts writing. It also bounds the wait "
-        "for a record that hangs, and for late clients after an outage. "
+        "for late clients after an outage. "
         "Too low, and a healthy host that is down in Nova during a storage "
         "failover is lost. Too high, and a host that dies together with the "
         "storage waits that long.",
@@ -84,13 +93,52 @@ OPTS = [
         "patrol_interval",
         types.Seconds(most=3600),
         default=20,
-        help="How often the record of each host that is up is read, to tell "
-        "an agent that died earlier from a host that died just now. Too low "
-        "loads the storage in a large cloud. Too high, and a dead agent is "
-        "noticed late.",
+        help="How often each witness asks about each host that is up. That "
+        "tells a witness that failed earlier from a host that died just now, "
+        "and starts the check before Nova says down. Too low loads the "
+        "storage in a large cloud. Too high, and a dead agent is noticed "
+        "late, and a dead host is recovered later.",
+    ),
+    cfg.Opt(
+        "witnesses",
+        _Names(),
+        default=RECORD,
+        help="Whom the storage driver asks about a down host: record (the "
+        "agent's), rbd (the VMs' disks in Ceph; see [ceph]), tcp (see "
+        "[probe:NAME]), or other names in the entry point namespace "
+        "cloudmanager.witness. One witness alone cannot tell its own failure "
+        "from the host's.",
+    ),
+    cfg.Opt(
+        "answer_timeout",
+        types.Seconds(0.1, 60),
+        default=1,
+        help="How long a VM or a host may take to answer rbd or tcp. Too low, "
+        "and a busy host looks silent. Too high delays a recovery by twice "
+        "as much, since a host is asked just before and after its power-off.",
+    ),
+    cfg.Opt(
+        "hang_grace",
+        types.Seconds(0),
+        help="How long to wait for a record whose read hangs, unless another "
+        "witness decides. By default it is blind_grace. Below the storage's "
+        "own time-out for a dead client (90 s for NFSv4), a live host can be "
+        "lost. Too high, and a dead host whose record hangs for good waits "
+        "that long.",
+    ),
+    cfg.Opt(
+        "hold_unheard",
+        types.Flag(),
+        default=False,
+        help="Hold a lost host for an operator if no witness heard it up to "
+        "its last report to Nova, since perhaps only its agent is dead. When "
+        "False, that is done only while more than max_down_hosts are down.",
     ),
 ]
 
 
 def read(conf: cfg.ConfigOpts) -> CheckSettings:
-    return CheckSettings(**group.read(conf, GROUP, OPTS))
+    values = group.read(conf, GROUP, OPTS)
+    if values["hang_grace"] is None:
+        values["hang_grace"] = values["blind_grace"]
+    return CheckSettings(**values)

@@ -28,7 +28,9 @@ OPTS = [
         types.Count(1, 1000),
         default=3,
         help="Polls in a row that must show a host down before it is acted "
-        "on. They run alongside the check. Too low, and hosts that fail "
+        "on. They run alongside the check. At 3 or less they are not waited "
+        "for if the check has already found the host silent, and all other "
+        "hosts report or are checked too. Too low, and hosts that fail "
         "together are not counted together. Each one more can delay recovery "
         "by loop_time.",
     ),
@@ -36,11 +38,19 @@ OPTS = [
         "down_after",
         types.Seconds(0),
         default=0,
-        help="Start the check before Nova says down, once a host's report to "
-        "Nova has stood still this long; 0 waits for Nova. It needs the "
-        "check enabled. Below Nova's report_interval plus loop_time, healthy "
-        "hosts are suspected all the time. Above Nova's service_down_time it "
-        "gains nothing.",
+        help="Take a host as down before Nova does, once its report to Nova "
+        "has stood still this long and early_witnesses have lost it; 0 waits "
+        "for Nova. It needs the check enabled. It must exceed Nova's "
+        "report_interval, and with one witness that plus loop_time. Above "
+        "Nova's service_down_time it gains nothing.",
+    ),
+    cfg.Opt(
+        "early_witnesses",
+        types.Count(1, 10),
+        help="With down_after: how many witnesses must have fallen silent "
+        "together with a host's reports, for it to be recovered before Nova "
+        "says down. By default 2, or 1 if only one is configured. At 1, a "
+        "host whose agent and nova-compute stall together is powered off.",
     ),
     cfg.Opt(
         "settle_time",
@@ -67,6 +77,8 @@ def read(conf: cfg.ConfigOpts) -> TrackerSettings:
         raise ConfigError(
             f"[{GROUP}] down_after: needs [{check.GROUP}] enabled = True"
         )
+    if values["early_witnesses"] is None:
+        values["early_witnesses"] = min(len(checking.witnesses), 2)
     here, there = values["max_down_hosts"], checking.max_down_hosts
     if here is None:
         values["max_down_hosts"] = there

@@ -5,9 +5,9 @@ import contextlib
 import itertools
 import logging
 import time
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 
-from cloudmanager_avail.check.base import CheckDriver
+from cloudmanager_avail.check.base import CheckDriver, Kind
 from cloudmanager_avail.check.runner import TICK, Checker
 from cloudmanager_avail.common.background import now, together
 from cloudmanager_avail.common.log import Fault
@@ -17,8 +17,10 @@ from cloudmanager_avail.db.leader import LeaderJournal
 from cloudmanager_avail.db.store import JournalStore
 from cloudmanager_avail.decision import entries
 from cloudmanager_avail.decision.flag_expiry import FlagExpiry
-from cloudmanager_avail.decision.guard import Action, Case, Guard
+from cloudmanager_avail.decision.guard import Action, Case, Guard, StillUp
+from cloudmanager_avail.decision.heard import HeardFlags
 from cloudmanager_avail.decision.protection import is_waiting_reserve
+from cloudmanager_avail.decision.tracker import Tracked
 from cloudmanager_avail.errors import IncidentClosed, JournalError
 from cloudmanager_avail.fencing.device_patrol import DevicePatrol
 from cloudmanager_avail.model.incident import Entry, Incident
@@ -33,6 +35,7 @@ from cloudmanager_avail.storage.sections import Storage
 LOG = logging.getLogger(__name__)
 # A bus outage opens thousands of incidents; the lease must not wait for all.
 _ENTRIES_PER_TICK = 300
+_NOTE_HEARD_EVERY = 5
 
 
 class Controller:
@@ -54,6 +57,8 @@ class Controller:
         self.passes: dict[str, float] = {}
         self._storages = storages
         self._flag_expiry = FlagExpiry()
+        self._heard_flags = HeardFlags()
+        self._heard_due = 0.0
         self._published_in: int | None = None
         self._epoch: int | None = None
         self._open: set[str] = set()
@@ -75,6 +80,7 @@ class Controller:
             await together(
                 self.observer.poll_forever(),
                 self.observer.list_forever(),
+                self.observer.list_for_driver_forever(),
                 self.observer.find_ironic_forever(),
                 self.journal.run(),
                 self.patrol.read_up_hosts_forever(),
@@ -100,22 +106,32 @@ class Controller:
             if not (observer.sees_nova and journal.leading):
                 self.guard.decisions = {}
                 return
-            listed, policy = observer.tracker.hosts, observer.policy
-            cases, incidents = list(self._cases()), journal.incidents.values()
-            unlisted = [each for each in incidents if each.host not in listed]
-            self.guard.review(cases, unlisted, policy, journal.flags, now())
+            tracker, incidents = observer.tracker, journal.incidents.values()
+            self.guard.review(
+                self._cases(tracker.down),
+                [each for each in incidents if each.host not in tracker.hosts],
+                observer.policy,
+                journal.flags,
+                now(),
+                StillUp(self._cases(tracker.early), tracker.oldest_report),
+            )
         except Exception:
             self.guard.decisions = {}
             raise
 
-    def _cases(self) -> Iterator[Case]:
+    def _cases(self, hosts: Mapping[str, Tracked]) -> list[Case]:
         observer, incidents = self.observer, self.journal.incidents
-        for host, verdict in observer.verdicts.items():
-            if tracked := observer.tracker.down.get(host):
-                incident = incidents.get(host) or Incident(0, host)
-                summary = observer.summaries.get(host)
-                fault = self.patrol.faults.get(host, "")
-                yield Case(tracked, verdict, summary, incident, fault)
+        return [
+            Case(
+                hosts[host],
+                verdict,
+                observer.summaries.get(host),
+                incidents.get(host) or Incident(0, host),
+                self.patrol.faults.get(host, ""),
+            )
+            for host, verdict in observer.verdicts.items()
+            if host in hosts
+        ]
 
     def _is_explained(self, host: str) -> bool:
         flags, observer = self.journal.flags, self.observer
@@ -140,8 +156,10 @@ class Controller:
                 await journal.write(*news)
             for host, decision in self.guard.decisions.items():
                 acts = decision.action in (Action.RECOVER, Action.RESUME)
-                if acts and host in journal.incidents:
-                    self._supervisor.start(journal.incidents[host])
+                incident = journal.incidents.get(host)
+                # The verdict goes into the journal before anything follows.
+                if acts and incident and incident.verdict != Kind.PENDING:
+                    self._supervisor.start(incident)
             reserves = observer.policy.tasks.reserve_hosts
             for change in list(
                 self._flag_expiry.changes(
@@ -149,6 +167,21 @@ class Controller:
                 )
             ):
                 await journal.change_flag(*change)
+            if observer.policy.check.hold_unheard and now() >= self._heard_due:
+                await self._note_who_is_heard()
+
+    async def _note_who_is_heard(self) -> None:
+        observer, journal = self.observer, self.journal
+        self._heard_due = now() + _NOTE_HEARD_EVERY
+        changes = self._heard_flags.changes(
+            journal.flags,
+            observer.tracker,
+            observer.checker.driver.readiness(now()).heard,
+            2 * observer.policy.check.delay,
+            now(),
+        )
+        if some := dict(itertools.islice(changes.items(), _ENTRIES_PER_TICK)):
+            await journal.set_heard(some)
 
     async def _publish_settings(self) -> None:
         if self._published_in != (epoch := self.journal.epoch):

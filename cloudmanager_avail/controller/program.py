@@ -38,6 +38,13 @@ def _fixed_at_start(conf: cfg.ConfigOpts) -> dict[str, object]:
         "enabled": (settings.check.enabled, settings.tracker.enabled),
         "driver": settings.check.driver,
         "read_timeout": settings.check.read_timeout,
+        "witnesses": settings.check.witnesses,
+        "answer_timeout": settings.check.answer_timeout,
+        "[ceph] or [probe:NAME]": {
+            name: group.written(conf, name)
+            for name in conf.list_all_sections()
+            if name.partition(":")[0] in ("ceph", "probe")
+        },
         "[storage:NAME]": sections.for_controller(conf),
         "[journal]": settings.journal,
         "[database]": journal.read_database(conf),

@@ -144,6 +144,10 @@ class LeaderJournal:
                 self._store.change_flag, epoch, host, old, new
             )
 
+    async def set_heard(self, heard: Mapping[str, bool]) -> None:
+        async with self._session() as epoch:
+            self.flags = await call(self._store.set_heard, epoch, heard)
+
     async def set_trust(self, host: str, device: str, trusted: bool) -> None:
         async with self._session() as epoch:
             self.flags = await call(

@@ -19,6 +19,7 @@ from cloudmanager_avail.model.incident import (
     State,
 )
 from cloudmanager_avail.model.move import Move, Outcome, requests_warning
+from cloudmanager_avail.model.verdict import Kind
 
 T = TypeVar("T")
 History = tuple[Incident, list[Event], list[Move]]
@@ -105,7 +106,9 @@ class OperatorJournal:
         def order(db: sa.Connection, incident: Incident) -> Incident:
             if incident.approved_by:
                 return incident
-            _require(incident, "approve", State.HELD, State.WAITING)
+            unknown = incident.state, incident.cause, incident.verdict
+            if unknown != (State.WATCHING, Kind.UNKNOWN, Kind.UNKNOWN):
+                _require(incident, "approve", State.HELD, State.WAITING)
             text = "approved its recovery"
             return self._note(db, incident, text, approved_by=self._actor)
 

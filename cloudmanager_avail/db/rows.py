@@ -78,10 +78,13 @@ def flags(db: sa.Connection) -> HostFlags:
     devices: dict[str, set[str]] = {}
     for row in db.execute(schema.distrusted_devices.select()):
         devices.setdefault(row.host, set()).add(row.device)
-    found = db.execute(schema.flags.select())
-    return HostFlags(
-        {(row.kind, row.host): row.actor for row in found}, devices
-    )
+    actors, heard = {}, set()
+    for row in db.execute(schema.flags.select()):
+        if row.kind == FlagKind.HEARD:
+            heard.add(row.host)
+        else:
+            actors[row.kind, row.host] = row.actor
+    return HostFlags(actors, devices, heard)
 
 
 def set_flag(

@@ -105,6 +105,15 @@ class JournalStore:
 
         return self._write(epoch, work)
 
+    def set_heard(self, epoch: int, heard: Mapping[str, bool]) -> HostFlags:
+        def work(db: sa.Connection) -> HostFlags:
+            for host, yes in heard.items():
+                actor = self.name if yes else None
+                rows.set_flag(db, FlagKind.HEARD, host, actor)
+            return rows.flags(db)
+
+        return self._write(epoch, work)
+
     def set_trust(
         self, epoch: int, host: str, device: str, trusted: bool
     ) -> HostFlags:

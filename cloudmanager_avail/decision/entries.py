@@ -38,18 +38,21 @@ def of_verdict(
 ) -> Entry:
     """The look just before a power-off repeats what was already told."""
     reason = one_line(verdict.reason, 64)
-    changes = {"verdict": verdict.kind, "reason": reason}
+    changes: dict[str, object] = {"verdict": verdict.kind, "reason": reason}
     if verdict.kind is Kind.PENDING:
         return Entry(host, "verdict", "checking it again", changes)
-    data = dataclasses.asdict(verdict)
+    data = {name: getattr(verdict, name) for name in Verdict.__slots__}
     data["threshold"] = threshold
     # A moment on this process's clock means nothing in the journal.
     data["was_heard"] = data.pop("heard_until") is not None
-    data["evidence"] = data["evidence"][-200:]
+    data["evidence"] = list(map(dataclasses.asdict, verdict.evidence[-200:]))
+    data["witnesses"] = [each.as_record() for each in verdict.witnesses]
     text = f"{verdict.kind} ({reason}): {one_line(verdict.detail, 1000)}"
     level = _LEVELS.get(verdict.kind, logging.INFO)
     if last_look:
         data["last_look"], level = True, logging.DEBUG
+    elif verdict.kind is Kind.UNKNOWN:
+        changes |= WITHDRAWN
     return Entry(host, "verdict", text, changes, data, level=level)
 
 

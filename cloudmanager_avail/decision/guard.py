@@ -1,6 +1,7 @@
 """Whether to act on a verdict unasked."""
 
 import enum
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -11,9 +12,12 @@ from cloudmanager_avail.decision.tracker import Tracked
 from cloudmanager_avail.model.flags import FlagKind, HostFlags
 from cloudmanager_avail.model.incident import ENDED, Incident, State
 from cloudmanager_avail.model.settings import Policy
-from cloudmanager_avail.model.verdict import Kind, Reason, Verdict
+from cloudmanager_avail.model.verdict import Kind, Reason, Saw, Verdict
 
 COUNTS_AFTER_RECOVERY = 3600
+# An operator who asks for more polls than this wants the time that they take.
+_USUAL_MUTEX = 3
+_SILENCES = (Reason.STALE, Reason.SILENT)
 
 
 class Action(enum.Enum):
@@ -50,12 +54,27 @@ class Case:
     device_fault: str = ""
 
 
+@dataclass(frozen=True, slots=True)
+class StillUp:
+    """What is known of hosts that may be down in a moment."""
+
+    #: Those that are checked early.
+    early: Sequence[Case] = ()
+    #: When the last report was seen of the slowest among all the others.
+    oldest_report: float = math.inf
+
+
+_NOBODY = StillUp()
 _NOTHING = Decision(Action.NONE)
 _SPARED = {
     kind: Decision(Action.SPARE, kind, text)
     for kind, text in (
         (Kind.ALIVE, "left alone, and kept under watch"),
-        (Kind.UNKNOWN, "left alone, since the check cannot tell: look at it"),
+        (
+            Kind.UNKNOWN,
+            "left alone, since the check cannot tell: look at it. `incident "
+            "approve` would power it off and recover it",
+        ),
     )
 }
 
@@ -81,15 +100,22 @@ class Guard:
         policy: Policy,
         flags: HostFlags,
         now: float,
+        still_up: StillUp = _NOBODY,
     ) -> None:
         """`unlisted` are the open incidents of hosts that Nova leaves out."""
         self._policy, self._flags, self._now = policy, flags, now
+        self._oldest_report = still_up.oldest_report
         self._limit = policy.tracker.max_down_hosts
         # A timer that this review does not ask for starts again.
         self._since_before, self._since = self._since, {}
         kinds = [self._kind(case) for case in cases if self._counts(case)]
         kinds += [Kind.LOST for each in unlisted if self._still_counts(each)]
         self._lost, self._pending = map(kinds.count, (Kind.LOST, Kind.PENDING))
+        self._pending += sum(
+            case.verdict.kind in (Kind.LOST, Kind.PENDING)
+            and self._counts(case)
+            for case in still_up.early
+        )
         #: Down in Nova, the alive ones included.
         self._down = len(kinds)
         self.decisions = {c.incident.host: self._decide(c) for c in cases}
@@ -108,8 +134,12 @@ class Guard:
             return Decision(Action.RESUME)
         if incident.fenced or incident.state is State.HALTED:
             return _NOTHING
+        # An unknown verdict withdraws every approval that came before it.
+        approved = incident.approved_by and incident.verdict == Kind.UNKNOWN
         if kind is Kind.LOST:
             return self._decide_lost(case)
+        if kind is Kind.UNKNOWN and approved:
+            return self._decide_lost(case) if case.summary else _NOTHING
         return _SPARED.get(kind, _NOTHING)
 
     def _decide_lost(self, case: Case) -> Decision:
@@ -184,11 +214,16 @@ class Guard:
             yield "too_many", self._standing()
         elif self._down > self._limit and not self._stopped_with_reports(case):
             text = (
-                f"{self._down} hosts are down in Nova, and its record was not "
-                "seen to advance up to its last report: perhaps only its "
-                "agent is dead"
+                f"{self._down} hosts are down in Nova, and it was not heard "
+                "up to its last report: perhaps only its agent is dead"
             )
             yield "agent_doubt", text
+        elif self._is_unheard(case):
+            text = (
+                "no witness heard it up to its last report to Nova, so their "
+                "silence may not be its death"
+            )
+            yield "unheard", text
 
     def _standing(self) -> str:
         return (
@@ -200,28 +235,69 @@ class Guard:
     def _kind(self, case: Case) -> Kind:
         if case.incident.fenced:
             return Kind.LOST
-        if case.tracked.polls_down < self._policy.tracker.mutex:
+        polled = case.tracked.polls_down >= self._policy.tracker.mutex
+        if not (polled or self._died_in_plain_sight(case)):
             return Kind.PENDING
         if case.verdict.kind is Kind.LOST and (
             case.summary is None
-            or (case.tracked.service.up and not self._surely_dead(case))
+            or (
+                case.tracked.service.up
+                and self._fell_silent(case)
+                < self._policy.tracker.early_witnesses
+            )
         ):
             return Kind.PENDING
         return case.verdict.kind
 
-    def _surely_dead(self, case: Case) -> bool:
-        """Before Nova agrees, two paths must have gone silent at once."""
+    def _died_in_plain_sight(self, case: Case) -> bool:
+        """Whether an early check leaves nothing for more polls to show."""
+        tracked = case.tracked
+        # Others whose reports stopped at about the same time must be counted
+        # with it, and Nova shows them down one by one.
+        halfway = (tracked.reported_at + self._now) / 2
         return (
-            case.verdict.reason == Reason.STALE
-            and case.verdict.testified
-            and self._stopped_with_reports(case)
+            tracked.early_since is not None
+            and self._policy.tracker.mutex <= _USUAL_MUTEX
+            and (tracked.service.up or self._oldest_report > halfway)
+            and self._fell_silent(case) > 0
+        )
+
+    def _fell_silent(self, case: Case) -> int:
+        """Count the witnesses that lost it as its reports to Nova stopped."""
+        verdict, loop_time = case.verdict, self._policy.tracker.loop_time
+        if verdict.reason not in _SILENCES or not verdict.testified:
+            return 0
+        if not verdict.witnesses:
+            return int(self._stopped_with_reports(case))
+        return len(
+            {
+                # Two probes are two paths of one witness.
+                each.witness.partition(":")[0]
+                for each in verdict.witnesses
+                if each.saw is Saw.SILENT
+                and case.tracked.stopped_reporting_by(
+                    each.heard_until, loop_time
+                )
+            }
         )
 
     def _stopped_with_reports(self, case: Case) -> bool:
-        heard = case.verdict.heard_until
-        # A report is seen up to a poll late, and the poll itself takes time.
-        slack = 2 * self._policy.tracker.loop_time
-        return heard is not None and heard + slack >= case.tracked.reported_at
+        heard, loop_time = (
+            case.verdict.heard_until,
+            self._policy.tracker.loop_time,
+        )
+        return heard is not None and case.tracked.stopped_reporting_by(
+            heard, loop_time
+        )
+
+    def _is_unheard(self, case: Case) -> bool:
+        check, tracked = self._policy.check, case.tracked
+        if not (check.enabled and check.hold_unheard):
+            return False
+        if case.verdict.heard_until is not None and tracked.reports:
+            return case.verdict.heard_until < tracked.reported_after
+        # We have not seen it for ourselves, but a predecessor may have.
+        return not self._flags.was_heard(case.incident.host)
 
     def _counts(self, case: Case) -> bool:
         incident, tracked = case.incident, case.tracked

@@ -124,7 +124,7 @@ class Fence:
         incident = recorder.incident
         if heard:
             text = (
-                f"{how}, yet its record still advances: ANOTHER MACHINE may "
+                f"{how}, yet it is still heard: ANOTHER MACHINE may "
                 "have been switched off. Correct its power device, then "
                 f"`incident retry {incident.id}`"
             )

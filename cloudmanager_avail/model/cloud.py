@@ -135,9 +135,16 @@ class _Ids(Set[str]):
         return self._count
 
 
+def _should_run(server: Server) -> bool:
+    return server.vm_state == "active" and server.task_state is None
+
+
 def expected_to_run(servers: Iterable[Server]) -> Set[str]:
-    return _Ids(
-        server.id
-        for server in servers
-        if server.vm_state == "active" and server.task_state is None
-    )
+    return _Ids(server.id for server in filter(_should_run, servers))
+
+
+def guests_of(servers: Iterable[Server]) -> list[Guest]:
+    return [
+        Guest(server.id, server.details.volumes)
+        for server in filter(_should_run, servers)
+    ]

@@ -17,6 +17,8 @@ class FlagKind(enum.StrEnum):
     BOOTING = "booting"
     #: A reserve that has become an ordinary host.
     ENLISTED = "enlisted"
+    #: A witness heard the host when it last reported to Nova.
+    HEARD = "heard"
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +27,12 @@ class HostFlags:
     actors: Mapping[tuple[str, str], str] = field(default_factory=dict)
     #: By host, the devices that read off while it was up, and not on since.
     devices: Mapping[str, Set[str]] = field(default_factory=dict)
+
+    #: The hosts flagged HEARD. Nearly all are, so they are kept apart.
+    heard: Set[str] = frozenset()
+
+    def was_heard(self, host: str) -> bool:
+        return host.lower() in self.heard
 
     def distrusted(self, host: str) -> Set[str]:
         return self.devices.get(host.lower(), frozenset())

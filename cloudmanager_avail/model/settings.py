@@ -9,6 +9,11 @@ from cloudmanager_avail.model.hosts import HostGroups, HostSet
 MAX_INTERVAL = 10
 
 
+class Names(tuple[str, ...]):
+    def __str__(self) -> str:
+        return ", ".join(self)
+
+
 @dataclass(frozen=True)
 class CheckSettings:
     enabled: bool
@@ -20,11 +25,16 @@ class CheckSettings:
     blind_grace: float
     read_timeout: float
     patrol_interval: float
+    witnesses: Names
+    answer_timeout: float
+    hang_grace: float
+    hold_unheard: bool
 
     @property
     def verdict_timeout(self) -> float:
         """How long a driver may take for an answer: far more than it needs."""
-        return 300 + 2 * (self.attempts + 1) * self.delay + self.blind_grace
+        grace = max(self.blind_grace, self.hang_grace)
+        return 300 + 2 * (self.attempts + 1) * self.delay + grace
 
 
 @dataclass(frozen=True)
@@ -33,6 +43,7 @@ class TrackerSettings:
     loop_time: float
     mutex: int
     down_after: float
+    early_witnesses: int
     settle_time: float
     max_down_hosts: int
 

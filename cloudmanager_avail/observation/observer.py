@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import heapq
 import logging
 import math
@@ -17,13 +18,15 @@ from cloudmanager_avail.compute.nova import Nova
 from cloudmanager_avail.decision.eligibility import ServerSummary, obstacle
 from cloudmanager_avail.decision.tracker import Tracker
 from cloudmanager_avail.errors import NovaError
-from cloudmanager_avail.model.cloud import Server, Service
+from cloudmanager_avail.model.cloud import Server, Service, guests_of
 from cloudmanager_avail.model.settings import Policy
 
 LOG = logging.getLogger(__name__)
 LISTINGS_AT_ONCE = 3
 # A down host's servers are listed again after this many polls.
 _RELIST_POLLS = 6
+# While a host is about to be shown down, Nova is polled this much faster.
+_HURRY = 5
 _IRONIC_KEEPS = 3600
 _IRONIC_RETRY = 60
 
@@ -56,9 +59,15 @@ class Observer:
             await self.poll(regular=True)
             # However slow a poll was, Nova gets some rest before the next.
             loop_time = self.policy.tracker.loop_time
-            await asyncio.sleep(
-                max(started + loop_time - now(), loop_time / 2)
-            )
+            due = max(started + loop_time, now() + loop_time / 2)
+            while self._expects_a_down():
+                rest = max(loop_time / _HURRY, now() - started)
+                if now() + 1.5 * rest >= due:
+                    break
+                await asyncio.sleep(rest)
+                started = now()
+                await self.poll()
+            await asyncio.sleep(due - now())
         LOG.warning("[node_tracker] enabled is False: no host is watched")
 
     async def poll(self, regular: bool = False) -> bool:
@@ -110,9 +119,24 @@ class Observer:
                     *(self._list_each(hosts) for _ in range(LISTINGS_AT_ONCE))
                 )
 
+    async def list_for_driver_forever(self) -> None:
+        """List the hosts that the driver asks for, one at a time."""
+        fault = Fault(LOG, "Listing servers for the witnesses")
+        while True:
+            host = None
+            with fault.catching():
+                if self.sees_nova:
+                    host = self.checker.driver.wants_listed(now())
+            if host:
+                with self._listing_fault.catching(NovaError):
+                    await self._servers(host)
+            await asyncio.sleep(
+                TICK if host else self.policy.tracker.loop_time / 2
+            )
+
     async def list_servers(self, host: str) -> None:
         asked = now()
-        servers = await call(servers_on, self._nova, host)
+        servers = await self._servers(host)
         if self.verdicts.get(host, PENDING).kind is not Kind.ALIVE:
             await self._inspect_until_one_may_move(servers)
         suspect = self.suspects.get(host)
@@ -121,8 +145,8 @@ class Observer:
                 servers, self.policy.tasks.shared_disk_hosts
             )
             self.summaries[host] = summary
-            self.suspects[host] = Suspect(
-                host, suspect.since, summary.expected
+            self.suspects[host] = dataclasses.replace(
+                suspect, expected=summary.expected
             )
             self._list_again(host, _RELIST_POLLS)
 
@@ -134,22 +158,53 @@ class Observer:
         self, explained: Callable[[str], bool], kept: Collection[str]
     ) -> None:
         """Ask the driver once. `kept` stay suspects even if they come up."""
-        down = self.tracker.down
+        self._suspect_early(explained)
+        early = self.tracker.early
+        suspected = self.tracker.down | early if early else self.tracker.down
         for host, suspect in list(self.suspects.items()):
-            same = host in down and down[host].down_since == suspect.since
+            tracked = suspected.get(host)
+            same = tracked and tracked.suspected_since == suspect.since
             if host not in kept and (not same or explained(host)):
                 del self.suspects[host]
                 self.summaries.pop(host, None)
                 self._list_due.pop(host, None)
-        for host in sorted(down.keys() - self.suspects.keys()):
-            since = down[host].down_since
+            elif suspect.early and host not in early:
+                self.suspects[host] = dataclasses.replace(suspect, early=False)
+        for host in sorted(suspected.keys() - self.suspects.keys()):
+            since = suspected[host].suspected_since
             if since is not None and not explained(host):
-                self.suspects[host] = Suspect(host, since)
+                self.suspects[host] = Suspect(host, since, early=host in early)
                 self._list_due[host] = -math.inf
                 self._has_suspects.set()
         self.verdicts = self.checker.check(
-            list(self.suspects.values()), self.tracker.up, now()
+            list(self.suspects.values()), self.tracker.unsuspected, now()
         )
+
+    def _suspect_early(self, explained: Callable[[str], bool]) -> None:
+        tracker, settings = self.tracker, self.policy.tracker
+        silent = {
+            host: moment
+            for host, moment in self.checker.fallen_silent().items()
+            if host in tracker.up
+            and tracker.hosts[host].stopped_reporting_by(
+                moment, settings.loop_time
+            )
+            and not explained(host)
+        }
+        if silent or tracker.early:
+            tracker.suspect_early(silent, settings.max_down_hosts + 1, now())
+
+    def _expects_a_down(self) -> bool:
+        return self.sees_nova and any(
+            self.verdicts.get(host, PENDING).kind is Kind.LOST
+            for host in self.tracker.early
+        )
+
+    async def _servers(self, host: str) -> list[Server]:
+        asked = now()
+        servers = await call(servers_on, self._nova, host)
+        self.checker.driver.take_guests(host, guests_of(servers), asked)
+        return servers
 
     def _take_in(self, services: Sequence[Service], regular: bool) -> None:
         before = self.tracker.hosts
@@ -161,6 +216,7 @@ class Observer:
             now(),
             self.policy.tracker.down_after,
             regular,
+            only_early=self.policy.tracker.early_witnesses > 1,
         )
         if gone := before.keys() - self.tracker.hosts.keys() - self.ironic:
             LOG.warning(

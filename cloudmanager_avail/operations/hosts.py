@@ -1,13 +1,20 @@
 """Checking a host, switching it, and setting it aside."""
 
 import asyncio
+import contextlib
 from collections.abc import Sequence
 
 from cloudmanager_avail.check.runner import check_host, load_driver
 from cloudmanager_avail.compute.listing import servers_on
 from cloudmanager_avail.conf.check import read as read_settings
-from cloudmanager_avail.errors import PowerError
-from cloudmanager_avail.model.cloud import Server, Service, expected_to_run
+from cloudmanager_avail.errors import NovaError, PowerError
+from cloudmanager_avail.model.cloud import (
+    Guest,
+    Server,
+    Service,
+    expected_to_run,
+    guests_of,
+)
 from cloudmanager_avail.model.flags import FlagKind
 from cloudmanager_avail.model.verdict import Verdict
 from cloudmanager_avail.operations.restore import undo_recovery
@@ -24,7 +31,13 @@ def check(site: Site, typed: str) -> tuple[str, Verdict]:
     )
     up = {service.host for service in services if service.up}
     timeout = read_settings(site.conf).verdict_timeout
-    return host, check_host(driver, host, expected, up, timeout)
+
+    def guests(of: str) -> list[Guest] | None:
+        with contextlib.suppress(NovaError):
+            return guests_of(servers_on(site.nova, of)) if services else None
+        return None
+
+    return host, check_host(driver, host, expected, up, timeout, guests)
 
 
 def power(

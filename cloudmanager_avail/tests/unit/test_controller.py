@@ -44,14 +44,14 @@ def test_a_dead_host_is_powered_off_forced_down_disabled_and_emptied(
     assert not world.cloud.servers("c1")
 
 
-def test_with_the_defaults_power_goes_within_12_s_of_seeing_it_down(
+def test_with_the_defaults_power_goes_within_3_s_of_novas_down(
     make_world,
 ):
     world = make_world()
     world.datacenter.crash("c1")
     world.run(120)
-    [seen] = said(world, "Nova shows it down")
-    assert 10 <= world.power_calls[0][0] - seen <= 12
+    down_at = world.cloud.hosts["c1"].reported_at + world.cloud.down_time
+    assert 0 <= world.power_calls[0][0] - down_at <= 3
 
 
 def test_with_the_check_disabled_a_down_host_is_recovered(make_world):

@@ -1,0 +1,205 @@
+"""One witness on one down host: when to ask, and what the replies mean."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from cloudmanager_avail.check.record_history import NEVER
+from cloudmanager_avail.check.rosters import Roster
+from cloudmanager_avail.check.share import Share
+from cloudmanager_avail.check.witness_patrol import WitnessPatrol
+from cloudmanager_avail.model.verdict import Saw, Testimony
+from cloudmanager_avail.witness.asker import Purpose, Question, Reply
+from cloudmanager_avail.witness.base import Answer
+
+
+class _Finding(NamedTuple):
+    saw: Saw
+    detail: str
+    running: int | None = None
+    expected: int | None = None
+
+
+_LISTENING = _Finding(Saw.LISTENING, "it is being asked")
+_NO_GUESTS = _Finding(Saw.NOTHING_TO_ASK, "Nova expects no VM to run there")
+
+
+class WitnessCheck:
+    def __init__(self, host: str, since: float, patrol: WitnessPatrol) -> None:
+        self._host, self._since, self._patrol = host, since, patrol
+        self._hearing = patrol.hearings[host]
+        self._reply: Reply | None = None
+        #: When each of the first unanswered questions in a row began.
+        self._misses: list[float] = []
+        #: By VM, its unanswered questions in a row.
+        self._guest_misses: Counter[str] = Counter()
+        self._look_after = NEVER
+        #: Whether the last question left out VMs that matter now.
+        self._incomplete = False
+        self._deaf = False
+        #: While a fresh record lists the VMs, asking one of them is enough.
+        self.thorough = True
+        self._judged_from: object = None
+        self._testimony = Testimony(patrol.witness.name, *_LISTENING)
+
+    def wanted(self, now: float) -> Question | None:
+        patrol, reply = self._patrol, self._reply
+        if (
+            reply
+            and reply.started >= self._look_after
+            and not self._incomplete
+        ):
+            pace = patrol.settings.delay
+            # Each question costs every VM that is asked some of its writes.
+            calm = self._testimony.saw in (Saw.RUNNING, Saw.HOST_ANSWERS)
+            if calm and self._hearing.sample:
+                pace = max(pace, patrol.settings.patrol_interval)
+            if now < reply.started + pace:
+                return None
+        if (guests := patrol.guests(self._host, self.thorough)) is None:
+            return None
+        if not self._hearing.hears:
+            patrol.doubt(now)
+        return Question(self._host, guests, Purpose.CHECK)
+
+    def add(self, reply: Reply) -> None:
+        mine = reply.question.purpose is Purpose.CHECK
+        if not mine or reply.started < self._since:
+            return
+        self._reply, answer = reply, reply.answer
+        self._incomplete = False
+        if answer is None or self._hearing.hears:
+            self._misses.clear()
+        elif len(self._misses) <= self._patrol.settings.attempts:
+            self._misses.append(reply.started)
+        silent = answer.silent if answer else ()
+        self._guest_misses = Counter(
+            {guest: self._guest_misses[guest] + 1 for guest in silent}
+        )
+
+    def has_looked(self, since: float) -> bool:
+        """A witness that hears nobody is asked, but not waited for."""
+        self._look_after = max(self._look_after, since)
+        if self._reply and self._reply.started >= since:
+            return True
+        return self._deaf or self._has_no_guests()
+
+    def hears_after(self, since: float) -> bool | None:
+        if self._hearing.heard_at >= since:
+            return True
+        unsure = self._hearing.awaits_listing(self._roster)
+        return False if self.has_looked(since) and not unsure else None
+
+    def testimony(self, now: float) -> Testimony:
+        patrol, hearing, roster = self._patrol, self._hearing, self._roster
+        settings = patrol.settings
+        # The witness itself must work for a lone host's VMs to be silent.
+        lone = bool(
+            patrol.witness.SEES_GUESTS
+            and self._misses
+            and patrol.rosters.only_host_with_guests(self._host)
+        )
+        self._deaf = not lone and patrol.hears_nobody(now)
+        recovering = patrol.recovering(now)
+        if self._deaf or recovering:
+            self._misses.clear()
+            self._guest_misses.clear()
+        misses = self._misses
+        silent = len(misses) > settings.attempts and (
+            lone
+            or misses[settings.attempts] - patrol.period <= patrol.answered_at
+        )
+        doubt = ""
+        if now >= self._since + settings.attempts * settings.delay:
+            if self._deaf:
+                doubt = patrol.failure or "it hears no other host either"
+            elif recovering:
+                doubt = "the host may not have reconnected since its outage"
+        # Thousands of checks are asked on every tick, mostly with no news.
+        grounds = hearing.last, roster, self.thorough, silent, doubt, settings
+        if grounds != self._judged_from:
+            self._judged_from = grounds
+            self._testimony = Testimony(
+                patrol.witness.name,
+                *self._judge(silent, doubt),
+                sees_guests=patrol.witness.SEES_GUESTS,
+                heard_at=hearing.heard_at,
+                heard_until=hearing.heard_until,
+            )
+        return self._testimony
+
+    @property
+    def _roster(self) -> Roster | None:
+        return self._patrol.rosters.of(self._host)
+
+    def _has_no_guests(self) -> bool:
+        roster = self._roster
+        sees_guests = self._patrol.witness.SEES_GUESTS
+        return sees_guests and roster is not None and not roster.guests
+
+    def _judge(self, silent: bool, doubt: str) -> _Finding:
+        reply, roster = self._reply, self._roster
+        if self._has_no_guests():
+            assert roster
+            fresh = roster.asked_at >= self._since
+            return _NO_GUESTS if fresh else _LISTENING
+        if reply and reply.answer:
+            found = None
+            if self._patrol.witness.SEES_GUESTS and roster:
+                found = self._judge_guests(reply, reply.answer, roster)
+            if found:
+                return found
+            if reply.answer.host:
+                return _Finding(Saw.HOST_ANSWERS, "the host answers")
+        if doubt or (reply and reply.failure):
+            return _Finding(Saw.BLIND, (reply and reply.failure) or doubt)
+        if not silent:
+            return _LISTENING
+        if self._patrol.witness.SEES_GUESTS:
+            return _Finding(Saw.SILENT, "none of its VMs answers")
+        return _Finding(Saw.SILENT, "the host does not answer")
+
+    def _judge_guests(
+        self, reply: Reply, answer: Answer, roster: Roster
+    ) -> _Finding | None:
+        """Return None if the VMs are silent all together."""
+        listed = {guest.id for guest in roster.guests}
+        running = len(self._hearing.own(answer, roster))
+        if not listed <= {guest.id for guest in reply.question.guests}:
+            if running and not self.thorough:
+                return _Finding(
+                    Saw.HOST_ANSWERS, "the VM that was asked answers"
+                )
+            self._incomplete = True
+            return _LISTENING
+        settings, fresh = self._patrol.settings, roster.asked_at >= self._since
+        quiet, stopped = listed & answer.silent, listed & answer.stopped
+
+        def enough(dead: int, expected: int) -> bool:
+            """One that cannot be asked is never counted as dead."""
+            return Share(expected - dead, expected).reaches(
+                settings.instance_rate
+            )
+
+        if running:
+            expected = len(listed) - len(stopped)
+            text = (
+                f"{running} of {expected} VMs answer, and {len(quiet)} do not "
+                f"(threshold {float(settings.instance_rate):g}%)"
+            )
+            if enough(len(quiet), expected):
+                return _Finding(Saw.RUNNING, text, running, expected)
+            dead = sum(
+                self._guest_misses[g] > settings.attempts for g in quiet
+            )
+            if enough(dead, expected) or not fresh:
+                return _LISTENING
+            return _Finding(Saw.BELOW_RATE, text, running, expected)
+        if listed & answer.running.keys() or not fresh:
+            return _LISTENING
+        # A host that shuts down stops every guest in good order.
+        gone = len(quiet) + len(stopped)
+        if gone < len(listed) and (not gone or enough(gone, len(listed))):
+            text = f"it can tell of only {gone} of the {len(listed)} VMs"
+            self._misses.clear()
+            return _Finding(Saw.NOTHING_TO_ASK, text)
+        return None
