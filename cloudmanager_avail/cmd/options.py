@@ -5,6 +5,7 @@ from oslo_config import cfg
 
 from cloudmanager_avail.conf import (
     agent,
+    ceph,
     check,
     default,
     host_tasks,
@@ -12,6 +13,7 @@ from cloudmanager_avail.conf import (
     metrics,
     nova,
     power,
+    probe,
     storage,
     tracker,
 )
@@ -33,6 +35,8 @@ def list_opts() -> list[tuple[str, list[cfg.Opt]]]:
             f"{storage.FAMILY}:name",
             [*storage.OPTS, *storage.FILE_OPTS, *storage.RADOS_OPTS],
         ),
+        (ceph.GROUP, ceph.OPTS),
+        (f"{probe.FAMILY}:name", probe.OPTS),
         (
             f"{power.FAMILY}:name",
             [*power.OPTS, *(opt for each in drivers for opt in each.OPTS)],

@@ -6,17 +6,20 @@ an option or a section that is merely unknown is let through.
 """
 
 import difflib
+import re
 from collections.abc import Collection, Mapping
 
 from oslo_config import cfg
 
 from cloudmanager_avail.conf import (
     agent,
+    ceph,
     check,
     default,
     host_tasks,
     metrics,
     power,
+    probe,
     storage,
     tracker,
 )
@@ -31,7 +34,7 @@ def _names(opts: list[cfg.Opt]) -> set[str]:
     return {opt.dest for opt in opts}
 
 
-FAMILIES = (storage.FAMILY, power.FAMILY)
+FAMILIES = (storage.FAMILY, power.FAMILY, probe.FAMILY)
 OF_CHECK: Layout = {
     check.GROUP: _names(check.OPTS),
     storage.FAMILY: _names([*storage.OPTS, *storage.FILE_OPTS]),
@@ -49,17 +52,34 @@ WHOLE: Layout = {
     "database": {"connection"},
     "nova": set(),
 }
+_OF_WITNESS: Mapping[str, Layout] = {
+    "rbd": {ceph.GROUP: _names(ceph.OPTS)},
+    "tcp": {probe.FAMILY: _names(probe.OPTS)},
+}
 # A driver or a library adds to these, and they are checked when read.
-_EXTENSIBLE = (*FAMILIES, "database", "nova")
+_EXTENSIBLE = (storage.FAMILY, power.FAMILY, "database", "nova")
 # Another program may well use these names, and any name of one word.
 _COMMON = {
     *WHOLE[power.FAMILY],
+    "ceph_conf",
     "connection_uri",
     "keep_days",
     "lease_time",
     "loop_time",
     "read_timeout",
 }
+
+
+def of_witnesses(listed: str) -> Layout:
+    """Return the sections of the witnesses that the text lists.
+
+    Without its witness, a section of such a name may be another program's.
+    """
+    return {
+        kind: names
+        for witness in re.findall(r"\w+", listed.lower())
+        for kind, names in _OF_WITNESS.get(witness, {}).items()
+    }
 
 
 def kind_of(section: str) -> str:
@@ -100,14 +120,15 @@ def _refuse_misspelt(layout: Layout, typed: str) -> None:
             )
 
 
-def refuse_near_miss(section: str) -> None:
+def refuse_near_miss(layout: Layout, section: str) -> None:
     """A misspelt section would leave all its options at their defaults."""
     family, _, name = section.partition(":")
-    if name if family in FAMILIES else section in WHOLE:
+    families = [each for each in FAMILIES if each in layout]
+    if name if family in families else section in layout:
         return
-    known = [each.lower() for each in WHOLE]
+    known = [each.lower() for each in layout]
     close = difflib.get_close_matches(family, known, n=1, cutoff=0.75)
-    close += [each for each in FAMILIES if section.startswith(each)]
+    close += [each for each in families if section.startswith(each)]
     if close:
         raise ConfigError(
             f"[{section}] is not a known section; did you mean "

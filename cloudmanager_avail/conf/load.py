@@ -7,8 +7,13 @@ from typing import Any
 from oslo_config import cfg
 
 from cloudmanager_avail.common.text import one_line
-from cloudmanager_avail.conf import layout, storage
-from cloudmanager_avail.conf.parser import Parser, installed, section_name
+from cloudmanager_avail.conf import check, layout, storage
+from cloudmanager_avail.conf.parser import (
+    Parser,
+    installed,
+    section_name,
+    written,
+)
 from cloudmanager_avail.errors import ConfigError
 
 PROJECT = "cloudmanager-avail"
@@ -59,7 +64,8 @@ class _ForeignParser(_OwnParser):
         for number, line in enumerate(super().lines(), 1):
             if header := re.fullmatch(r"\s*\[([\w\s:.-]+)\]\s*", line):
                 section = section_name(header[1])
-            if header or section.startswith(("extra_", "storage")):
+            ours = layout.kind_of(section) in self.known
+            if header or ours or section.startswith(("extra_", "storage")):
                 yield line
                 continue
             if option := re.match(r"([\w-]+)\s*[=:]", line.lower()):
@@ -90,7 +96,7 @@ def load_foreign(argv: Sequence[str]) -> cfg.ConfigOpts:
 
 
 def _load(
-    parser: type[Parser],
+    parser: type[_OwnParser],
     conf: cfg.ConfigOpts,
     argv: Sequence[str],
     **options: Any,
@@ -99,11 +105,19 @@ def _load(
     # the site's own cloud to the demo's.
     if any(each.startswith("--config-") for each in argv):
         options |= {"default_config_files": [], "default_config_dirs": []}
-    try:
-        with installed(parser):
-            conf(list(argv), project=PROJECT, **options)
-    except (cfg.Error, OSError) as error:
-        raise ConfigError(one_line(error)) from None
+
+    def parse(known: layout.Layout) -> None:
+        try:
+            with installed(type("Parser", (parser,), {"known": known})):
+                conf(list(argv), project=PROJECT, **options)
+        except (cfg.Error, OSError) as error:
+            raise ConfigError(one_line(error)) from None
+
+    parse(parser.known)
+    # Only the files can tell which further sections are ours.
+    listed = written(conf, check.GROUP).get("witnesses", "")
+    if more := layout.of_witnesses(listed):
+        parse({**parser.known, **more})
     for section in conf.list_all_sections():
-        layout.refuse_near_miss(section)
+        layout.refuse_near_miss({**layout.WHOLE, **more}, section)
     return conf

@@ -35,6 +35,20 @@ class Name(_Text):
         super().__init__(type_name="string value")
 
 
+class Names(_Text):
+    def __init__(self, most: int = 100) -> None:
+        super().__init__(type_name="list" if most > 1 else "string value")
+        self._most = most
+
+    def parse(self, text: str) -> tuple[str, ...]:
+        if re.search(r"""[]["';]""", text):
+            raise ValueError("write names without quotes or brackets")
+        names = tuple(dict.fromkeys(text.replace(",", " ").split()))
+        if len(names) > self._most:
+            raise ValueError(f"has {len(names)} names, and takes {self._most}")
+        return names
+
+
 class Seconds(_Text):
     def __init__(self, least: float = 0.01, most: float = DAY) -> None:
         super().__init__(type_name=f"seconds, {least:g} to {most:g}")

@@ -210,8 +210,9 @@ def test_an_option_in_the_wrong_section_is_refused(read, section, line, said):
 
 
 def test_no_option_of_ours_is_ignored_under_default(read):
+    of_witnesses = "ceph", "probe:name"
     for section, group_opts in options.list_opts():
-        if section not in ("DEFAULT", "nova", "power:name"):
+        if section not in ("DEFAULT", "nova", "power:name", *of_witnesses):
             # Names such as `user` may be another program's. A rados storage
             # that lacks them says so itself.
             for opt in (o for o in group_opts if o not in storage.RADOS_OPTS):
