@@ -48,6 +48,16 @@ _STOPS_IO = (
 )
 
 
+def client_name(user: str) -> str:
+    return f"client.{user.removeprefix('client.')}"
+
+
+def client_options(timeout: int) -> dict[str, str]:
+    """Return what we set over ceph.conf, so that calls end in time."""
+    limits = ("client_mount_timeout", "rados_osd_op_timeout")
+    return _CLIENT | dict.fromkeys(limits, str(timeout))
+
+
 class _Session:
     """Closed once no thread uses it; closing it sooner would crash one."""
 
@@ -92,7 +102,7 @@ class Pool:
             ) from None
         self._rados = rados
         self._conf, self._name, self._namespace = ceph_conf, name, namespace
-        self.user = f"client.{user.removeprefix('client.')}"
+        self.user = client_name(user)
         #: Ceph takes whole seconds.
         self.timeout = math.ceil(timeout)
         self._lock = threading.Lock()
@@ -179,11 +189,7 @@ class Pool:
             raise Unreadable(Problem.UNREACHABLE, why)
 
     def _connect(self) -> _Session:
-        seconds, user = str(self.timeout), self.user
-        options = _CLIENT | {
-            "client_mount_timeout": seconds,
-            "rados_osd_op_timeout": seconds,
-        }
+        seconds, user = self.timeout, self.user
         session = _Session(self._rados.Rados(name=user))
         cluster = session.cluster
         _attempt(
@@ -191,7 +197,7 @@ class Pool:
             f"cannot read {self._conf}",
             {errno.EINVAL: f"{self._conf} is not a configuration of Ceph"},
         )
-        for name, value in options.items():
+        for name, value in client_options(seconds).items():
             cluster.conf_set(name, value)
         refused = _why_refused(cluster, user)
         _attempt(

@@ -9,21 +9,34 @@ from cloudmanager_avail.tests.helpers import examples_in
 from tools.miniceph.cluster import Cluster
 
 PAGE = "install/first-setup-ceph.rst"
+WITNESS_PAGE = "admin/ceph-witness.rst"
 
 
 @contextlib.contextmanager
-def set_up(directory, port):
+def set_up(directory, port, *pools, page=PAGE):
     cluster = Cluster(directory, port)
-    cluster.up()
+    cluster.up(*pools)
     try:
-        commands = examples_in(PAGE, "console")[0].replace("\\\n", "")
-        for line in re.findall(r"^# (.*)", commands, re.MULTILINE):
-            # The lab's ceph.conf looks for keyrings beside itself.
-            line = line.replace("-o ceph.", f"-o {directory}/")
-            cluster.call(*shlex.split(line))
+        follow(cluster, page)
         yield cluster
     finally:
         cluster.down()
+
+
+def follow(cluster, page=PAGE):
+    """Run the page's first commands, which make its pools and keys."""
+    commands = examples_in(page, "console")[0].replace("\\\n", "")
+    for line in re.findall(r"^# (.*)", commands, re.MULTILINE):
+        # The lab's ceph.conf looks for keyrings beside itself.
+        line = line.replace("-o ceph.", f"-o {cluster.directory}/")
+        cluster.call(*shlex.split(line))
+
+
+def witness_section(cluster):
+    """Return the manual's [ceph]."""
+    parser = configparser.RawConfigParser()
+    parser.read_string(examples_in(WITNESS_PAGE)[0])
+    return {**parser["ceph"], "ceph_conf": cluster.conf}
 
 
 def section(cluster, side):

@@ -18,9 +18,13 @@ DISK_SIZE = (ALARM + RECORDS) * SECTOR
 
 
 @functools.cache
-def image() -> bytes:
-    """Return a raw image, which ends where the log begins."""
+def image(ticks: int = 4) -> bytes:
+    """Return a raw image, which ends where the log begins.
+
+    The guest rests for `ticks` of 55 ms between two writes.
+    """
     symbols = {"ALARM": ALARM, "RECORDS": RECORDS, "MAGIC": MAGIC}
+    symbols["TICKS"] = ticks
     defined = [f"--defsym={name}={value}" for name, value in symbols.items()]
     source = str(Path(__file__).resolve().with_suffix(".s"))
     link = "ld -m elf_i386 -Ttext=0x7c00 --oformat=binary -o guest guest.o"

@@ -11,7 +11,7 @@
 # The BIOS asks virtio for no write cache, so QEMU syncs every write.
 
 	.code16
-	# guest.py defines ALARM, RECORDS and MAGIC.
+	# guest.py defines ALARM, RECORDS, MAGIC and TICKS.
 	.set OWN, 0x8000	# The record that is being written.
 	.set SEEN, 0x8200	# The record that was last read.
 	# The fields of a record, 32 bits each, after the magic number.
@@ -22,7 +22,6 @@
 	.set READ, 0x42
 	.set WRITE, 0x43
 	.set SERIAL, 0x3f8
-	.set TICKS, 4		# Of 55 ms, between two writes.
 
 	.globl _start
 _start:
@@ -72,9 +71,11 @@ append:
 	mov $'\n', %ah
 	call print
 
+	.if TICKS
 	mov $TICKS, %cx
 1:	hlt
 	loop 1b
+	.endif
 
 	mov OWN + NUMBER, %eax
 	call read

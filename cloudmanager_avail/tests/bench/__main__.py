@@ -8,7 +8,14 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-from cloudmanager_avail.tests.bench import agent, cloud, outage, rados, reading
+from cloudmanager_avail.tests.bench import (
+    agent,
+    cloud,
+    outage,
+    rados,
+    rbd,
+    reading,
+)
 
 # Each yields a name and a value for every figure of every run.
 BENCHMARKS = {
@@ -17,6 +24,7 @@ BENCHMARKS = {
     "quiet": outage.quiet_cloud,
     "agent": agent.footprint,
     "rados": rados.on_ceph,
+    "rbd": rbd.asks,
     "cloud": cloud.recoveries,
 }
 

@@ -49,24 +49,14 @@ def running_lab(*options):
     try:
         minicompute("up", f"--port={PORT}", *options)
         lab = Lab(directory)
-        add_records_pool(lab.ceph)
+        ceph.follow(lab.ceph)
+        ceph.follow(lab.ceph, ceph.WITNESS_PAGE)
         yield lab
     finally:
         minicompute("down")
         for log in sorted(directory.glob("log/*.log")):
             print(log_tail(log, 15))
         shutil.rmtree(directory)
-
-
-def add_records_pool(cluster):
-    """Each side gets the least rights that the manual asks for."""
-    cluster.add_pool("avail", "cloudmanager-avail")
-    for side, prefix in (
-        ("agent", "hosts/"),
-        ("controller", "cloudmanager-avail.storage"),
-    ):
-        osd = f"allow r pool=avail, allow w pool=avail object_prefix {prefix}"
-        cluster.add_key(f"client.avail-{side}", mon="allow r", osd=osd)
 
 
 def reset(lab):
