@@ -73,7 +73,8 @@ def _judge_silence(
             if each is record:
                 return by_record
             lost = _by(each, Kind.LOST, Reason.SILENT)
-            return dataclasses.replace(lost, testified=True)
+            # A VM that it cannot ask about may still run.
+            return dataclasses.replace(lost, testified=each.running == 0)
     if record and by_record.kind is not Kind.LOST:
         return by_record
     told = "; ".join(f"{each.witness}: {each.detail}" for each in witnesses)

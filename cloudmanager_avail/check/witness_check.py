@@ -42,12 +42,8 @@ class WitnessCheck:
         self._testimony = Testimony(patrol.witness.name, *_LISTENING)
 
     def wanted(self, now: float) -> Question | None:
-        patrol, reply = self._patrol, self._reply
-        if (
-            reply
-            and reply.started >= self._look_after
-            and not self._incomplete
-        ):
+        patrol, reply = self._patrol, None if self._incomplete else self._reply
+        if reply and reply.started >= self._look_after:
             pace = patrol.settings.delay
             # Each question costs every VM that is asked some of its writes.
             calm = self._testimony.saw in (Saw.RUNNING, Saw.HOST_ANSWERS)
@@ -138,68 +134,64 @@ class WitnessCheck:
 
     def _judge(self, silent: bool, doubt: str) -> _Finding:
         reply, roster = self._reply, self._roster
-        if self._has_no_guests():
-            assert roster
-            fresh = roster.asked_at >= self._since
-            return _NO_GUESTS if fresh else _LISTENING
-        if reply and reply.answer:
-            found = None
-            if self._patrol.witness.SEES_GUESTS and roster:
-                found = self._judge_guests(reply, reply.answer, roster)
-            if found:
-                return found
-            if reply.answer.host:
-                return _Finding(Saw.HOST_ANSWERS, "the host answers")
-        if doubt or (reply and reply.failure):
-            return _Finding(Saw.BLIND, (reply and reply.failure) or doubt)
-        if not silent:
-            return _LISTENING
-        if self._patrol.witness.SEES_GUESTS:
-            return _Finding(Saw.SILENT, "none of its VMs answers")
-        return _Finding(Saw.SILENT, "the host does not answer")
+        if roster and self._has_no_guests():
+            return _NO_GUESTS if roster.asked_at >= self._since else _LISTENING
+        found = _Finding(Saw.SILENT, "the host does not answer")
+        if not reply or not reply.answer:
+            found = _LISTENING
+            doubt = (reply and reply.failure) or doubt
+        elif reply.answer.host and not self._patrol.witness.SEES_GUESTS:
+            return _Finding(Saw.HOST_ANSWERS, "the host answers")
+        elif roster and self._patrol.witness.SEES_GUESTS:
+            found = self._judge_guests(reply, reply.answer, roster)
+        if found.saw is Saw.NOTHING_TO_ASK:
+            self._misses.clear()
+        if found.saw not in (Saw.SILENT, Saw.LISTENING) or self._hearing.hears:
+            return found
+        if doubt:
+            return _Finding(Saw.BLIND, doubt)
+        return found if silent else _LISTENING
 
     def _judge_guests(
         self, reply: Reply, answer: Answer, roster: Roster
-    ) -> _Finding | None:
-        """Return None if the VMs are silent all together."""
+    ) -> _Finding:
         listed = {guest.id for guest in roster.guests}
         running = len(self._hearing.own(answer, roster))
         if not listed <= {guest.id for guest in reply.question.guests}:
             if running and not self.thorough:
-                return _Finding(
-                    Saw.HOST_ANSWERS, "the VM that was asked answers"
-                )
+                return _Finding(Saw.HOST_ANSWERS, "the one VM asked answers")
             self._incomplete = True
             return _LISTENING
         settings, fresh = self._patrol.settings, roster.asked_at >= self._since
-        quiet, stopped = listed & answer.silent, listed & answer.stopped
+        quiet = listed & answer.silent
+        expected = len(listed - answer.stopped)
 
-        def enough(dead: int, expected: int) -> bool:
+        def enough(dead: int) -> bool:
             """One that cannot be asked is never counted as dead."""
-            return Share(expected - dead, expected).reaches(
-                settings.instance_rate
-            )
+            share = Share(expected - dead, expected)
+            return share.reaches(settings.instance_rate)
 
         if running:
-            expected = len(listed) - len(stopped)
             text = (
                 f"{running} of {expected} VMs answer, and {len(quiet)} do not "
                 f"(threshold {float(settings.instance_rate):g}%)"
             )
-            if enough(len(quiet), expected):
+            if enough(len(quiet)):
                 return _Finding(Saw.RUNNING, text, running, expected)
-            dead = sum(
-                self._guest_misses[g] > settings.attempts for g in quiet
-            )
-            if enough(dead, expected) or not fresh:
-                return _LISTENING
-            return _Finding(Saw.BELOW_RATE, text, running, expected)
+            misses = self._guest_misses
+            if fresh and not enough(
+                sum(misses[each] > settings.attempts for each in quiet)
+            ):
+                return _Finding(Saw.BELOW_RATE, text, running, expected)
+            return _LISTENING
+        if answer.host:
+            return _Finding(Saw.HOST_ANSWERS, "the host answers")
         if listed & answer.running.keys() or not fresh:
             return _LISTENING
         # A host that shuts down stops every guest in good order.
-        gone = len(quiet) + len(stopped)
-        if gone < len(listed) and (not gone or enough(gone, len(listed))):
-            text = f"it can tell of only {gone} of the {len(listed)} VMs"
-            self._misses.clear()
+        if len(quiet) == expected:
+            return _Finding(Saw.SILENT, "no VM answers", 0, len(listed))
+        text = f"it cannot tell of {expected - len(quiet)} of {expected} VMs"
+        if enough(len(quiet)):
             return _Finding(Saw.NOTHING_TO_ASK, text)
-        return None
+        return _Finding(Saw.SILENT, f"{text}, and the others do not answer")

@@ -13,9 +13,11 @@ from cloudmanager_avail.simulator.hardware import (
     Machine,
     StorageState,
     Volume,
+    WitnessState,
     next_retry,
 )
 from cloudmanager_avail.simulator.nova.cloud import Cloud
+from cloudmanager_avail.simulator.nova.guests import LIVE
 from cloudmanager_avail.storage.record import Record
 
 BOOT_TIME = 120
@@ -42,7 +44,8 @@ class Datacenter:
             name: Volume(hosts) for name, hosts in storages.items()
         }
         self.interval = interval
-        self.bus_works = True
+        self.bus_works = self.ceph_works = self.probe_network_works = True
+        self.witnesses = {"rbd": WitnessState.OK, "tcp": WitnessState.OK}
         #: Gives a new host's `disks`, where nothing else is said.
         self.usual_disks: Callable[[str], str] = lambda _host: ""
         #: Told each host that a change concerns.
@@ -66,16 +69,31 @@ class Datacenter:
         for name, value in facts.items():
             setattr(machine, name, value)
         machine.had_twin |= machine.twin
+        machine.had_impostor |= machine.impostor
         if machine.running and machine.agent and not was_writing:
             machine.next_write = self.loop.time()
-        reports = machine.running and machine.compute and self.bus_works
-        self.cloud.set_reporting(host, reports)
+        connected = self.bus_works and machine.reaches_management
+        self.cloud.set_reporting(
+            host, machine.running and machine.compute and connected
+        )
         self.on_change(host)
 
-    def set_bus(self, works: bool) -> None:
-        self.bus_works = works
+    def change_all(self, **facts: object) -> None:
+        """Change what concerns every machine."""
+        for name, value in facts.items():
+            setattr(self, name, value)
         for host in self.machines:
             self.change(host)
+
+    def set_bus(self, works: bool) -> None:
+        self.change_all(bus_works=works)
+
+    def end_ceph_outage(self, lasted: float) -> None:
+        for host, machine in self.machines.items():
+            wait = next_retry(host, lasted)
+            machine.away_from_ceph_until = self.loop.time() + wait
+            self.loop.call_later(wait + 1, self.on_change, host)
+        self.change_all(ceph_works=True)
 
     def set_storage(self, name: str, state: StorageState) -> None:
         self.catch_up()
@@ -151,6 +169,28 @@ class Datacenter:
             and host in volume.hosts
             and self.loop.time() >= volume.away_until.get(host, -math.inf)
         )
+
+    def is_in_ceph(self, server_id: str) -> bool:
+        """Servers that boot from a volume are; the others' disks are files."""
+        server = self.cloud.instances.get(server_id)
+        return server is not None and server.boots_from_volume
+
+    def answers_ceph(self, host: str, server_id: str) -> bool:
+        """Whether the server's QEMU on that host lives and reaches Ceph."""
+        machine = self.machines[host]
+        return (
+            machine.running
+            and machine.reaches_storage
+            and self.ceph_works
+            and self.loop.time() >= machine.away_from_ceph_until
+            and server_id not in machine.domains
+            and self.cloud.guests.on[host].get(server_id) in LIVE
+        )
+
+    def answers_probe(self, host: str) -> bool:
+        machine = self.machines[host]
+        connected = machine.reaches_probe and self.probe_network_works
+        return machine.running and connected
 
     def catch_up(self) -> None:
         """Do the agents' writes that are due."""

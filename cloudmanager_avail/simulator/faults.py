@@ -9,7 +9,7 @@ from cloudmanager_avail.errors import Error
 from cloudmanager_avail.model.flags import FlagKind
 from cloudmanager_avail.operations.restore import undo_recovery
 from cloudmanager_avail.simulator.datacenter import BOOT_TIME
-from cloudmanager_avail.simulator.hardware import DeviceState, StorageState
+from cloudmanager_avail.simulator.hardware import DeviceState, StorageState, WitnessState
 from cloudmanager_avail.simulator.nova.computes import ACTIONS
 from cloudmanager_avail.simulator.nova.records import CellState
 from cloudmanager_avail.simulator.world import NovaState, World
@@ -45,6 +45,18 @@ def _storage(state: StorageState) -> Fault:
         return lambda: datacenter.set_storage(name, StorageState.OK)
 
     return Fault("storage", begin)
+
+
+def _witness(name: str, state: WitnessState) -> Fault:
+    def begin(world: World, _target: str) -> End:
+        def become(new: WitnessState) -> None:
+            states = world.datacenter.witnesses | {name: new}
+            world.datacenter.change_all(witnesses=states)
+
+        become(state)
+        return lambda: become(WitnessState.OK)
+
+    return Fault("", begin)
 
 
 def _nova(state: NovaState) -> Fault:
@@ -122,10 +134,28 @@ def _host_freezes(world: World, host: str) -> End:
 
 
 def _host_isolated(world: World, host: str) -> End:
-    world.datacenter.change(host, compute=False, reaches_storage=False)
-    return lambda: world.datacenter.change(
-        host, compute=True, reaches_storage=True
-    )
+    def connect(works: bool) -> None:
+        world.datacenter.change(
+            host,
+            reaches_management=works,
+            reaches_storage=works,
+            reaches_probe=works,
+        )
+
+    connect(False)
+    return lambda: connect(True)
+
+
+def _ceph_cut_off(world: World, _target: str) -> End:
+    """No guest reaches Ceph, though the controller does."""
+    datacenter, began = world.datacenter, world.loop.time()
+    datacenter.change_all(ceph_works=False)
+    return lambda: datacenter.end_ceph_outage(world.loop.time() - began)
+
+
+def _probe_network_fails(world: World, _target: str) -> End:
+    world.datacenter.change_all(probe_network_works=False)
+    return lambda: world.datacenter.change_all(probe_network_works=True)
 
 
 def _agent_crashes(world: World, host: str) -> End:
@@ -252,6 +282,17 @@ FAULTS: dict[str, Fault] = {
     "host_reboots": Fault("host", _host_reboots),
     "host_freezes": Fault("host", _host_freezes),
     "host_isolated": Fault("host", _host_isolated),
+    "management_cut": _sets("reaches_management", False, True),
+    "storage_cut": _sets("reaches_storage", False, True),
+    "probe_cut": _sets("reaches_probe", False, True),
+    "probe_impostor": _sets("impostor", True, False),
+    "ceph_cut_off": Fault("", _ceph_cut_off),
+    "probe_network_fails": Fault("", _probe_network_fails),
+    **{
+        f"{name}_{state}": _witness(name, state)
+        for name in ("rbd", "tcp")
+        for state in list(WitnessState)[1:]
+    },
     "compute_crashes": _sets("compute", False, True),
     "agent_crashes": Fault("host", _agent_crashes),
     "libvirt_hangs": _sets("libvirt", False, True),

@@ -20,6 +20,10 @@ class Figures:
         self.healthy_but_silent: set[str] = set()
         #: Hosts that were switched off while their VMs ran.
         self.healthy_powered_off: list[str] = []
+        #: Of those cut unasked, the ones that a witness could have heard: for
+        #: longer than one round of asking, and for less.
+        self.cut_though_audible: list[str] = []
+        self.cut_as_it_returned: list[str] = []
         self._truth = truth
         self._died: dict[str, float] = {}
         self._cut: dict[str, float] = {}
@@ -36,12 +40,17 @@ class Figures:
         elif host not in self._died | self._cut and truth.stranded(host):
             self._died[host] = machine.stopped_at
 
-    def cut(self, host: str) -> None:
+    def cut(self, host: str, approved: bool) -> None:
         """Call just before a device obeys an off."""
         self._cut.setdefault(host, self._truth.now)
         if self._is_healthy(host):
             self.healthy_but_silent.add(host)
             self.healthy_powered_off.append(host)
+            audible = None if approved else self._truth.audible_for(host)
+            if audible is not None and audible > self._truth.one_round:
+                self.cut_though_audible.append(host)
+            elif audible is not None:
+                self.cut_as_it_returned.append(host)
 
     def outages(self) -> list[Outage]:
         truth, found = self._truth, []

@@ -39,6 +39,14 @@ class StorageState(enum.StrEnum):
     OLD_DATA = "old_data"
 
 
+class WitnessState(enum.StrEnum):
+    """Of a witness on the controller, whatever the hosts do."""
+
+    OK = "ok"
+    FAILS = "fails"
+    HANGS = "hangs"
+
+
 @dataclass
 class Machine:
     name: str
@@ -48,7 +56,15 @@ class Machine:
     compute: bool = True
     agent: bool = True
     libvirt: bool = True
+    #: Its three networks. The storage network also leads to Ceph.
+    reaches_management: bool = True
     reaches_storage: bool = True
+    reaches_probe: bool = True
+    #: Until when its guests have not noticed that an outage of Ceph is over.
+    away_from_ceph_until: float = -math.inf
+    #: Whether something else answers at its probe's address.
+    impostor: bool = False
+    had_impostor: bool = False
     device: DeviceState = DeviceState.OK
     #: Whether a device that pretends has been told off.
     told_off: bool = False

@@ -24,6 +24,7 @@ class Limits:
     shared_disks: tuple[Patterns, ...]
     #: For how long after a host's death the retries must outlast its locks.
     lock_time: float
+    witnesses: tuple[str, ...] = ("record",)
 
     def disk_group(self, host: str) -> str:
         """Return a name for the host's group, or nothing if it has none."""

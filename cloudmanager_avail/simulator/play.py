@@ -34,10 +34,12 @@ EXAMPLE: Sections = {
         "enabled": "True",
         "max_down_hosts": "1",
         "blind_grace": "180",
+        "hang_grace": "180",
+        "hold_unheard": "True",
     }
 }
 # The controller has known the cloud for this long when the scenario begins.
-_WARM_UP = 10
+_WARM_UP = 12
 # Or for this long, if it has a device to find out that always reads off.
 _LONG_WARM_UP = 70
 _LONG_OFF = 90 * 86400
@@ -59,6 +61,8 @@ class Result:
     outages: list[Outage]
     #: What would be a breach, had its assumption held.
     assumed: list[Violation]
+    cut_though_audible: list[str]
+    cut_as_it_returned: list[str]
 
 
 @functools.lru_cache(maxsize=64)
@@ -172,6 +176,8 @@ def _result(world: World, scenario: Scenario, start: float) -> Result:
         sorted(world.figures.healthy_but_silent),
         world.figures.outages(),
         list(world.referee.assumed),
+        list(world.figures.cut_though_audible),
+        list(world.figures.cut_as_it_returned),
     )
 
 

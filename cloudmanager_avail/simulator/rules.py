@@ -98,9 +98,9 @@ class Referee:
     def power_off(self, host: str) -> None:
         """Call just before a device is told off, whether it obeys or not."""
         incident = self.journal.incident(host)
-        approved = incident and incident["approved_by"]
-        if self.truth.has_shown(host, True) and not approved:
-            self.breach(2, f"{host} was powered off while it wrote as alive")
+        approved, audible = self.is_approved(host), self.truth.audible_for(host)
+        if (audible or 0) > self.truth.one_round and not approved:
+            self.breach(2, f"{host} was powered off, though well and audible")
         if not incident or incident["state"] not in _FENCING:
             self.breach(6, f"{host} was powered off without a journalled step")
             return
@@ -111,6 +111,10 @@ class Referee:
         starts = not (approved or incident["fenced"])
         if starts and len(lost) > self.truth.limits.max_down_hosts:
             self.breach(3, f"{host} was powered off with {lost} lost")
+
+    def is_approved(self, host: str) -> bool:
+        incident = self.journal.incident(host)
+        return bool(incident and incident["approved_by"])
 
     def fenced(self, host: str) -> None:
         """The host has really lost its power, so old excuses end."""
@@ -131,7 +135,7 @@ class Referee:
         if not self._datacenter.machines[host].powered:
             self._fenced.add(host)
         elif self.truth.has_shown(host, True, 10):
-            self.breach(1, f"{host} was taken as off while it wrote")
+            self.breach(1, f"{host} was taken as off while it was heard")
 
     def reset(self, server: Server) -> None:
         """The controller has cleared the server's task state."""
@@ -162,8 +166,11 @@ class Referee:
     def check_verdicts(self) -> None:
         """Call at rest: `alive` in the journal must then be true."""
         for host, incident in self.journal.incidents().items():
-            if incident["verdict"] == "alive" and self.truth.has_shown(
-                host, False, _VERDICT_LAGS
+            machine = self._datacenter.machines[host]
+            dead_for = self.truth.now - machine.stopped_at
+            if incident["verdict"] == "alive" and (
+                self.truth.has_shown(host, False, _VERDICT_LAGS)
+                or (not machine.running and dead_for > _VERDICT_LAGS)
             ):
                 self.breach(6, f"{host} is called alive, but its VMs are not")
 

@@ -19,19 +19,24 @@ from cloudmanager_avail.simulator.scenario import (
 
 MIXED = "2 to 6 at random"
 _SETTLE = {"settle_time": "60"}
+_ALL = {"witnesses": "record, rbd, tcp"}
 PROFILES: dict[str, Sections] = {
     "off": {check.GROUP: {"enabled": "False"}, tracker.GROUP: _SETTLE},
-    "on": {tracker.GROUP: _SETTLE},
+    "record": {tracker.GROUP: _SETTLE},
+    "rbd": {check.GROUP: {"witnesses": "rbd"}, tracker.GROUP: _SETTLE},
+    "all": {check.GROUP: _ALL, tracker.GROUP: _SETTLE},
     "fast": {
         agent.GROUP: {"interval": "1"},
-        check.GROUP: {
+        check.GROUP: _ALL
+        | {
             "delay": "1",
             "attempts": "3",
             "read_timeout": "2",
-            "patrol_interval": "5",
+            "answer_timeout": "0.5",
+            "patrol_interval": "2",
         },
-        tracker.GROUP: {"loop_time": "1", "mutex": "3", "down_after": "15"}
-        | _SETTLE,
+        tracker.GROUP: _SETTLE
+        | {"loop_time": "1", "down_after": "10.5", "early_witnesses": "2"},
     },
 }
 DEATHS = ("host_dies", "host_loses_power")
@@ -64,7 +69,7 @@ class Schedule:
 
 
 def schedule(seed: int) -> Schedule:
-    """Three seeds in a row tell one story, under each profile.
+    """Five seeds in a row tell one story, under each profile.
 
     Every other story is a mix. The rest meet one kind of fault with a host
     that dies, or with one whose nova-compute alone fails. A mix also

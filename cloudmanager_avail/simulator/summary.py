@@ -12,6 +12,13 @@ from cloudmanager_avail.simulator.rules import Assumption
 from cloudmanager_avail.simulator.schedules import MIXED, PROFILES, Schedule
 
 _ALL = "all"
+_CUT, _MISSED = ("cut", "silent"), ("missed", "dead")
+_TOTALS = {
+    "Healthy, and cut": _CUT,
+    "Cut though audible": ("audible", "cut"),
+    "Cut as it returned": ("returned", "cut"),
+    "Dead, and missed": _MISSED,
+}
 _TIMES = {"powered_off": "power-off", "last_server_moved": "last server moved"}
 
 
@@ -46,6 +53,8 @@ class Summary:
         for what, hosts in (
             ("silent", result.healthy_but_silent),
             ("cut", result.healthy_powered_off),
+            ("audible", result.cut_though_audible),
+            ("returned", result.cut_as_it_returned),
             ("dead", dead),
             ("missed", dead.intersection(result.stranded)),
         ):
@@ -64,16 +73,18 @@ class Summary:
 
     def lines(self) -> Iterator[str]:
         counts, total = self.counts, self.counts["schedules",]
-        yield "Healthy hosts cut, of those that fell silent in Nova; and dead"
-        yield "hosts whose servers were not all moved without an operator."
-        yield ""
         yield from _table(
-            [
-                "Fault",
-                *(f"{w}: {p}" for w in ("Cut", "Missed") for p in PROFILES),
-            ],
-            *map(self._hosts, (*FAULTS, MIXED, _ALL)),
+            ["Hosts", *PROFILES],
+            *(
+                self._hosts(title, _ALL, *shares)
+                for title, shares in _TOTALS.items()
+            ),
         )
+        for title, shares in (("Cut", _CUT), ("Missed", _MISSED)):
+            yield from _table(
+                [title, *PROFILES],
+                *(self._hosts(k, k, *shares) for k in (*FAULTS, MIXED)),
+            )
         yield from _table(
             [
                 "Seconds from death to",
@@ -104,11 +115,10 @@ class Summary:
             ),
         )
 
-    def _hosts(self, kind: str) -> list[str]:
+    def _hosts(self, title: str, kind: str, part: str, whole: str) -> list[str]:
         counts = self.counts
-        return [kind] + [
+        return [title] + [
             f"{counts[part, kind, profile]}/{counts[whole, kind, profile]}"
-            for part, whole in (("cut", "silent"), ("missed", "dead"))
             for profile in PROFILES
         ]
 

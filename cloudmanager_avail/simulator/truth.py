@@ -6,6 +6,7 @@ from cloudmanager_avail.simulator.hardware import (
     DeviceState,
     StorageState,
     Volume,
+    WitnessState,
 )
 from cloudmanager_avail.simulator.limits import Limits, matches
 from cloudmanager_avail.simulator.nova import scheduler
@@ -56,6 +57,10 @@ class Truth:
         self.unanswered: set[str] = set()
         #: Silent hosts that wrote, for all to see, up to their last report.
         self.heard_to_the_end: set[str] = set()
+        #: Hosts that no witness could hear at some time before their end.
+        self.once_inaudible: set[str] = set()
+        self._inaudible: set[str] = set()
+        self._well_and_audible_since: dict[str, float] = {}
         self._heard_since: dict[str, float] = {}
         self._shown: dict[str, tuple[bool | None, float]] = {}
 
@@ -66,9 +71,13 @@ class Truth:
     def observe(self, host: str) -> None:
         if self.datacenter.machines[host].running:
             self.kept_off.discard(host)
-        visible = self._is_visible(host)
-        readable = visible and self.datacenter.machines[host].libvirt
-        shown = self.vms_run(host) if readable else None
+        writes = self._is_visible(host)
+        visible = writes or self.rbd_hears(host) or self.tcp_hears(host)
+        well = visible and self.vms_run(host)
+        readable = writes and self.datacenter.machines[host].libvirt
+        # rbd misses a crashed VM that is not in Ceph, so it shows only health.
+        shown = well if readable or (well and self.rbd_hears(host)) else None
+        self._note_audible(host, visible, well)
         if host not in self._shown or self._shown[host][0] != shown:
             self._shown[host] = shown, self.now
         if not self.cloud.answers(self.cloud.hosts[host]):
@@ -88,26 +97,55 @@ class Truth:
         self.heard_to_the_end.clear()
 
     def has_shown(self, host: str, alive: bool, longer: float = 0) -> bool:
-        """Whether its record has said so for long enough to be read."""
+        """Whether its VMs have been shown so for long enough to be seen."""
         self.observe(host)
         shown, since = self._shown[host]
-        enough = (
-            LAST_LOOK + self.datacenter.interval + self.limits.delay + longer
-        )
+        enough = self.one_round + longer
         return (
             self.limits.checks and shown is alive and self.now - since > enough
         )
+
+    @property
+    def one_round(self) -> float:
+        """For this long a change can go unseen, however well one looks."""
+        return LAST_LOOK + self.datacenter.interval + self.limits.delay
+
+    def audible_for(self, host: str) -> float | None:
+        """For how long its VMs have run while a witness could hear it."""
+        self.observe(host)
+        since = self._well_and_audible_since.get(host)
+        return None if since is None else self.now - since
+
+    def works(self, witness: str) -> bool:
+        state = self.datacenter.witnesses[witness]
+        return witness in self.limits.witnesses and state is WitnessState.OK
+
+    def rbd_hears(self, host: str) -> bool:
+        return self.works("rbd") and any(
+            self.datacenter.answers_ceph(host, server.id)
+            for server in self.should_run(host)
+            if self.datacenter.is_in_ceph(server.id)
+        )
+
+    def tcp_hears(self, host: str) -> bool:
+        return self.works("tcp") and self.datacenter.answers_probe(host)
+
+    def should_run(self, host: str) -> list[Server]:
+        return [
+            server
+            for server in self.cloud.on_host(host)
+            if server.vm_state == "active" and not server.task_state
+        ]
 
     def vms_run(self, host: str) -> bool:
         """Whether enough of the guests that should run there do."""
         domains = self.datacenter.domains(host)
         running = failed = meant = 0
-        for server in self.cloud.on_host(host):
-            if server.vm_state == "active" and not server.task_state:
-                state = domains.get(server.id)
-                meant += 1
-                running += state == "running"
-                failed += state not in ("running", "stopped", "paused")
+        for server in self.should_run(host):
+            state = domains.get(server.id)
+            meant += 1
+            running += state == "running"
+            failed += state not in ("running", "stopped", "paused")
         if not running:
             return not meant
         return running * 100 >= (running + failed) * self.limits.instance_rate
@@ -233,8 +271,19 @@ class Truth:
             and (shares or not self._needs_its_disk(server))
         )
 
+    def _note_audible(self, host: str, audible: bool, well: bool) -> None:
+        if well:
+            self._well_and_audible_since.setdefault(host, self.now)
+        else:
+            self._well_and_audible_since.pop(host, None)
+        reports = self.cloud.answers(self.cloud.hosts[host])
+        if not audible:
+            self._inaudible.add(host)
+        if host in self._inaudible and (audible or reports):
+            self.once_inaudible.add(host)
+
     def _is_visible(self, host: str) -> bool:
-        return any(
+        return "record" in self.limits.witnesses and any(
             self._writes(host, v) for v in self.datacenter.volumes.values()
         )
 

@@ -24,6 +24,8 @@ class Remedy(enum.Enum):
     #: End the faults that still last.
     REPAIR = enum.auto()
     REPAIR_AND_RETRY = enum.auto()
+    #: If there is nothing to repair, look at the host and approve.
+    REPAIR_OR_APPROVE = enum.auto()
 
 
 @dataclass(frozen=True)
@@ -117,14 +119,24 @@ def _device_fails(case: Case) -> bool:
 
 def _wrote_after_off(case: Case) -> bool:
     machine = case.truth.datacenter.machines[case.host]
-    return case.host in case.truth.misread or machine.had_twin
+    mistaken = machine.had_twin or machine.had_impostor
+    return case.host in case.truth.misread or mistaken
 
 
 def _cannot_tell(case: Case) -> bool:
-    truth = case.truth
-    return truth.limits.checks and (
-        truth.datacenter.machines[case.host].twin
-        or truth.has_blind_storage(case.host)
+    truth, host = case.truth, case.host
+    machine, witnesses = truth.datacenter.machines[host], truth.limits.witnesses
+    others = [each for each in truth.datacenter.machines if each != host]
+    if "record" in witnesses and (machine.twin or truth.has_blind_storage(host)):
+        return True
+    if "tcp" in witnesses and (
+        machine.impostor or not any(map(truth.tcp_hears, others))
+    ):
+        return True
+    if "rbd" in witnesses and not any(map(truth.rbd_hears, others)):
+        return True
+    return "record" not in witnesses and not any(
+        truth.datacenter.is_in_ceph(each.id) for each in truth.should_run(host)
     )
 
 
@@ -200,6 +212,7 @@ WAITS: dict[tuple[str, str], Wait] = {
     ),
     ("held", "too_many"): _held(_too_many),
     ("held", "agent_doubt"): _held(_agent_doubt),
+    ("held", "unheard"): _held(lambda c: c.host in c.truth.once_inaudible),
     ("held", "observe"): Wait(
         _NEEDS_OPERATOR, lambda c: not c.truth.limits.evacuates, Remedy.NONE
     ),
@@ -218,7 +231,7 @@ WAITS: dict[tuple[str, str], Wait] = {
         _NEEDS_OPERATOR, _each_failed, Remedy.REPAIR_AND_RETRY
     ),
     ("watching", "unknown"): Wait(
-        "AvailVerdictUnknown", _cannot_tell, Remedy.REPAIR
+        "AvailVerdictUnknown", _cannot_tell, Remedy.REPAIR_OR_APPROVE
     ),
     ("evacuating", ""): Wait(
         "AvailRecoverySlow", _no_destination, Remedy.NONE

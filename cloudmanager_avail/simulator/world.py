@@ -25,7 +25,7 @@ from cloudmanager_avail.model.incident import Lease
 from cloudmanager_avail.model.settings import Policy
 from cloudmanager_avail.power.base import PowerDriver
 from cloudmanager_avail.power.devices import Devices
-from cloudmanager_avail.simulator import databases
+from cloudmanager_avail.simulator import databases, witnesses
 from cloudmanager_avail.simulator.clock import VirtualLoop
 from cloudmanager_avail.simulator.datacenter import Datacenter
 from cloudmanager_avail.simulator.figures import Figures
@@ -68,6 +68,7 @@ def _limits(settings: Policy) -> Limits:
         _patterns(tasks.reserve_hosts),
         tuple(map(_patterns, str(tasks.shared_disk_hosts).split("|"))),
         tasks.disk_lock_time if tasks.evacuation_retries else 0,
+        settings.check.witnesses if settings.check.enabled else (),
     )
 
 
@@ -95,11 +96,14 @@ class Process:
         store: Any = _Intercepted(
             JournalStore(world.database, name), self._call_journal
         )
-        checking = world.policy.check.enabled
+        check = world.policy.check
+        asked = witnesses.modelled(
+            check.witnesses, world.datacenter, check.answer_timeout
+        )
         self.controller = Controller(
             world.policy,
             nova,
-            StorageCheck(conf, world.reader) if checking else Unchecked(conf),
+            StorageCheck(conf, world.reader, asked) if check.enabled else Unchecked(conf),
             world.devices,
             store,
         )
@@ -250,7 +254,7 @@ class World(logging.Handler):
         else:
             self.referee.power_off(host)
         if cuts:
-            self.figures.cut(host)
+            self.figures.cut(host, self.referee.is_approved(host))
         self.datacenter.command(host, on)
         if cuts:
             self.referee.fenced(host)

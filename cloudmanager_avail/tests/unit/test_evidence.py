@@ -153,7 +153,7 @@ def with_driver(make_world, monkeypatch):
 
         driver = type("Ping", (CheckDriver,), {"check": check, **methods})
         monkeypatch.setattr(
-            world_module, "StorageCheck", lambda conf, _: driver(conf)
+            world_module, "StorageCheck", lambda conf, *_: driver(conf)
         )
         world = make_world()
         return world

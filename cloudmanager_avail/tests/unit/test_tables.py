@@ -154,7 +154,9 @@ def settings(tmp_path):
     [
         ("", None, "", "recover"),
         ("alive", None, "", "spare alive"),
-        ("unknown approved", None, "", "spare unknown"),
+        ("unknown", None, "", "spare unknown"),
+        ("unknown approved", None, "", "recover"),
+        ("unknown approved unlisted_servers", None, "", "none"),
         ("pending", None, "", "none"),
         ("new", None, "", "none"),
         ("unlisted_servers", None, "", "none"),
