@@ -3,6 +3,7 @@
 import dataclasses
 import json
 from datetime import UTC, datetime
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -20,6 +21,16 @@ from cloudmanager_avail.model.move import Move, Outcome
 
 IS_OPEN = schema.incidents.c.closed_at.is_(None)
 # Building a statement costs more than running it, and these run most.
+_LEASE = schema.lease.select()
+_FLAGS = schema.flags.select()
+_DISTRUSTED = schema.distrusted_devices.select()
+_INCIDENTS = schema.incidents.select().order_by(schema.incidents.c.id.desc())
+_MOVES = sa.select(
+    *(schema.moves.c[each.name] for each in dataclasses.fields(Move))
+).order_by(schema.moves.c.priority.desc(), schema.moves.c.name)
+_MOVES_OF = _MOVES.where(schema.moves.c.incident_id == sa.bindparam("number"))
+_ADD_INCIDENT = schema.incidents.insert()
+_ADD_MOVE = schema.moves.insert()
 _ADD_EVENT = schema.events.insert()
 _CHANGE_INCIDENT = schema.incidents.update().where(
     schema.incidents.c.id == sa.bindparam("number"), IS_OPEN
@@ -35,7 +46,7 @@ def utc_now() -> datetime:
 
 
 def lease(db: sa.Connection) -> Lease:
-    row = db.execute(schema.lease.select()).one()
+    row = db.execute(_LEASE).one()
     return Lease(row.holder, row.epoch, row.beat, row.duration, row.revision)
 
 
@@ -45,23 +56,24 @@ def incidents(
     limit: int | None = None,
 ) -> list[Incident]:
     """Return the newest first."""
-    table = schema.incidents
-    query = table.select().where(*where).order_by(table.c.id.desc())
     return [
-        dataclasses.replace(Incident(**row._asdict()), state=State(row.state))
-        for row in db.execute(query.limit(limit))
+        Incident(**dict(row._asdict(), state=State(row.state)))
+        for row in db.execute(_INCIDENTS.where(*where).limit(limit))
     ]
 
 
 def moves(db: sa.Connection, *where: sa.ColumnElement[bool]) -> list[Move]:
-    table = schema.moves
-    query = sa.select(*(table.c[f.name] for f in dataclasses.fields(Move)))
-    query = query.where(*where).order_by(table.c.priority.desc(), table.c.name)
+    return _as_moves(db.execute(_MOVES.where(*where)))
+
+
+def moves_of(db: sa.Connection, incident_id: int) -> list[Move]:
+    return _as_moves(db.execute(_MOVES_OF, {"number": incident_id}))
+
+
+def _as_moves(found: sa.Result[Any]) -> list[Move]:
     return [
-        dataclasses.replace(
-            Move(**row._asdict()), outcome=Outcome(row.outcome)
-        )
-        for row in db.execute(query)
+        Move(**dict(row._asdict(), outcome=Outcome(row.outcome)))
+        for row in found
     ]
 
 
@@ -76,9 +88,9 @@ def events(db: sa.Connection, incident_id: int) -> list[Event]:
 
 def flags(db: sa.Connection) -> HostFlags:
     devices: dict[str, set[str]] = {}
-    for row in db.execute(schema.distrusted_devices.select()):
+    for row in db.execute(_DISTRUSTED):
         devices.setdefault(row.host, set()).add(row.device)
-    found = db.execute(schema.flags.select())
+    found = db.execute(_FLAGS)
     return HostFlags(
         {(row.kind, row.host): row.actor for row in found}, devices
     )
@@ -113,7 +125,7 @@ def add_event(
 def open_incident(db: sa.Connection, host: str) -> Incident:
     row = dataclasses.asdict(Incident(0, host, opened_at=utc_now()))
     del row["id"]
-    key = db.execute(schema.incidents.insert(), row).inserted_primary_key
+    key = db.execute(_ADD_INCIDENT, row).inserted_primary_key
     assert key is not None
     return Incident(key[0], **row)
 
@@ -144,4 +156,4 @@ def save_move(db: sa.Connection, incident_id: int, move: Move) -> None:
     row = {name: getattr(move, name) for name in Move.__slots__}
     which = {"number": incident_id, "server": move.server_id}
     if not db.execute(_CHANGE_MOVE, row | which).rowcount:
-        db.execute(schema.moves.insert(), row | {"incident_id": incident_id})
+        db.execute(_ADD_MOVE, row | {"incident_id": incident_id})

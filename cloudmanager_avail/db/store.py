@@ -20,7 +20,30 @@ _RENEWAL = (
     .where(_LEASE.c.epoch == sa.bindparam("ours"))
     .values(beat=_LEASE.c.beat + 1)
 )
+_TAKEOVER = _LEASE.update().where(
+    _LEASE.c.epoch == sa.bindparam("seen_epoch"),
+    _LEASE.c.beat == sa.bindparam("seen_beat"),
+)
+_IN_FLIGHT = sa.and_(
+    schema.moves.c.outcome == Outcome.SENT,
+    schema.moves.c.incident_id.in_(
+        sa.select(schema.incidents.c.id).where(rows.IS_OPEN)
+    ),
+)
 _PURGE_BATCH = 500
+_OLD_INCIDENTS = (
+    sa.select(schema.incidents.c.id)
+    .where(
+        schema.incidents.c.closed_at < sa.bindparam("before"),
+        ~schema.incidents.c.forced_down,
+        ~schema.incidents.c.disabled,
+    )
+    .limit(_PURGE_BATCH)
+)
+_DROP_OLD_EVENTS = schema.events.delete().where(
+    schema.events.c.incident_id.is_(None),
+    schema.events.c.at < sa.bindparam("before"),
+)
 
 
 class JournalStore:
@@ -36,12 +59,11 @@ class JournalStore:
     def take(self, seen: Lease, duration: float) -> int | None:
         """Take the lease unless it has changed; return the new epoch."""
         epoch = seen.epoch + 1
-        update = (
-            _LEASE.update()
-            .where(_LEASE.c.epoch == seen.epoch, _LEASE.c.beat == seen.beat)
-            .values(holder=self.name, epoch=epoch, duration=duration)
+        old = {"seen_epoch": seen.epoch, "seen_beat": seen.beat}
+        new = {"holder": self.name, "epoch": epoch, "duration": duration}
+        taken = self._database.run(
+            lambda db: db.execute(_TAKEOVER, old | new).rowcount
         )
-        taken = self._database.run(lambda db: db.execute(update).rowcount)
         return epoch if taken else None
 
     def renew(self, epoch: int) -> Lease:
@@ -58,16 +80,10 @@ class JournalStore:
         )
 
     def moves(self, incident_id: int) -> list[Move]:
-        its = schema.moves.c.incident_id == incident_id
-        return self._database.run(lambda db: rows.moves(db, its))
+        return self._database.run(lambda db: rows.moves_of(db, incident_id))
 
     def moves_in_flight(self) -> list[Move]:
-        open_ones = sa.select(schema.incidents.c.id).where(rows.IS_OPEN)
-        where = (
-            schema.moves.c.outcome == Outcome.SENT,
-            schema.moves.c.incident_id.in_(open_ones),
-        )
-        return self._database.run(lambda db: rows.moves(db, *where))
+        return self._database.run(lambda db: rows.moves(db, _IN_FLIGHT))
 
     def append(
         self,
@@ -135,24 +151,16 @@ class JournalStore:
 
         An incident stays as long as `host restore` has something to undo.
         """
-        limit = rows.utc_now() - timedelta(days=days)
-        incidents, events = schema.incidents, schema.events
-        query = sa.select(incidents.c.id).where(
-            incidents.c.closed_at < limit,
-            ~incidents.c.forced_down,
-            ~incidents.c.disabled,
-        )
+        limit = {"before": rows.utc_now() - timedelta(days=days)}
+        incidents = schema.incidents
 
         def work(db: sa.Connection) -> bool:
-            old = db.scalars(query.limit(_PURGE_BATCH)).all()
-            for table in (events, schema.moves):
-                db.execute(table.delete().where(table.c.incident_id.in_(old)))
-            db.execute(incidents.delete().where(incidents.c.id.in_(old)))
-            db.execute(
-                events.delete().where(
-                    events.c.incident_id.is_(None), events.c.at < limit
-                )
-            )
+            if old := db.scalars(_OLD_INCIDENTS, limit).all():
+                for table in (schema.events, schema.moves):
+                    theirs = table.c.incident_id.in_(old)
+                    db.execute(table.delete().where(theirs))
+                db.execute(incidents.delete().where(incidents.c.id.in_(old)))
+            db.execute(_DROP_OLD_EVENTS, limit)
             return len(old) == _PURGE_BATCH
 
         return self._write(epoch, work)
