@@ -1,8 +1,6 @@
 """Logging: each line stays one line, and a lasting fault is said once."""
 
-import contextlib
 import logging
-from collections.abc import Iterator
 
 from oslo_config import cfg
 from oslo_log import log as oslo_log
@@ -53,18 +51,30 @@ class Fault:
                 "%s fails: %s", self._subject, cause, exc_info=traceback
             )
 
-    @contextlib.contextmanager
-    def catching(self, kind: type[Exception] = Exception) -> Iterator[None]:
+    def catching(self, kind: type[Exception] = Exception) -> "_Catching":
         """Note how the block ends. Only an unforeseen error is traced."""
-        try:
-            yield
-        except kind as error:
-            self.start(error, traceback=kind is Exception)
-        else:
-            self.end()
+        return _Catching(self, kind)
 
     def end(self) -> None:
         if self.cause is not None:
             self._logger.info("%s works again", self._subject)
         self.cause = None
         self._logged.clear()
+
+
+class _Catching:
+    """Every tick enters one, and a generator would cost more."""
+
+    def __init__(self, fault: Fault, kind: type[Exception]) -> None:
+        self._fault, self._kind = fault, kind
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _type: object, error: object, _trace: object) -> bool:
+        if error is None:
+            self._fault.end()
+        elif isinstance(error, self._kind):
+            self._fault.start(error, traceback=self._kind is Exception)
+            return True
+        return False

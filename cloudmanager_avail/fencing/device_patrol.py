@@ -52,14 +52,14 @@ class DevicePatrol:
     async def read_up_hosts_forever(self) -> None:
         """Find each device that says off while its host runs."""
         while True:
-            due = heapq.nsmallest(_PER_PASS, self._due(), key=lambda d: d[:2])
+            due = sorted(self._due(), key=lambda d: d[:2])[:_PER_PASS]
             if due:
                 # So that a fence need not wait to compare addresses.
                 await call(self.devices.look_up, [host for _, host, _ in due])
-            waiting = ((host, device) for _, host, device in due)
-            await asyncio.gather(
-                *(self._read_each(waiting) for _ in range(_AT_ONCE) if due)
-            )
+                waiting = ((host, device) for _, host, device in due)
+                await asyncio.gather(
+                    *(self._read_each(waiting) for _ in range(_AT_ONCE))
+                )
             await asyncio.sleep(0 if len(due) == _PER_PASS else _REST)
 
     async def read_held_hosts_forever(self) -> None:
@@ -81,14 +81,16 @@ class DevicePatrol:
                 )
                 if now() >= read_at[host] + _CLOSE_INTERVAL
             ]
-            await asyncio.gather(*map(self._read_held, due))
-            read_at |= dict.fromkeys(due, now())
+            if due:
+                await asyncio.gather(*map(self._read_held, due))
+                read_at |= dict.fromkeys(due, now())
             await asyncio.sleep(_REST)
 
     def _due(self) -> Iterator[tuple[float, str, Device]]:
+        moment = now()
         for host in self._tracker.up if self._journal.leading else ():
             for device in self.devices.of(host):
-                if (at := self._due_at(host, device)) <= now():
+                if (at := self._due_at(host, device)) <= moment:
                     yield at, host, device
 
     def _due_at(self, host: str, device: Device) -> float:

@@ -4,6 +4,7 @@ The integration tests hold it to the real one.
 """
 
 import dataclasses
+import functools
 import uuid
 from collections.abc import Callable
 from datetime import datetime, timedelta
@@ -43,6 +44,11 @@ REFUSALS = {
     "accelerator": ("it has an accelerator port", 400),
     "key": ("the key of its encrypted volume cannot be read", None),
 }
+
+
+@functools.lru_cache(maxsize=4096)
+def _timestamp(seconds: float) -> str:
+    return (_EPOCH + timedelta(seconds=seconds)).isoformat()
 
 
 class Cloud(Records):
@@ -135,7 +141,7 @@ class Cloud(Records):
             host.enabled,
             host.disabled_reason,
             host.forced_down,
-            (_EPOCH + timedelta(seconds=host.reported_at)).isoformat(),
+            _timestamp(host.reported_at),
             host.zone,
         )
 
