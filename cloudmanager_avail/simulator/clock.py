@@ -1,31 +1,50 @@
-"""An event loop whose time passes only when everything on it waits."""
+"""An event loop whose time passes only when everything on it waits.
+
+It has no sockets, threads or context variables, which makes a turn of it
+several times cheaper than one of asyncio's own. An error in a callback ends
+the run, where asyncio would log it.
+"""
 
 import asyncio
+import heapq
+import logging
 import math
-import selectors
-from collections.abc import Callable
-from typing import Any
+from collections import deque
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+LOG = logging.getLogger(__name__)
+# Tasks, futures and timeouts ask only for this part of its interface.
+_Loop: Any = asyncio.AbstractEventLoop
+# Sums of seconds are not exact.
+_ROUNDING = 1e-9
 
 
-class VirtualLoop(asyncio.SelectorEventLoop):
+class _Call:
+    __slots__ = ("args", "work")
+
+    def __init__(self, work: Callable[..., Any], args: tuple[Any, ...]):
+        self.work: Callable[..., Any] | None = work
+        self.args = args
+
+    def cancel(self) -> None:
+        self.work, self.args = None, ()
+
+
+class VirtualLoop(_Loop):  # type: ignore[misc]
     """Blocking calls run at once, and answer after the time they `spend`."""
 
     def __init__(self, resolution: float = 0.05) -> None:
-        loop = self
-
-        class Skipper(selectors.SelectSelector):
-            def select(self, timeout: float | None = None) -> list[Any]:
-                if timeout is None:
-                    raise RuntimeError("everything waits for something else")
-                if timeout:
-                    steps = math.ceil(timeout / resolution - 1e-6)
-                    loop._now += max(steps * resolution, timeout)
-                return []
-
-        self._now = 0.0
         #: How long the present blocking call has taken so far.
         self.spent = 0.0
-        super().__init__(Skipper())
+        self._resolution = resolution
+        self._now = 0.0
+        self._ready: deque[_Call] = deque()
+        # The calls of one moment share a list, and run in the order given.
+        self._timers: dict[float, list[_Call]] = {}
+        self._moments: list[float] = []
+        self._closed = False
 
     def time(self) -> float:
         return self._now
@@ -34,20 +53,102 @@ class VirtualLoop(asyncio.SelectorEventLoop):
         """Make the present blocking call take that much longer."""
         self.spent += seconds
 
-    def run_in_executor(  # type: ignore[override]
-        self, executor: Any, func: Callable[..., Any], *args: Any
-    ) -> asyncio.Future[Any]:
-        future = self.create_future()
+    async def run_in_executor(
+        self, executor: Any, work: Callable[..., Any], *args: Any
+    ) -> Any:
         self.spent = 0
-        settle: Callable[[Any], None] = future.set_result
         try:
-            outcome = func(*args)
-        except Exception as error:
-            settle, outcome = future.set_exception, error
+            outcome = work(*args)
+        except Exception:
+            await asyncio.sleep(self.spent)
+            raise
+        # Even after no time, others may run or cancel the caller meanwhile.
+        await asyncio.sleep(self.spent)
+        return outcome
 
-        def answer() -> None:
-            if not future.done():
-                settle(outcome)
+    def run_until_complete(self, work: Awaitable[T]) -> T:
+        future = asyncio.ensure_future(work, loop=self)
+        asyncio._set_running_loop(self)
+        try:
+            self._run_until(future)
+        finally:
+            asyncio._set_running_loop(None)
+        return future.result()
 
-        self.call_later(self.spent, answer)
-        return future
+    def create_future(self) -> asyncio.Future[Any]:
+        return asyncio.Future(loop=self)
+
+    def create_task(
+        self, work: Coroutine[Any, Any, T], **options: Any
+    ) -> asyncio.Task[T]:
+        return asyncio.Task(work, loop=self, **options)
+
+    def call_soon(
+        self, work: Callable[..., Any], *args: Any, context: Any = None
+    ) -> _Call:
+        self._ready.append(call := _Call(work, args))
+        return call
+
+    def call_later(
+        self,
+        delay: float,
+        work: Callable[..., Any],
+        *args: Any,
+        context: Any = None,
+    ) -> _Call:
+        return self._add(self._now + delay, _Call(work, args))
+
+    def call_at(
+        self,
+        when: float,
+        work: Callable[..., Any],
+        *args: Any,
+        context: Any = None,
+    ) -> _Call:
+        return self._add(when, _Call(work, args))
+
+    def get_debug(self) -> bool:
+        return False
+
+    def call_exception_handler(self, context: dict[str, Any]) -> None:
+        LOG.error(context["message"], exc_info=context.get("exception"))
+
+    def close(self) -> None:
+        self._closed = True
+        for pending in (self._ready, self._timers, self._moments):
+            pending.clear()
+
+    def is_closed(self) -> bool:
+        return self._closed
+
+    def _add(self, when: float, call: _Call) -> _Call:
+        if calls := self._timers.get(when):
+            calls.append(call)
+        else:
+            self._timers[when] = [call]
+            heapq.heappush(self._moments, when)
+        return call
+
+    def _run_until(self, future: asyncio.Future[Any]) -> None:
+        ready, timers, moments = self._ready, self._timers, self._moments
+        while not future.done():
+            if not ready:
+                self._skip_to_next_timer()
+            while moments and moments[0] < self._now + _ROUNDING:
+                ready += timers.pop(heapq.heappop(moments))
+            for _ in range(len(ready)):
+                call = ready.popleft()
+                if call.work:
+                    call.work(*call.args)
+
+    def _skip_to_next_timer(self) -> None:
+        timers, moments = self._timers, self._moments
+        while moments:
+            for call in timers[moments[0]]:
+                if call.work:
+                    wait = max(moments[0] - self._now, 0)
+                    steps = math.ceil(wait / self._resolution - 1e-6)
+                    self._now += max(steps * self._resolution, wait)
+                    return
+            del timers[heapq.heappop(moments)]
+        raise RuntimeError("everything waits for something else")

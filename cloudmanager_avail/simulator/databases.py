@@ -6,39 +6,29 @@ be much of the cost of a short simulation.
 
 import os
 import sqlite3
-from typing import Any
 
 from oslo_config import cfg
 
-from cloudmanager_avail.conf import journal
-from cloudmanager_avail.db.database import Database
+from cloudmanager_avail.simulator.memory_database import MemoryDatabase
 
-_SPARE: list[tuple[Database, sqlite3.Connection]] = []
+_SPARE: list[tuple[MemoryDatabase, sqlite3.Connection]] = []
 _EMPTY: list[sqlite3.Connection] = []
 # oslo.db closes a connection that another process has opened.
 os.register_at_fork(after_in_child=_SPARE.clear)
 
 
-def take(conf: cfg.ConfigOpts) -> tuple[Database, sqlite3.Connection]:
-    journal.read_database(conf)
-    conf.set_override("connection", "sqlite://", "database")
-    # A new connection, after an hour, would find an empty database.
-    conf.set_override("connection_recycle_time", -1, "database")
+def take(conf: cfg.ConfigOpts) -> tuple[MemoryDatabase, sqlite3.Connection]:
     if _SPARE:
         database, sqlite = _SPARE.pop()
         _EMPTY[0].backup(sqlite)
+        database.lease = None
         return database, sqlite
-    database = Database(conf)
-    with database.engine.connect() as connection:
-        driver: Any = connection.connection.driver_connection
-    database.sync()
-    # oslo.db yields to other threads there, and a simulation has none.
-    database.engine.pool.dispatch.checkin.clear()
+    database = MemoryDatabase(conf)
     if not _EMPTY:
         _EMPTY.append(sqlite3.connect(":memory:"))
-        driver.backup(_EMPTY[0])
-    return database, driver
+        database.sqlite.backup(_EMPTY[0])
+    return database, database.sqlite
 
 
-def give_back(database: Database, sqlite: sqlite3.Connection) -> None:
+def give_back(database: MemoryDatabase, sqlite: sqlite3.Connection) -> None:
     _SPARE.append((database, sqlite))
