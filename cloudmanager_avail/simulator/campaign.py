@@ -1,16 +1,19 @@
 """Play many random schedules, and tabulate what they cost."""
 
 import argparse
+import gc
+import itertools
 import multiprocessing
 import sys
 from pathlib import Path
 
+from cloudmanager_avail.simulator import results
 from cloudmanager_avail.simulator.scenario import as_yaml
 from cloudmanager_avail.simulator.schedules import schedule, shrunk
 from cloudmanager_avail.simulator.summary import Summary
 
 
-def judge(seed: int) -> tuple[int, Summary, list[tuple[int, str]]]:
+def judge(seed: int) -> results.Judged:
     played = schedule(seed)
     result = played.play()
     return seed, Summary.of(played, result), result.breaches
@@ -24,6 +27,13 @@ def report(seed: int, rule: int, what: str, directory: Path) -> None:
     print(f"Seed {seed} breaks rule {rule}: {summary}; see {path}", flush=True)
 
 
+def _collect_less_often() -> None:
+    # PyPy's collector has no such setting.
+    if sys.implementation.name == "cpython":
+        gc.freeze()
+        gc.set_threshold(50_000)
+
+
 def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--schedules", type=int, default=600)
@@ -32,12 +42,25 @@ def main(argv: list[str]) -> int:
     parser.add_argument(
         "--failures", type=Path, default=Path("build/campaign")
     )
+    parser.add_argument(
+        "--results",
+        type=Path,
+        help="add each seed's result to this file, and play none that is "
+        "there; start a new file when the code has changed",
+    )
     args = parser.parse_args(argv)
     seeds = range(args.first_seed, args.first_seed + args.schedules)
     summary = Summary()
     failed = 0
-    with multiprocessing.Pool(args.jobs) as pool:
-        for seed, own, breaches in pool.imap_unordered(judge, seeds, 6):
+    known = results.read(args.results) if args.results else {}
+    with multiprocessing.Pool(args.jobs, _collect_less_often) as pool:
+        todo = [seed for seed in seeds if seed not in known]
+        for seed, own, breaches in itertools.chain(
+            (known[seed] for seed in seeds if seed in known),
+            pool.imap_unordered(judge, todo, 6),
+        ):
+            if args.results and seed not in known:
+                results.append(args.results, (seed, own, breaches))
             summary.add(own)
             if breaches:
                 failed += 1

@@ -150,3 +150,15 @@ def test_a_broken_safeguard_is_caught_and_shrunk_to_a_file(
         assert rule in dict(play(scenario).breaches)
     assert f"Seed {seed} breaks rule {rule}" in capsys.readouterr().out
     assert play(scenario).breaches == []
+
+
+def test_a_campaign_that_was_killed_goes_on_where_it_was(tmp_path, capsys):
+    path = tmp_path / "results"
+    arguments = ["--schedules=3", "--jobs=1", f"--results={path}"]
+    assert campaign.main(arguments) == 0
+    whole = capsys.readouterr().out
+    path.write_text(path.read_text()[:-20])
+    assert campaign.main(arguments) == 0
+    assert capsys.readouterr().out == whole
+    seeds = [line[:2] for line in path.read_text().strip().splitlines()]
+    assert seeds == ["[0", "[1", "[2", "[2"]
