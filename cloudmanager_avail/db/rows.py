@@ -45,6 +45,10 @@ def utc_now() -> datetime:
     return datetime.now(UTC).replace(tzinfo=None)
 
 
+def _fields(row: sa.Row[Any], **converted: Any) -> dict[str, Any]:
+    return row._asdict() | converted
+
+
 def lease(db: sa.Connection) -> Lease:
     row = db.execute(_LEASE).one()
     return Lease(row.holder, row.epoch, row.beat, row.duration, row.revision)
@@ -57,7 +61,7 @@ def incidents(
 ) -> list[Incident]:
     """Return the newest first."""
     return [
-        Incident(**dict(row._asdict(), state=State(row.state)))
+        Incident(**_fields(row, state=State(row.state)))
         for row in db.execute(_INCIDENTS.where(*where).limit(limit))
     ]
 
@@ -72,8 +76,7 @@ def moves_of(db: sa.Connection, incident_id: int) -> list[Move]:
 
 def _as_moves(found: sa.Result[Any]) -> list[Move]:
     return [
-        Move(**dict(row._asdict(), outcome=Outcome(row.outcome)))
-        for row in found
+        Move(**_fields(row, outcome=Outcome(row.outcome))) for row in found
     ]
 
 
