@@ -9,7 +9,11 @@ from cloudmanager_avail.errors import Error
 from cloudmanager_avail.model.flags import FlagKind
 from cloudmanager_avail.operations.restore import undo_recovery
 from cloudmanager_avail.simulator.datacenter import BOOT_TIME
-from cloudmanager_avail.simulator.hardware import DeviceState, StorageState, WitnessState
+from cloudmanager_avail.simulator.hardware import (
+    DeviceState,
+    StorageState,
+    WitnessState,
+)
 from cloudmanager_avail.simulator.nova.computes import ACTIONS
 from cloudmanager_avail.simulator.nova.records import CellState
 from cloudmanager_avail.simulator.world import NovaState, World

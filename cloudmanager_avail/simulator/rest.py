@@ -6,6 +6,8 @@ from cloudmanager_avail.simulator.world import World
 LONGEST_AFTERMATH = 1800
 # A recovery that stopped is tried again within two minutes.
 _LONGEST_PAUSE = 150
+# After an outage, a witness waits up to blind_grace for the hosts to return.
+_LONGEST_DOUBT = 200
 
 
 def run_until_at_rest(world: World) -> None:
@@ -50,6 +52,8 @@ def _stays(world: World, incident: Row, quiet_for: float) -> bool:
     if state == "waiting":
         broken = world.datacenter.machines[incident["host"]].device != "ok"
         return cause != "retry" and (broken or quiet_for > _LONGEST_PAUSE)
+    if cause == "unknown":
+        return quiet_for > _LONGEST_DOUBT
     if state == "watching":
         return cause not in ("", "others")
     if state == "evacuating":

@@ -98,7 +98,10 @@ class Referee:
     def power_off(self, host: str) -> None:
         """Call just before a device is told off, whether it obeys or not."""
         incident = self.journal.incident(host)
-        approved, audible = self.is_approved(host), self.truth.audible_for(host)
+        approved, audible = (
+            self.is_approved(host),
+            self.truth.audible_for(host),
+        )
         if (audible or 0) > self.truth.one_round and not approved:
             self.breach(2, f"{host} was powered off, though well and audible")
         if not incident or incident["state"] not in _FENCING:
