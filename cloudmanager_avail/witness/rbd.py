@@ -15,14 +15,19 @@ from cloudmanager_avail.conf import ceph, group
 from cloudmanager_avail.errors import ConfigError, Error
 from cloudmanager_avail.storage.ceph import client_name
 from cloudmanager_avail.witness.base import Answer, Guest, Witness
-from cloudmanager_avail.witness.rbd_image import Image, Images, Seen, State
+from cloudmanager_avail.witness.rbd_image import (
+    MOST_REMEMBERED,
+    Image,
+    Images,
+    Seen,
+    State,
+)
 
 LOG = logging.getLogger(__name__)
 #: For each call of `ask`. A VM has at most two requests in flight.
 GUESTS_AT_ONCE = 64
 # After this many time-outs, the VMs that still wait are left out.
 _TURNS = 4
-_MOST_REMEMBERED = 200_000
 _WARN_EVERY = 600
 
 
@@ -64,7 +69,7 @@ class Rbd(Witness):
 
     def ask(self, host: str, guests: Sequence[Guest]) -> Answer:
         """Raise Error only if Ceph's failure leaves nothing to tell."""
-        if len(self._known) > _MOST_REMEMBERED:
+        if len(self._known) > MOST_REMEMBERED:
             self._known.clear()
         seen, failures = self._ask_all(guests)
 

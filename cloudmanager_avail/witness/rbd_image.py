@@ -19,6 +19,9 @@ from cloudmanager_avail.witness.notifier import Notifier, Replies
 # A request of a kind that does not exist, which a watcher only acknowledges.
 # An empty message would make QEMU read the image's header anew.
 _PING = struct.pack("<BBII", 1, 1, 4, 0x7FFFFFFF)
+#: After an outage, a QEMU may wait up to 15 s to connect to the OSD again.
+SETTLING_TIME = 20
+MOST_REMEMBERED = 200_000
 _SLOW = "Ceph is too slow to tell whether a VM answers"
 
 
@@ -57,6 +60,8 @@ class Images:
             name: Pool(conf, user, name, "", patience) for name in pools
         }
         self._notifier = Notifier(conf, user, patience)
+        #: When Ceph last failed to serve each image, by its pool and name.
+        self._failed: dict[tuple[str, str], float] = {}
 
     def find(self, pool: str, name: str) -> Image | None:
         try:
@@ -64,18 +69,29 @@ class Images:
         except FileNotFoundError:
             return None
         except Unreadable as error:
-            raise Error(f"pool {pool}: {error}") from None
+            raise self._failure(pool, name, error) from None
         # The id follows its length.
         identity = data[4:].decode(errors="replace")
         return Image(pool, name, f"rbd_header.{identity}")
 
     def ask(self, image: Image) -> Seen:
         try:
-            return self._ask(image)
+            seen = self._ask(image)
         except FileNotFoundError:
             return Seen(State.UNCLEAR)
         except Unreadable as error:
-            raise Error(f"pool {image.pool}: {error}") from None
+            raise self._failure(image.pool, image.name, error) from None
+        failed = self._failed.get((image.pool, image.name), -math.inf)
+        settled = time.monotonic() > failed + SETTLING_TIME
+        if not settled and seen.state is not State.RUNNING:
+            raise Error("Ceph has just failed, and VMs may still reconnect")
+        return seen
+
+    def _failure(self, pool: str, name: str, error: Unreadable) -> Error:
+        if len(self._failed) > MOST_REMEMBERED:
+            self._failed.clear()
+        self._failed[pool, name] = time.monotonic()
+        return Error(f"pool {pool}: {error}")
 
     def _ask(self, image: Image) -> Seen:
         lock = self._lock(image)

@@ -49,6 +49,8 @@ mds data = {directory}/mds
 {listen}
 [osd]
 osd data = {directory}/osd
+# Without one it does not answer `ceph tell`.
+admin socket = {directory}/osd.asok
 bluestore block size = 4G
 cluster addr = {address}
 {listen}

@@ -17,6 +17,7 @@ from cloudmanager_avail.tests.labs.test_ceph import down, paused, without_osd
 from cloudmanager_avail.witness.base import Answer
 from cloudmanager_avail.witness.notifier import Notifier
 from cloudmanager_avail.witness.rbd import GUESTS_AT_ONCE
+from cloudmanager_avail.witness.rbd_image import SETTLING_TIME
 
 slow = pytest.mark.slow
 
@@ -303,5 +304,17 @@ def test_trouble_in_ceph_is_never_silence_and_piles_up_nothing(
             assert now < earlier + 30
     if trouble is not sluggish:
         assert isinstance(outcomes[-1], str)
-    qemu.wait_writing()
     wait_until(lambda: outcome() == before)
+    qemu.wait_writing()
+
+
+@slow
+def test_silence_counts_again_some_time_after_an_outage(rig, witness, vm):
+    qemu = rig.boot(disk(vm))
+    with frozen_osd(rig.cluster), pytest.raises(Error):
+        ask(witness, vm)
+    qemu.kill()
+    with pytest.raises(Error, match="VMs may still reconnect"):
+        ask(witness, vm)
+    time.sleep(SETTLING_TIME)
+    assert ask(witness, vm) == silent(vm)
