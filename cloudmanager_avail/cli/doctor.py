@@ -54,12 +54,12 @@ class ListHosts(Lister):
     def take_action(self, parsed_args: argparse.Namespace) -> Table:
         with _progress(self) as progress:
             hosts = operations.readiness.list_hosts(self.site, progress)
-        names = "host nova state record_age vms protected why_not"
+        names = "host nova state record_age vms protected why_not heard_by"
         return base.table(names, hosts)
 
 
 class ShowHost(ShowOne):
-    """Show a host's records, its power, and what its servers would meet."""
+    """Show who hears a host, its power, and what its servers would meet."""
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument("host", metavar="HOST")
@@ -69,7 +69,7 @@ class ShowHost(ShowOne):
             found = operations.readiness.show_host(
                 self.site, parsed_args.host, progress
             )
-        for name in ("storages", "power"):
+        for name in ("storages", "witnesses", "power"):
             found[name] = Lines(found[name], "{name}: {state}")
         found["servers"] = Lines(found["servers"], "{name}: {fate}")
         return base.fields(**found)

@@ -19,8 +19,8 @@ _FENCE_RESULTS: dict[str, str] = {
 
 class EventMetrics:
     def __init__(self, registry: CollectorRegistry) -> None:
-        def counter(name: str, text: str, label: str) -> Counter:
-            return Counter(name, text, [label], PREFIX, registry=registry)
+        def counter(name: str, text: str, *labels: str) -> Counter:
+            return Counter(name, text, labels, PREFIX, registry=registry)
 
         def histogram(name: str, text: str) -> Histogram:
             return Histogram(
@@ -28,6 +28,9 @@ class EventMetrics:
             )
 
         self._verdicts = counter("verdicts", "Verdicts given.", "reason")
+        self._testimonies = counter(
+            "testimonies", "Each witness's part in verdicts.", "witness", "saw"
+        )
         self._fences = counter(
             "fences", "Tries to confirm a host off.", "result"
         )
@@ -54,6 +57,10 @@ class EventMetrics:
         if entry.kind == "verdict":
             if entry.data and not entry.data.get("last_look"):
                 self._verdicts.labels(entry.changes["reason"]).inc()
+                for each in entry.data.get("witnesses", ()):
+                    self._testimonies.labels(
+                        each["witness"], each["saw"]
+                    ).inc()
         elif entry.changes.get("state") is State.FENCING:
             self._fencing_since[entry.host] = now
         elif result := _FENCE_RESULTS.get(entry.kind):

@@ -10,7 +10,7 @@ from prometheus_client import CollectorRegistry
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from cloudmanager_avail.check.base import Kind, Readiness
+from cloudmanager_avail.check.base import Kind, Readiness, Reason
 from cloudmanager_avail.common.background import now
 from cloudmanager_avail.common.log import Fault
 from cloudmanager_avail.controller.controller import Controller
@@ -68,7 +68,11 @@ class StateMetrics(Collector):
             with fault.catching():
                 readiness = observer.checker.driver.readiness(now())
                 self._report(self._find_unprotected(readiness))
-                self._seen = [*self._of_cloud(), *_of_storages(readiness)]
+                self._seen = [
+                    *self._of_cloud(),
+                    *_of_storages(readiness),
+                    *_of_witnesses(readiness),
+                ]
             await asyncio.sleep(min(observer.policy.tracker.loop_time, 5))
 
     def _find_unprotected(self, readiness: Readiness) -> dict[str, str]:
@@ -102,7 +106,15 @@ class StateMetrics(Collector):
 
     def _of_cloud(self) -> Iterator[GaugeMetricFamily]:
         observer, journal = self._observer, self._journal
-        kinds = Counter(verdict.kind for verdict in observer.verdicts.values())
+        # With its VMs gone, a recovered host leaves rbd nothing to ask.
+        kinds = Counter(
+            Kind.LOST
+            if verdict.reason == Reason.WITNESS_BLIND
+            and tracked.service.forced_down
+            else verdict.kind
+            for host, tracked in observer.tracker.down.items()
+            if (verdict := observer.verdicts.get(host))
+        )
         yield _gauges(
             "hosts",
             "Hosts that are up in Nova, and the down ones by verdict.",
@@ -166,3 +178,15 @@ def _of_storages(readiness: Readiness) -> Iterator[GaugeMetricFamily]:
             each.name: getattr(each, field) for each in readiness.storages
         }
         yield _gauges(f"storage_{name}", text, "storage", values)
+
+
+def _of_witnesses(readiness: Readiness) -> Iterator[GaugeMetricFamily]:
+    for name, field, text in (
+        ("up", "works", "0 while the witness fails, or hears no host."),
+        ("heard_hosts", "heard_hosts", "Up hosts that it hears."),
+        ("silent_hosts", "silent_hosts", "Up hosts that it fails to hear."),
+    ):
+        values = {
+            each.name: getattr(each, field) for each in readiness.witnesses
+        }
+        yield _gauges(f"witness_{name}", text, "witness", values)

@@ -20,6 +20,7 @@ from cloudmanager_avail.common.text import one_line
 LOG = logging.getLogger(__name__)
 _NOVA_TIMEOUT = 60
 _CHECK_TIMEOUT = 3600
+_OTHER_HOSTS = 3
 
 
 def config_arguments(conf: cfg.ConfigOpts) -> list[str]:
@@ -27,6 +28,41 @@ def config_arguments(conf: cfg.ConfigOpts) -> list[str]:
         *(f"--config-file={path}" for path in conf.config_file),
         *(f"--config-dir={path}" for path in conf.config_dir),
     ]
+
+
+def _opinion(question: dict[str, Any]) -> Any:
+    done = subprocess.run(
+        [sys.executable, "-Pm", "cloudmanager_avail.masakari.opinion"],
+        input=json.dumps(question),
+        capture_output=True,
+        text=True,
+        timeout=_CHECK_TIMEOUT,
+    )
+    if done.returncode:
+        raise RuntimeError(done.stderr.strip().rpartition("\n")[2])
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def _active_servers(
+    client: Any, host: str, others: list[str]
+) -> dict[str, dict[str, list[str]]]:
+    """List the host, and enough others to show that a witness works."""
+    found = {}
+    for name in dict.fromkeys([host, *others]):
+        options = {"host": name, "all_tenants": True, "status": "ACTIVE"}
+        listed = client.servers.list(search_opts=options, limit=-1)
+        found[name] = {
+            each["id"]: [
+                volume["id"]
+                for volume in each["os-extended-volumes:volumes_attached"]
+            ]
+            for each in (server.to_dict() for server in listed)
+            if each["OS-EXT-SRV-ATTR:host"] == name
+            and not each["OS-EXT-STS:task_state"]
+        }
+        if sum(map(bool, found.values())) > _OTHER_HOSTS:
+            break
+    return found
 
 
 class StorageAvailabilityCheck(base.MasakariTask):  # type: ignore[misc]
@@ -60,21 +96,16 @@ class StorageAvailabilityCheck(base.MasakariTask):  # type: ignore[misc]
         # Masakari makes a new session for each client.
         client.client.session.timeout = _NOVA_TIMEOUT
         services = client.services.list(binary="nova-compute")
-        question = {
+        question: dict[str, Any] = {
             "config": config_arguments(cfg.CONF),
             "host": host,
             "hosts": [service.host for service in services],
         }
-        done = subprocess.run(
-            [sys.executable, "-Pm", "cloudmanager_avail.masakari.opinion"],
-            input=json.dumps(question),
-            capture_output=True,
-            text=True,
-            timeout=_CHECK_TIMEOUT,
-        )
-        if done.returncode:
-            raise RuntimeError(done.stderr.strip().rpartition("\n")[2])
-        dead, why = json.loads(done.stdout.splitlines()[-1])
+        dead, why = _opinion(question)
+        if dead is None:
+            others = [s.host for s in services if s.state == "up"]
+            servers = _active_servers(client, host, others)
+            dead, why = _opinion(question | {"servers": servers})
         return dead is True, why
 
     def _end_maintenance(self, host_name: str) -> None:

@@ -12,6 +12,7 @@ from cloudmanager_avail.conf import check
 from cloudmanager_avail.conf.load import load_foreign
 from cloudmanager_avail.errors import Error
 from cloudmanager_avail.masakari import task
+from cloudmanager_avail.model.verdict import RECORD
 from cloudmanager_avail.operations.doctor.finding import Finding, Level, error
 from cloudmanager_avail.storage import deadline, sections
 from cloudmanager_avail.storage.record import Unreadable
@@ -35,7 +36,8 @@ def examine(argv: Sequence[str]) -> Iterator[Finding]:
         return
     for option, flow in flows.items():
         yield _of_flow(option, flow.get("pre", []))
-    if check.read(ours).driver == "storage":
+    settings = check.read(ours)
+    if settings.driver == "storage" and RECORD in settings.witnesses:
         yield from _of_storages(ours)
 
 

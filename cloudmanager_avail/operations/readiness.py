@@ -8,7 +8,7 @@ from typing import Any
 from cloudmanager_avail.check.share import share
 from cloudmanager_avail.decision import eligibility
 from cloudmanager_avail.model.cloud import expected_to_run
-from cloudmanager_avail.operations.doctor import records
+from cloudmanager_avail.operations.doctor import records, witnesses
 from cloudmanager_avail.operations.doctor.diagnosis import diagnose
 from cloudmanager_avail.operations.doctor.facts import (
     Examination,
@@ -39,6 +39,11 @@ def show_host(site: Site, typed: str, progress: Progress) -> dict[str, Any]:
     return _summary(facts, _diagnose_hosts(facts), host) | {
         "incident": incident and incident.id,
         "storages": list(_storages(facts, host)),
+        "witnesses": [
+            {"name": each.witness.name, "state": witnesses.state(each, host)}
+            for each in facts.witnesses
+        ],
+        "single_failure": witnesses.single_failure(facts, host),
         "power": [
             {"name": n, "state": s} for n, s in facts.power[host].items()
         ],
@@ -61,6 +66,10 @@ def _summary(
     if record and record.hypervisor_ok:
         found = share(record.domains, expected_to_run(facts.servers[host]))
         vms = f"{found.running}/{found.expected}"
+    for each in facts.witnesses:
+        reply = each.replies.get(host)
+        if not vms and each.witness.SEES_GUESTS and reply and reply.answer:
+            vms = f"{len(reply.answer.running)}/{len(reply.question.guests)}"
     reasons = [
         each.text
         for each in findings
@@ -80,6 +89,7 @@ def _summary(
         "vms": vms,
         "protected": not reasons,
         "why_not": "; ".join(reasons),
+        "heard_by": ", ".join(witnesses.heard_by(facts, host)),
     }
 
 

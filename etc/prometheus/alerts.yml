@@ -66,6 +66,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Storage {{ $labels.storage }} is unreadable, or not written to.
+      - alert: AvailWitnessFailing
+        # The record's failures are the alert above.
+        expr: cloudmanager_avail_witness_up{witness!="record"} == 0 or cloudmanager_avail_witness_silent_hosts{witness!="record"} > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Witness {{ $labels.witness }} fails, or does not hear a host.
       - alert: AvailRecoveryOff
         expr: cloudmanager_avail_recovery_enabled == 0
         for: 12h

@@ -10,7 +10,8 @@ from cloudmanager_avail.errors import NovaRefused
 from cloudmanager_avail.model.cloud import Room, Server
 from cloudmanager_avail.model.incident import State
 from cloudmanager_avail.model.move import Outcome
-from cloudmanager_avail.operations.doctor import records, settings
+from cloudmanager_avail.model.verdict import RECORD
+from cloudmanager_avail.operations.doctor import records, settings, witnesses
 from cloudmanager_avail.operations.doctor.facts import Facts
 from cloudmanager_avail.operations.doctor.finding import (
     Finding,
@@ -142,9 +143,10 @@ def _of_hosts(facts: Facts) -> Iterator[Finding]:
                     yield dataclasses.replace(each, level=Level.WARNING)
         elif service.up:
             watched.append(host)
-        elif any(each.advances for each in records.samples(facts, host)):
+        elif names := witnesses.heard_by(facts, host):
             watched.append(host)
-            text = "Nova shows it down, though its record advances"
+            sign = "its record advances" if RECORD in names else "it is heard"
+            text = f"Nova shows it down, though {sign}"
             yield warning("host_down", text, "See to its nova-compute.", host)
         elif (
             tracker.is_long_down(service, long_ago) and not facts.servers[host]
@@ -158,12 +160,15 @@ def _of_hosts(facts: Facts) -> Iterator[Finding]:
             )
         else:
             yield _of_silent_host(facts, host)
+    built_in = facts.policy.check.driver == "storage"
+    for host in watched if built_in else ():
+        yield from witnesses.of_host(facts, host)
     for check, examine, all_is_well in (
         ("records", records.of_host, _RECORDS_ARE_WELL),
         ("power", _of_power, "each host has a power device of its own"),
         ("servers", _of_servers, "no server would be left behind"),
     ):
-        if check != "records" or facts.policy.check.driver == "storage":
+        if check != "records" or (built_in and facts.reads_records):
             found = (each for host in watched for each in examine(facts, host))
             yield from or_ok(check, all_is_well, found)
     if problem := facts.failures.get("room"):
@@ -182,7 +187,10 @@ def _of_hosts(facts: Facts) -> Iterator[Finding]:
 def _of_silent_host(facts: Facts, host: str) -> Finding:
     """If it is dead, its agent and its device are not to blame."""
     states = facts.power[host].values()
-    text = "Nova shows it down, and its record does not advance"
+    sign = "its record does not advance"
+    if facts.witnesses:
+        sign = "no witness hears it"
+    text = f"Nova shows it down, and {sign}"
     remedy = "See `incident list`."
     if None not in states and not {"on", "off"} & set(states):
         text += ", and no power device answers for it"

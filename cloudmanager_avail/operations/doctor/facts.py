@@ -12,17 +12,23 @@ from cloudmanager_avail.compute.listing import servers_on
 from cloudmanager_avail.conf import metrics, policy
 from cloudmanager_avail.decision.eligibility import LOCAL_DISK, obstacle
 from cloudmanager_avail.errors import Error, NovaError, PowerError
-from cloudmanager_avail.model.cloud import Room, Server, Service
+from cloudmanager_avail.model.cloud import Room, Server, Service, guests_of
 from cloudmanager_avail.model.flags import HostFlags
 from cloudmanager_avail.model.hosts import HostGroups, HostSet
 from cloudmanager_avail.model.incident import Incident
 from cloudmanager_avail.model.settings import Policy
+from cloudmanager_avail.model.verdict import RECORD
+from cloudmanager_avail.operations.doctor.questioning import (
+    WitnessSample,
+    question,
+)
 from cloudmanager_avail.operations.doctor.sampling import StorageSample, sample
 from cloudmanager_avail.operations.leader import describe, find_leader
 from cloudmanager_avail.operations.site import Site
 from cloudmanager_avail.power.devices import Device, Devices
 from cloudmanager_avail.power.switch import read_device
 from cloudmanager_avail.storage import sections
+from cloudmanager_avail.witness import loading
 
 T = TypeVar("T")
 #: Told how many checks have ended, and how many have begun.
@@ -44,6 +50,8 @@ class Facts:
     lacks_admin_role: bool = False
     room: dict[str, Room] | None = None
     storages: list[StorageSample] = field(default_factory=list)
+    reads_records: bool = True
+    witnesses: list[WitnessSample] = field(default_factory=list)
     #: By host and device: "on", "off", what went wrong, or None if not asked.
     power: dict[str, dict[str, str | None]] = field(default_factory=dict)
     shared_outlets: dict[tuple[str, str], str] = field(default_factory=dict)
@@ -69,6 +77,10 @@ class Examination:
         load_driver(conf)
         metrics.read(conf)
         self._storages = sections.for_controller(conf)
+        self._witnesses = loading.load(conf)
+        self._facts.reads_records = (
+            RECORD in self._facts.policy.check.witnesses
+        )
         self._devices = Devices(conf)
         self._nova, self._journal = site.nova, site.journal
         self._progress = progress
@@ -100,11 +112,17 @@ class Examination:
         facts.shared_outlets = await call(sharing, facts.services, patience)
         requests = asyncio.Semaphore(_NOVA_AT_ONCE)
         devices = asyncio.Semaphore(_DEVICES_AT_ONCE)
+        listings = asyncio.gather(
+            *(
+                self._try("nova", self._list(h, requests, thorough))
+                for h in hosts
+            )
+        )
         work: list[Awaitable[object]] = [
-            self._try("nova", self._list(host, requests, thorough))
-            for host in hosts
+            self._try("witness", self._question(listings))
         ]
-        work.append(self._try("storage", self._sample(hosts, thorough)))
+        if facts.reads_records:
+            work.append(self._try("storage", self._sample(hosts, thorough)))
         for host in hosts:
             own = self._devices.of(host)
             facts.power[host] = {device.name: None for device in own}
@@ -181,6 +199,13 @@ class Examination:
     async def _sample(self, hosts: list[str], thorough: bool) -> None:
         self._facts.storages = await asyncio.gather(
             *(call(sample, s, hosts, thorough) for s in self._storages)
+        )
+
+    async def _question(self, listings: Awaitable[object]) -> None:
+        await listings
+        guests = {h: guests_of(s) for h, s in self._facts.servers.items()}
+        self._facts.witnesses = await asyncio.gather(
+            *(call(question, each, guests) for each in self._witnesses)
         )
 
     async def _read_power(

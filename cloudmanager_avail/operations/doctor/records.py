@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from cloudmanager_avail.check.share import share
 from cloudmanager_avail.common.text import counted
 from cloudmanager_avail.model.cloud import expected_to_run
+from cloudmanager_avail.operations.doctor import witnesses
 from cloudmanager_avail.operations.doctor.facts import Facts
 from cloudmanager_avail.operations.doctor.finding import (
     Finding,
@@ -59,11 +60,16 @@ def of_storages(facts: Facts) -> Iterator[Finding]:
 
 def of_host(facts: Facts, host: str) -> Iterator[Finding]:
     assigned = [each for each in facts.storages if host in each.storage.hosts]
-    if not assigned:
+    covered = witnesses.guests_are_heard(facts, host)
+    if not assigned and not covered:
         yield error(
             "no_storage",
-            "no storage is assigned, so it is lost whenever Nova shows it "
-            "down",
+            "no storage is assigned"
+            + (
+                ""
+                if facts.witnesses
+                else ", so it is lost whenever Nova shows it down"
+            ),
             "Add it to `hosts` of a [storage:NAME] section.",
             host,
         )
@@ -80,7 +86,7 @@ def of_host(facts: Facts, host: str) -> Iterator[Finding]:
             )
         elif not sample.advances:
             finding = _why_unheard(found, sample, host)
-            level = Level.WARNING if heard else Level.ERROR
+            level = Level.WARNING if covered else Level.ERROR
             yield dataclasses.replace(finding, level=level)
     record = latest(facts, host)
     if heard and record:

@@ -18,7 +18,9 @@ def of_timers(
     check, tracker = policy.check, policy.tracker
     rounds = check.delay * check.attempts
     to_judge = max(rounds, tracker.mutex * tracker.loop_time)
-    least_down_after = _REPORT_INTERVAL + tracker.loop_time
+    least_down_after: float = _REPORT_INTERVAL
+    if tracker.early_witnesses == 1:
+        least_down_after += tracker.loop_time
     for contradicts, text, remedy in (
         (
             rounds < STILL_INTERVALS * interval,
@@ -50,6 +52,13 @@ def of_timers(
             "report_interval, "
             "healthy hosts are suspected between two reports",
             f"Set it above {least_down_after:g}.",
+        ),
+        (
+            tracker.down_after
+            and tracker.early_witnesses > len(check.witnesses),
+            f"early_witnesses is {tracker.early_witnesses}, but fewer are "
+            "configured, so down_after gains nothing",
+            "Add rbd or tcp to witnesses.",
         ),
         (
             tracker.down_after >= _SERVICE_DOWN_TIME,
