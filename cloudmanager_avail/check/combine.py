@@ -13,11 +13,6 @@ from cloudmanager_avail.model.verdict import (
     Verdict,
 )
 
-_ABOUT_GUESTS = {
-    Saw.RUNNING: (Kind.ALIVE, Reason.RUNNING),
-    Saw.BELOW_RATE: (Kind.LOST, Reason.BELOW_RATE),
-}
-
 
 def combine(by_record: Verdict, witnesses: Sequence[Testimony]) -> Verdict:
     """`by_record` is what the record alone gives; PENDING if it is not read.
@@ -38,11 +33,16 @@ def combine(by_record: Verdict, witnesses: Sequence[Testimony]) -> Verdict:
 
 
 def _decide(by_record: Verdict, witnesses: Sequence[Testimony]) -> Verdict:
+    if by_record.reason in (Reason.RUNNING, Reason.BELOW_RATE):
+        return by_record
     for each in witnesses:
-        if found := _ABOUT_GUESTS.get(each.saw):
-            return by_record if each.witness == RECORD else _by(each, *found)
+        if each.saw is Saw.RUNNING:
+            return _by(each, Kind.ALIVE, Reason.RUNNING)
     if any(each.saw is Saw.LISTENING for each in witnesses):
         return PENDING
+    for each in witnesses:
+        if each.saw is Saw.BELOW_RATE:
+            return _by(each, Kind.LOST, Reason.BELOW_RATE)
     for each in witnesses:
         if each.saw is Saw.HOST_ANSWERS:
             if each.witness == RECORD:

@@ -42,7 +42,7 @@ def single_failure(facts: Facts, host: str) -> str:
         way = f", or its way to {storages[0]}" if len(storages) == 1 else ""
         return f"its agent{way}" if storages else ""
     if len(hearing) == 1 and not storages:
-        return hearing[0].needs
+        return f"the loss of {hearing[0].needs}"
     if all(each.SEES_GUESTS for each in hearing):
         return "its storage network, if all of these witnesses use it"
     return "none, unless one network carries all of these witnesses"
@@ -67,9 +67,10 @@ def state(found: WitnessSample, host: str) -> str:
 
 def of_host(facts: Facts, host: str) -> Iterator[Finding]:
     if names := heard_by(facts, host):
+        failure = single_failure(facts, host)
         text = (
             f"heard by {', '.join(names)}. The single failure that would make "
-            f"it look dead while it is down in Nova: {single_failure(facts, host)}"
+            f"it look dead while it is down in Nova: {failure}"
         )
         yield Finding(Level.OK, "witnesses", text, "", (host,))
     protected = guests_are_heard(facts, host)
