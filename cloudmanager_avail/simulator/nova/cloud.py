@@ -44,9 +44,11 @@ REFUSALS = {
     "accelerator": ("it has an accelerator port", 400),
     "key": ("the key of its encrypted volume cannot be read", None),
 }
+# Most polls see what the last one saw, and a frozen value is slow to build.
+_service = functools.lru_cache(maxsize=256)(Service)
 
 
-@functools.lru_cache(maxsize=4096)
+@functools.lru_cache(maxsize=256)
 def _timestamp(seconds: float) -> str:
     return (_EPOCH + timedelta(seconds=seconds)).isoformat()
 
@@ -134,7 +136,7 @@ class Cloud(Records):
         ]
 
     def service_of(self, host: Host, judged_after: float = 0) -> Service:
-        return Service(
+        return _service(
             host.service_id,
             host.name,
             self.is_up(host, judged_after),
