@@ -16,32 +16,43 @@ from cloudmanager_avail.model.cloud import Server
 from cloudmanager_avail.model.hosts import HostGroups
 from cloudmanager_avail.model.move import Move
 
+#: Moves that have not ended, each with its server if that was listed.
+Todo = list[tuple[Move, Server | None]]
+
 
 async def plan(
     shared_disks: HostGroups, nova: NovaCalls, recorder: Recorder
-) -> list[tuple[Move, Server | None]]:
-    """Return the moves that have not ended, each with its server if listed."""
+) -> Todo:
+    """List the host, and journal a move for each server that has none."""
     known = {move.server_id for move in await recorder.moves()}
     servers = {each.id: each for each in await nova.servers(recorder.host)}
     if new := [each for each in servers.values() if each.id not in known]:
-        groups, *moves = await together(
-            nova.server_groups(),
-            *(_first_move(server, shared_disks, nova) for server in new),
-        )
-        moves = [
-            dataclasses.replace(
-                m, server_group=(groups or {}).get(m.server_id)
-            )
-            for m in moves
-        ]
-        await recorder.save(*(move for move in moves if move.ended))
-        queued = (move for move in moves if not move.ended)
-        await recorder.save(*queued, level=logging.DEBUG)
+        await save(await draft(new, shared_disks, nova), recorder)
     return [
         (move, servers.get(move.server_id))
         for move in await recorder.moves()
         if not move.ended
     ]
+
+
+async def draft(
+    servers: list[Server], shared_disks: HostGroups, nova: NovaCalls
+) -> list[Move]:
+    """Return a move for each server. This only reads."""
+    groups, *moves = await together(
+        nova.server_groups(),
+        *(_first_move(server, shared_disks, nova) for server in servers),
+    )
+    return [
+        dataclasses.replace(m, server_group=(groups or {}).get(m.server_id))
+        for m in moves
+    ]
+
+
+async def save(moves: list[Move], recorder: Recorder) -> None:
+    await recorder.save(*(move for move in moves if move.ended))
+    queued = (move for move in moves if not move.ended)
+    await recorder.save(*queued, level=logging.DEBUG)
 
 
 async def _first_move(

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from cloudmanager_avail.common.background import together
@@ -22,12 +22,15 @@ from cloudmanager_avail.model.move import Move, Outcome, requests_warning
 from cloudmanager_avail.observation.observer import Observer
 from cloudmanager_avail.power.switch import Switch
 from cloudmanager_avail.recovery.evacuation import Evacuation
-from cloudmanager_avail.recovery.planning import plan
+from cloudmanager_avail.recovery.head_start import HeadStart
+from cloudmanager_avail.recovery.planning import Todo, plan
 from cloudmanager_avail.recovery.queue import EvacuationQueue
 from cloudmanager_avail.recovery.reserves import Reserves
 
 # A host that is on again may have to be cut again, so do not wait long.
 _FINISH_WITHIN = 60
+# A listing is dear, and would slow Nova's answers about the first server.
+_HEAD_START = 0.5
 
 
 class CalledOff(Interrupted):
@@ -54,8 +57,8 @@ class Workflow:
 
     async def recover(self, recorder: Recorder) -> None:
         host, nova, policy = recorder.host, self.nova, self.observer.policy
-        shared_disks = policy.tasks.shared_disk_hosts
         fence = Fence(recorder, self.switch_of, self.observer.checker)
+        head_start = HeadStart(policy.tasks.shared_disk_hosts, nova, recorder)
         try:
             # The decision that started us may be older than the incident.
             await self.review()
@@ -67,18 +70,18 @@ class Workflow:
                     policy.tasks.power_off_delay, recorder
                 )
                 await self._look_once_more(recorder)
+                head_start.begin()
                 await fence.cut_power(lambda: self._require_guard(host))
             source = await self._service(host)
             await take_out_of_service(source, nova, recorder)
             await wait_for_locks(policy.tasks.evacuation_delay, recorder)
-            # Until a listing shows no server that is unaccounted for.
-            while todo := await plan(shared_disks, nova, recorder):
-                each = await self._evacuations(todo, source, recorder, fence)
-                await together(*map(Evacuation.run, each))
+            first = await head_start.take()
+            await self._evacuate_all(first, source, recorder, fence)
         except FenceLost:
             await self._finish_sent(recorder, fence)
             raise
         finally:
+            head_start.close()
             fence.close()
         await conclude(recorder)
 
@@ -121,25 +124,40 @@ class Workflow:
             return tracked.service
         raise NovaError(f"Nova no longer lists {host}")
 
+    async def _evacuate_all(
+        self, first: Todo, source: Service, recorder: Recorder, fence: Fence
+    ) -> None:
+        shared_disks = self.observer.policy.tasks.shared_disk_hosts
+        evacuation = await self._evacuator(source, recorder, fence)
+        begun = {move.server_id for move, _ in first}
+
+        async def the_rest() -> None:
+            await asyncio.sleep(_HEAD_START if first else 0)
+            # Until a listing shows no server that is unaccounted for.
+            while todo := [
+                (move, server)
+                for move, server in await plan(
+                    shared_disks, self.nova, recorder
+                )
+                if move.server_id not in begun
+            ]:
+                await together(*(evacuation(*each).run() for each in todo))
+
+        await together(*(evacuation(*e).run() for e in first), the_rest())
+
     async def _finish_sent(self, recorder: Recorder, fence: Fence) -> None:
         """Those that Nova is already moving still need their state back."""
         source = self.observer.tracker.hosts.get(recorder.host)
         if source and recorder.incident.forced_down:
-            todo = [(move, None) for move in await recorder.moves()]
-            each = await self._evacuations(
-                todo, source.service, recorder, fence
-            )
+            evacuation = await self._evacuator(source.service, recorder, fence)
+            each = [evacuation(move, None) for move in await recorder.moves()]
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(_FINISH_WITHIN):
                     await together(*map(Evacuation.finish, each))
 
-    async def _evacuations(
-        self,
-        todo: Iterable[tuple[Move, Server | None]],
-        source: Service,
-        recorder: Recorder,
-        fence: Fence,
-    ) -> list[Evacuation]:
+    async def _evacuator(
+        self, source: Service, recorder: Recorder, fence: Fence
+    ) -> Callable[[Move, Server | None], Evacuation]:
         tracker, policy = self.observer.tracker, self.observer.policy
         groups, aggregates = (
             policy.tasks.shared_disk_hosts,
@@ -149,10 +167,9 @@ class Workflow:
             tracker, source, groups, await aggregates or {}
         )
         nova, rest = self.nova, (self.queue, destinations, self.reserves)
-        return [
-            Evacuation(move, server, policy, nova, recorder, fence, *rest)
-            for move, server in todo
-        ]
+        return lambda move, server: Evacuation(
+            move, server, policy, nova, recorder, fence, *rest
+        )
 
 
 async def wait_for_crash_dump(delay: float, recorder: Recorder) -> None:

@@ -222,7 +222,7 @@ def test_a_host_with_only_local_disks_keeps_its_power(make_world, shared):
 def test_a_server_that_is_deleted_meanwhile_is_gone(make_world):
     world = make_world()
     world.datacenter.crash("c1")
-    run_until(world, lambda: world.cloud.evacuations)
+    run_until(world, lambda: world.cloud.evacuations and len(moves(world)) > 1)
     for server in world.cloud.servers("c1")[::2]:
         del world.cloud.instances[server.id]
     world.run(30)
