@@ -32,7 +32,7 @@ def test_what_changes_after_the_choice_is_heeded(make_world):
         servers[chosen] = dataclasses.replace(
             servers[chosen], metadata={PRIORITY: "0"}
         )
-        add(world, "late")
+        add(world, "late", vm_state="stopped")
 
     once(world, "after", "disable", change)
     world.datacenter.crash("c1")
