@@ -134,8 +134,10 @@ class Observer:
                 TICK if host else self.policy.tracker.loop_time / 2
             )
 
-    async def list_servers(self, host: str) -> None:
+    async def list_servers(self, host: str) -> list[Server]:
         asked = now()
+        # Two listings at once would each take twice as long.
+        self._list_again(host, _RELIST_POLLS)
         servers = await self._servers(host)
         if self.verdicts.get(host, PENDING).kind is not Kind.ALIVE:
             await self._inspect_until_one_may_move(servers)
@@ -148,7 +150,9 @@ class Observer:
             self.suspects[host] = dataclasses.replace(
                 suspect, expected=summary.expected
             )
-            self._list_again(host, _RELIST_POLLS)
+            # One that is checked early is listed again by its last look.
+            self._list_again(host, _RELIST_POLLS * (3 if suspect.early else 1))
+        return servers
 
     def is_empty(self, host: str) -> bool:
         """Whether a down host is known to have no servers."""

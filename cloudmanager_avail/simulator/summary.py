@@ -115,7 +115,9 @@ class Summary:
             ),
         )
 
-    def _hosts(self, title: str, kind: str, part: str, whole: str) -> list[str]:
+    def _hosts(
+        self, title: str, kind: str, part: str, whole: str
+    ) -> list[str]:
         counts = self.counts
         return [title] + [
             f"{counts[part, kind, profile]}/{counts[whole, kind, profile]}"

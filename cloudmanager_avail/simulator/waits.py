@@ -125,9 +125,14 @@ def _wrote_after_off(case: Case) -> bool:
 
 def _cannot_tell(case: Case) -> bool:
     truth, host = case.truth, case.host
-    machine, witnesses = truth.datacenter.machines[host], truth.limits.witnesses
+    machine, witnesses = (
+        truth.datacenter.machines[host],
+        truth.limits.witnesses,
+    )
     others = [each for each in truth.datacenter.machines if each != host]
-    if "record" in witnesses and (machine.twin or truth.has_blind_storage(host)):
+    if "record" in witnesses and (
+        machine.twin or truth.has_blind_storage(host)
+    ):
         return True
     if "tcp" in witnesses and (
         machine.impostor or not any(map(truth.tcp_hears, others))

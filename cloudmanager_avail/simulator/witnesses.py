@@ -38,7 +38,9 @@ class Rbd(_Modelled):
         running, silent, stopped = {}, set(), set()
         for guest in (g.id for g in guests if datacenter.is_in_ceph(g.id)):
             copies = datacenter.cloud.guests.copies(guest)
-            if live := [h for h in copies if datacenter.answers_ceph(h, guest)]:
+            if live := [
+                h for h in copies if datacenter.answers_ceph(h, guest)
+            ]:
                 boots = datacenter.machines[live[-1]].boots
                 running[guest] = f"{live[-1]}.{boots}"
             elif copies or datacenter.domains(host).get(guest) == "off":
@@ -89,7 +91,9 @@ class VirtualAsker:
         witness.datacenter.cloud.catch_up()
         answer = witness.ask(host, question.guests)
         waits = answer.silent if witness.SEES_GUESTS else not answer.host
-        return Reply(question, now, now + witness.timeout * bool(waits), answer)
+        return Reply(
+            question, now, now + witness.timeout * bool(waits), answer
+        )
 
 
 def modelled(

@@ -103,7 +103,9 @@ class Process:
         self.controller = Controller(
             world.policy,
             nova,
-            StorageCheck(conf, world.reader, asked) if check.enabled else Unchecked(conf),
+            StorageCheck(conf, world.reader, asked)
+            if check.enabled
+            else Unchecked(conf),
             world.devices,
             store,
         )
