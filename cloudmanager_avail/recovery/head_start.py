@@ -4,12 +4,12 @@ import asyncio
 
 from cloudmanager_avail.compute.calls import NovaCalls
 from cloudmanager_avail.db.recorder import Recorder
-from cloudmanager_avail.errors import NovaError
+from cloudmanager_avail.model.cloud import Server
 from cloudmanager_avail.model.hosts import HostGroups
 from cloudmanager_avail.recovery import planning
 from cloudmanager_avail.recovery.planning import Todo
 
-# A listing that is slower than this may be waiting for a hung cell.
+# A choice that is slower than this may be waiting for a hung cell.
 _WORTH_WAITING = 1
 
 
@@ -28,8 +28,8 @@ class HeadStart:
         self._recorder = recorder
         self._choice: asyncio.Task[Todo] | None = None
 
-    def begin(self) -> None:
-        self._choice = asyncio.create_task(self._choose())
+    def begin(self, servers: list[Server]) -> None:
+        self._choice = asyncio.create_task(self._choose(servers))
 
     async def take(self) -> Todo:
         """Journal and return the first server, if one has been chosen."""
@@ -45,11 +45,7 @@ class HeadStart:
         if self._choice:
             self._choice.cancel()
 
-    async def _choose(self) -> Todo:
-        try:
-            servers = await self._nova.servers(self._recorder.host)
-        except NovaError:
-            return []
+    async def _choose(self, servers: list[Server]) -> Todo:
         moves = await planning.draft(servers, self._shared_disks, self._nova)
         todo: Todo = [
             (move, server)

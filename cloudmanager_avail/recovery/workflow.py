@@ -69,8 +69,8 @@ class Workflow:
                 await wait_for_crash_dump(
                     policy.tasks.power_off_delay, recorder
                 )
-                await self._look_once_more(recorder)
-                head_start.begin()
+                servers = await self._look_once_more(recorder)
+                head_start.begin(servers)
                 await fence.cut_power(lambda: self._require_guard(host))
             source = await self._service(host)
             await take_out_of_service(source, nova, recorder)
@@ -89,10 +89,10 @@ class Workflow:
         if self.guard.action(host) is not Action.RECOVER:
             raise CalledOff
 
-    async def _look_once_more(self, recorder: Recorder) -> None:
+    async def _look_once_more(self, recorder: Recorder) -> list[Server]:
         """Raise unless Nova, the check and the orders still agree."""
         observer, host = self.observer, recorder.host
-        looked, _ = await together(
+        looked, listed = await together(
             observer.checker.look_again(host), self._look_at_nova(host)
         )
         await self.journal.refresh()
@@ -112,10 +112,11 @@ class Workflow:
             await recorder.write(entries.of_verdict(host, verdict, rate, True))
             text = decision.text
             await recorder.enter(State.FENCING, "", text, logging.WARNING)
+        return list(listed)
 
-    async def _look_at_nova(self, host: str) -> None:
+    async def _look_at_nova(self, host: str) -> list[Server]:
         await self._service(host)
-        await self.observer.list_servers(host)
+        return await self.observer.list_servers(host)
 
     async def _service(self, host: str) -> Service:
         if not await self.observer.poll():
