@@ -68,6 +68,11 @@ def build_parser() -> argparse.ArgumentParser:
     verb("install", do_install, "install the apt packages and the venv")
     up = verb("up", do_up, "start a new cloud, with servers on compute-1")
     up.add_argument("--computes", type=at_least(1), default=3)
+    up.add_argument(
+        "--host-prefix",
+        default="compute-",
+        help="what comes before the number in each host's name",
+    )
     up.add_argument("--servers", type=at_least(0), default=0)
     up.add_argument("--report-interval", type=at_least(1), default=2)
     up.add_argument("--service-down-time", type=at_least(1), default=8)

@@ -38,7 +38,7 @@ from tools.minicloud.startup import (
 
 def do_up(args: argparse.Namespace) -> None:
     began = time.monotonic()
-    hosts = [f"compute-{n}" for n in range(1, args.computes + 1)]
+    hosts = [f"{args.host_prefix}{n}" for n in range(1, args.computes + 1)]
     cloud = new_cloud(hosts)
     configure_nova(cloud, args, args.nova_option)
     for host in hosts:

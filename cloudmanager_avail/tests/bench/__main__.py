@@ -11,6 +11,7 @@ from pathlib import Path
 from cloudmanager_avail.tests.bench import (
     agent,
     cloud,
+    kills,
     outage,
     rados,
     rbd,
@@ -26,19 +27,21 @@ BENCHMARKS = {
     "rados": rados.on_ceph,
     "rbd": rbd.asks,
     "cloud": cloud.recoveries,
+    "kills": kills.both_profiles,
 }
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=BENCHMARKS)
-    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--runs", type=int, help="default: 3, or 10 kills")
     args = parser.parse_args()
     for name in args.only or BENCHMARKS:
         figures = defaultdict(list)
         with contextlib.ExitStack() as stack:
             directory = stack.enter_context(tempfile.TemporaryDirectory())
-            found = BENCHMARKS[name](Path(directory), stack, args.runs)
+            runs = args.runs or (10 if name == "kills" else 3)
+            found = BENCHMARKS[name](Path(directory), stack, runs)
             for figure, value in found:
                 figures[figure].append(value)
                 print(f"  {figure}: {value:.4g}", file=sys.stderr)

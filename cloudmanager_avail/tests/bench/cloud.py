@@ -1,46 +1,30 @@
 """A host with 20 servers dies on the real cloud, with Nova's own timers."""
 
-import configparser
 import contextlib
 import random
-import re
-import subprocess
-import sys
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime
 
 from cloudmanager_avail.compute.nova import Nova
 from cloudmanager_avail.conf import nova as nova_conf
+from cloudmanager_avail.tests.bench.site import (
+    HOSTS,
+    Site,
+    fast_profile,
+    first_evacuate_call,
+    logged,
+    start_cloud,
+)
 from cloudmanager_avail.tests.helpers import (
-    CHECK,
-    CHECKOUT,
     load_config,
     wait_until,
 )
-from cloudmanager_avail.tests.integration.rig import Rig
 from tools.minicloud.masakari import Masakari
 
-SERVERS, VICTIM, DOWN_TIME = 20, "compute-1", 60
+SERVERS, VICTIM = 20, HOSTS[0]
 _ARRIVED = """SELECT COUNT(*) FROM nova.instances WHERE deleted = 0
 AND host != %s AND vm_state = 'active' AND task_state IS NULL"""
-
-
-def minicloud(arguments):
-    argv = [sys.executable, "-m", "tools.minicloud", *arguments.split()]
-    subprocess.run(argv, cwd=CHECKOUT, check=True)
-
-
-def fast_profile():
-    parser = configparser.RawConfigParser(default_section="")
-    parser.read(CHECKOUT / "etc/cloudmanager-avail/fast-profile.conf.example")
-    return parser
-
-
-def logged(log, words):
-    stamp = re.search(rf"^(\S+ \S+) .*{words}", log, re.MULTILINE)[1]
-    return datetime.fromisoformat(stamp).timestamp()
 
 
 def all_arrived(rig):
@@ -61,23 +45,17 @@ def ours(rig, dice, *profile):
 
     The fourth figure is the time to move, from the confirmed power-off.
     """
-    usual = rig.layers[0]
-    for section in (CHECK, "node_tracker", "agent", "journal"):
-        del usual[section]
-    rig.layers += [{CHECK: {"enabled": True, "max_down_hosts": 1}}, *profile]
+    rig.layers += profile
     controller = rig.start_all()
     # It must have seen a report. A death can come anywhere between two.
     time.sleep(12 + dice.uniform(0, 10))
     killed = time.time()
     rig.kill_host(VICTIM)
-    time.sleep(2)
-    stamp = rig.admin.services()[VICTIM]["updated_at"]
-    reported = datetime.fromisoformat(stamp).replace(tzinfo=UTC).timestamp()
     ended, log = all_arrived(rig), controller.log
     controller.wait_for_log(f"recovery ended: {SERVERS} moved")
     return (
-        reported + DOWN_TIME - killed,
-        logged(log, ": evacuating") - killed,
+        rig.nova_says_down(VICTIM) - killed,
+        first_evacuate_call(killed) - killed,
         ended - killed,
         ended - logged(log, "power-off confirmed"),
     )
@@ -115,7 +93,7 @@ def _trial(directory, work, *arguments):
     """Return the work's result, and the most servers on one destination."""
     directory.mkdir()
     with contextlib.ExitStack() as stack:
-        rig = Rig(directory, stack)
+        rig = Site(directory, stack)
         rig.boot(VICTIM, SERVERS)
         result = work(rig, *arguments)
         most = max(Counter(rig.placement().values()).values())
@@ -124,8 +102,7 @@ def _trial(directory, work, *arguments):
 
 
 def recoveries(directory, stack, runs):
-    minicloud(f"up --report-interval 10 --service-down-time {DOWN_TIME}")
-    stack.callback(minicloud, "down")
+    start_cloud(stack)
     for run in range(runs):
         dice = random.Random(run)
         usual, most = _trial(directory / f"usual{run}", ours, dice)
