@@ -123,16 +123,14 @@ class Observer:
         """List the hosts that the driver asks for, one at a time."""
         fault = Fault(LOG, "Listing servers for the witnesses")
         while True:
-            host = None
+            started, rest = now(), self.policy.tracker.loop_time / 2
             with fault.catching():
-                if self.sees_nova:
-                    host = self.checker.driver.wants_listed(now())
-            if host:
-                with self._listing_fault.catching(NovaError):
-                    await self._servers(host)
-            await asyncio.sleep(
-                TICK if host else self.policy.tracker.loop_time / 2
-            )
+                driver = self.checker.driver
+                if self.sees_nova and (host := driver.wants_listed(started)):
+                    with self._listing_fault.catching(NovaError):
+                        await self._servers(host)
+                    rest = min(now() - started, TICK)
+            await asyncio.sleep(rest)
 
     async def list_servers(self, host: str) -> list[Server]:
         asked = now()

@@ -15,7 +15,7 @@ _ROUNDS = 6
 
 
 def see_it_through(world: World, repair: Callable[[], object]) -> None:
-    """Judge rule 5. `repair` ends the faults that still last."""
+    """Judge rule 5. `repair` ends the faults that still last, if any."""
     for _ in range(_ROUNDS):
         cases = _explained_cases(world)
         if cases is None:
@@ -78,8 +78,8 @@ def _apply(
     elif remedy is Remedy.CONFIRM_OFF:
         world.datacenter.switch(case.host, False)
         world.operator.confirm_off([case.host])
-    else:
-        repair()
+    elif not repair() and remedy is Remedy.REPAIR_OR_APPROVE:
+        world.operator.approve([case.host])
     if remedy is Remedy.REPAIR_AND_RETRY:
         world.datacenter.change(case.host, device=DeviceState.OK)
         _give_up_hung_evacuations(world, case)

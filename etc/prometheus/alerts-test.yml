@@ -139,3 +139,15 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: A power device reads off while its host runs; run `doctor`.
+  - interval: 1m
+    input_series:
+      - {series: 'cloudmanager_avail_witness_up{witness="rbd"}', values: 0x10}
+      - {series: 'cloudmanager_avail_witness_up{witness="record"}', values: 0x10}
+    alert_rule_test:
+      - {alertname: AvailWitnessFailing, eval_time: 4m}
+      - alertname: AvailWitnessFailing
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, witness: rbd}
+            exp_annotations:
+              summary: Witness rbd fails, or does not hear a host.

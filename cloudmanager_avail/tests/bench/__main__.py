@@ -11,6 +11,7 @@ from pathlib import Path
 from cloudmanager_avail.tests.bench import (
     agent,
     cloud,
+    crowd,
     kills,
     outage,
     rados,
@@ -26,6 +27,7 @@ BENCHMARKS = {
     "agent": agent.footprint,
     "rados": rados.on_ceph,
     "rbd": rbd.asks,
+    "witnesses": crowd.witnesses,
     "cloud": cloud.recoveries,
     "kills": kills.both_profiles,
 }

@@ -12,7 +12,7 @@ from cloudmanager_avail.tests.labs.rbd_rig import (
 VMS, WINDOW = 50, 20
 
 
-def _requests(cluster):
+def requests_served(cluster):
     return cluster.ceph("tell", "osd.0", "perf", "dump", "osd")["osd"]["op"]
 
 
@@ -29,15 +29,18 @@ def _crowd(rig):
     yield ask("running VMs, first time", "running")
     yield ask("running VMs", "running")
     # Many asks, to drown the pings that keep the watches alive.
-    before = _requests(rig.cluster)
+    before = requests_served(rig.cluster)
     for _ in range(40):
         ask("running VMs", "running")
-    requests = (_requests(rig.cluster) - before) / 40 / VMS
+    requests = (requests_served(rig.cluster) - before) / 40 / VMS
     yield "requests for a running VM, its answer included", requests
     qemus.kill()
-    before = _requests(rig.cluster)
+    before = requests_served(rig.cluster)
     yield ask("dead VMs", "silent")
-    yield "requests for a dead VM", (_requests(rig.cluster) - before) / VMS
+    yield (
+        "requests for a dead VM",
+        (requests_served(rig.cluster) - before) / VMS,
+    )
 
 
 def _write_rate(rig, asks):

@@ -46,3 +46,10 @@ def megabytes(daemon, field="VmRSS"):
 def cpu_seconds(daemon):
     tasks = Path(f"/proc/{daemon.process.pid}/task").glob("*/schedstat")
     return sum(int(task.read_text().split()[0]) for task in tasks) / 1e9
+
+
+def process_seconds(daemon):
+    """Coarser than `cpu_seconds`, but it counts threads that have ended."""
+    stat = Path(f"/proc/{daemon.process.pid}/stat").read_text()
+    user, system = stat.rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")

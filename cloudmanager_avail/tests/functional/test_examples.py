@@ -14,7 +14,12 @@ from cloudmanager_avail.operations.doctor.settings import of_timers
 from cloudmanager_avail.power import program
 from cloudmanager_avail.power.devices import Devices
 from cloudmanager_avail.storage import sections
-from cloudmanager_avail.tests.helpers import CHECKOUT, examples_in
+from cloudmanager_avail.tests.helpers import (
+    CHECK,
+    CHECKOUT,
+    examples_in,
+    write_config,
+)
 
 ETC = CHECKOUT / "etc/cloudmanager-avail"
 WHOLE = ETC / "cloudmanager-avail.conf.example"
@@ -35,7 +40,10 @@ def test_an_example_loads(tmp_path, monkeypatch, text):
         (tmp_path / name).write_text("compute-1 pdu 4\n")
     path = tmp_path / "example.conf"
     path.write_text(text.replace("/etc/cloudmanager-avail", str(tmp_path)))
-    conf = load([f"--config-file={WHOLE}", f"--config-file={path}"])
+    two = write_config(
+        tmp_path / "a.conf", {CHECK: {"witnesses": "record, rbd"}}
+    )
+    conf = load([f"--config-file={each}" for each in (WHOLE, two, path)])
     assert sections.for_agent(conf, "compute-1")
     assert sections.for_controller(conf)
     assert Devices(conf).of("compute-1")

@@ -17,8 +17,14 @@ from cloudmanager_avail.simulator.play import play
 from cloudmanager_avail.simulator.scenario import as_yaml
 from cloudmanager_avail.tests.helpers import CHECKOUT, write_config
 
-# Each kind of fault once, under each profile, with as many mixes.
-SLICE = range(2 * len(FAULTS) * len(schedules.PROFILES))
+PROFILES = len(schedules.PROFILES)
+# Each kind of fault with a live host and with a dead one, and as many mixes.
+# The profiles take turns, so that each story is told under two of them.
+SLICE = [
+    story * PROFILES + (story + turn) % PROFILES
+    for story in range(4 * len(FAULTS))
+    for turn in (0, 2)
+]
 
 
 @pytest.mark.parametrize("part", range(4))
@@ -42,11 +48,12 @@ def test_a_schedule_reads_back_from_its_file(tmp_path):
 
 def test_the_summary_gives_each_count_its_denominator(capsys):
     # One story in which a host dies, under each profile.
-    assert campaign.main(["--schedules=3", "--jobs=1"]) == 0
+    assert campaign.main(["--schedules=5", "--jobs=1"]) == 0
     rows = [line.split() for line in capsys.readouterr().out.splitlines()]
-    assert ["host_dies", *["0/0"] * 3, *["0/1"] * 3] in rows
-    assert ["device_tells_the_truth", "0/3", "0/3"] in rows
-    assert ["5", "0/3"] in rows
+    assert ["host_dies", *["0/0"] * 5] in rows
+    assert ["host_dies", *["0/1"] * 5] in rows
+    assert ["device_tells_the_truth", "0/5", "0/5"] in rows
+    assert ["5", "0/5"] in rows
     assert ["power-off", "fast", "1/1"] in [row[:3] for row in rows]
 
 
@@ -56,7 +63,10 @@ def test_its_fast_profile_is_the_shipped_one(tmp_path):
     usual = write_config(
         tmp_path / "b.conf",
         {
-            "extra_availability_check": {"enabled": True},
+            "extra_availability_check": {
+                "enabled": True,
+                "witnesses": "record, rbd, tcp",
+            },
             "node_tracker": {"settle_time": 1},
         },
     )

@@ -12,10 +12,11 @@ from pathlib import Path
 import pytest
 import yaml
 
-from cloudmanager_avail.check import host_check
+from cloudmanager_avail.check import case, host_check
 from cloudmanager_avail.check.base import Kind, Reason, Verdict
 from cloudmanager_avail.check.storage import StorageCheck
 from cloudmanager_avail.model import cloud
+from cloudmanager_avail.model.flags import HostFlags
 from cloudmanager_avail.power import switch
 from cloudmanager_avail.simulator import parser
 from cloudmanager_avail.simulator.nova.cloud import Cloud
@@ -133,6 +134,28 @@ def test_a_check_that_always_says_unknown_is_caught(run, monkeypatch):
         StorageCheck, "check", lambda *a: dict.fromkeys(check(*a), unknown)
     )
     assert_caught(run(DIES), 5, r"vm-2 of c1 \(watching/unknown\)")
+
+
+@pytest.mark.parametrize("deaf", ["rbd", "tcp"])
+def test_a_witness_that_is_not_heeded_is_caught(run, monkeypatch, deaf):
+    def combine(by_record, witnesses, combine=case.combine):
+        return combine(by_record, witnesses[:1])
+
+    monkeypatch.setattr(case, "combine", combine)
+    config = f"{{extra_availability_check: {{witnesses: 'record, {deaf}'}}}}"
+    result = run(
+        "{at: 0, do: agent_crashes, host: c1}",
+        "{at: 0, do: compute_crashes, host: c1}",
+        top=f"{HOSTS}config: {config}",
+    )
+    assert_caught(result, 2, "c1 was powered off, though well and audible")
+    assert result.cut_though_audible == ["c1"]
+
+
+def test_forgetting_at_a_takeover_who_was_heard_is_caught(run, monkeypatch):
+    monkeypatch.setattr(HostFlags, "was_heard", lambda *_: False)
+    result = run(DIES, "{at: 5, do: controller_crashes, for: 10}")
+    assert_caught(result, 5, r"of c1 \(held/unheard\)")
 
 
 def miscount(monkeypatch, error):

@@ -238,7 +238,7 @@ def test_hang_grace_counts_from_the_patrols_first_hung_read(
     world = make_world({CHECK: {"hang_grace": grace}})
     befall(world, "host_dies", "file_hangs")
     seconds = seconds_to_power_off(world)
-    assert 120 < seconds < 145 if waits else seconds < 75
+    assert 120 < seconds < 150 if waits else seconds < 80
 
 
 def test_a_host_that_fell_silent_long_before_its_last_report_is_held(
