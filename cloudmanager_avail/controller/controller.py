@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import itertools
 import logging
-import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 
 from cloudmanager_avail.check.base import CheckDriver, Kind
@@ -59,6 +58,7 @@ class Controller:
         self._flag_expiry = FlagExpiry()
         self._heard_flags = HeardFlags()
         self._heard_due = 0.0
+        self._pause = TICK
         self._published_in: int | None = None
         self._epoch: int | None = None
         self._open: set[str] = set()
@@ -100,7 +100,7 @@ class Controller:
 
     async def _check(self) -> None:
         """Never waits, so that verdicts and decisions are always current."""
-        observer, journal = self.observer, self.journal
+        observer, journal, began = self.observer, self.journal, now()
         try:
             observer.check(self._is_explained, self._supervisor.busy)
             if not (observer.sees_nova and journal.leading):
@@ -118,6 +118,10 @@ class Controller:
         except Exception:
             self.guard.decisions = {}
             raise
+        finally:
+            # With thousands of hosts down, leave the readers their share.
+            spent = now() - began
+            self._pause = TICK if spent < TICK else min(2 * spent, 1)
 
     def _cases(self, hosts: Mapping[str, Tracked]) -> list[Case]:
         observer, incidents = self.observer, self.journal.incidents
@@ -152,14 +156,8 @@ class Controller:
             self._note_closed_incidents()
             if not observer.sees_nova:
                 return
-            if news := list(itertools.islice(self._news(), _ENTRIES_PER_TICK)):
-                await journal.write(*news)
-            for host, decision in self.guard.decisions.items():
-                acts = decision.action in (Action.RECOVER, Action.RESUME)
-                incident = journal.incidents.get(host)
-                # The verdict goes into the journal before anything follows.
-                if acts and incident and incident.verdict != Kind.PENDING:
-                    self._supervisor.start(incident)
+            if journal.incidents or self.guard.decisions:
+                await self._follow_decisions()
             reserves = observer.policy.tasks.reserve_hosts
             for change in list(
                 self._flag_expiry.changes(
@@ -169,6 +167,17 @@ class Controller:
                 await journal.change_flag(*change)
             if observer.policy.check.hold_unheard and now() >= self._heard_due:
                 await self._note_who_is_heard()
+
+    async def _follow_decisions(self) -> None:
+        journal = self.journal
+        if news := list(itertools.islice(self._news(), _ENTRIES_PER_TICK)):
+            await journal.write(*news)
+        for host, decision in self.guard.decisions.items():
+            acts = decision.action in (Action.RECOVER, Action.RESUME)
+            incident = journal.incidents.get(host)
+            # The verdict goes into the journal before anything follows.
+            if acts and incident and incident.verdict != Kind.PENDING:
+                self._supervisor.start(incident)
 
     async def _note_who_is_heard(self) -> None:
         observer, journal = self.observer, self.journal
@@ -227,10 +236,7 @@ class Controller:
         fault = Fault(LOG, subject)
         self.passes[subject] = now()
         while True:
-            cpu = time.thread_time()
             with fault.catching():
                 await step()
                 self.passes[subject] = now()
-            # With thousands of hosts down, leave the readers their share.
-            spent = time.thread_time() - cpu
-            await asyncio.sleep(TICK if spent < TICK else min(2 * spent, 1))
+            await asyncio.sleep(self._pause)

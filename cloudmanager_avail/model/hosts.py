@@ -22,7 +22,9 @@ class HostSet:
 
     def __contains__(self, host: str) -> bool:
         name, globs = host.lower(), self._globs.values()
-        return name in self._names or any(g.match(name) for g in globs)
+        if name in self._names or "*" in self._names:
+            return True
+        return any(glob.match(name) for glob in globs)
 
     def unmatched(self, hosts: Iterable[str]) -> list[str]:
         """Return the patterns that match none of the hosts, as written."""

@@ -1,6 +1,7 @@
 """A modelled cloud, its machines and storages, and what can befall them."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
@@ -27,6 +28,11 @@ _ALWAYS_SAY_OFF = (
     DeviceState.MISREADS,
     DeviceState.ALWAYS_OFF,
 )
+
+
+@functools.lru_cache(maxsize=4096)
+def _timestamp(seconds: int) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat()
 
 
 class Datacenter:
@@ -231,7 +237,7 @@ class Datacenter:
             str(machine.run),
             machine.sequence,
             self.interval,
-            datetime.fromtimestamp(wall, UTC).isoformat(timespec="seconds"),
+            _timestamp(int(wall)),
             machine.libvirt,
             self.domains(machine.name) if machine.libvirt else {},
             # Each agent finds the other's record in place of its own.

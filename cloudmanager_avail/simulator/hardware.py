@@ -94,17 +94,19 @@ class Volume:
     #: Until when each host's client has not noticed that an outage is over.
     away_until: dict[str, float] = field(default_factory=dict)
 
-    def read(self, host: str, now: float) -> Read | None:
+    def read(self, host: str, started: float, now: float) -> Read | None:
         """Return None while the read hangs."""
         if self.state is StorageState.HUNG:
             return None
         if now < self.hung_until.get(host, -math.inf):
             return None
         if self.state is StorageState.UNMOUNTED:
-            return Read(host, now, now, None, Problem.UNMOUNTED, "no marker")
+            return Read(
+                host, started, now, None, Problem.UNMOUNTED, "no marker"
+            )
         if host == MARKER or host in self.records:
-            return Read(host, now, now, self.records.get(host))
-        return Read(host, now, now, None, Problem.MISSING, "no record")
+            return Read(host, started, now, self.records.get(host))
+        return Read(host, started, now, None, Problem.MISSING, "no record")
 
 
 def next_retry(host: str, outage: float) -> float:
@@ -140,17 +142,15 @@ class VolumeReader:
             self._catch_up()
         ended = []
         for host, started in list(self._running.items()):
-            if read := self._volume.read(host, now):
+            if read := self._volume.read(host, started, now):
                 self._abandoned.discard(host)
             elif host in self._abandoned or now - started >= self._timeout:
                 self._abandoned.add(host)
-                read = Read(host, now, now, None, Problem.HUNG, "no answer")
+                read = Read(
+                    host, started, now, None, Problem.HUNG, "no answer"
+                )
             else:
                 continue
             del self._running[host]
-            ended.append(
-                Read(
-                    host, started, now, read.record, read.problem, read.detail
-                )
-            )
+            ended.append(read)
         return ended

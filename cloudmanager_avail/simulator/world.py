@@ -14,14 +14,12 @@ from cloudmanager_avail.check.storage import StorageCheck
 from cloudmanager_avail.conf import agent, policy
 from cloudmanager_avail.controller.controller import Controller
 from cloudmanager_avail.db.operator import OperatorJournal
-from cloudmanager_avail.db.store import JournalStore
 from cloudmanager_avail.errors import (
     JournalError,
     NovaError,
     NovaRefused,
     PowerError,
 )
-from cloudmanager_avail.model.incident import Lease
 from cloudmanager_avail.model.settings import Policy
 from cloudmanager_avail.power.base import PowerDriver
 from cloudmanager_avail.power.devices import Devices
@@ -32,12 +30,11 @@ from cloudmanager_avail.simulator.figures import Figures
 from cloudmanager_avail.simulator.hardware import DeviceState, VolumeReader
 from cloudmanager_avail.simulator.journal_tables import JournalTables
 from cloudmanager_avail.simulator.limits import Limits, Patterns
+from cloudmanager_avail.simulator.memory_database import MemoryStore
 from cloudmanager_avail.simulator.rules import Referee
 from cloudmanager_avail.simulator.truth import Truth
 from cloudmanager_avail.storage import sections
 
-_RENEW = "UPDATE lease SET beat = beat + 1 WHERE epoch = ?"
-_LEASE = "SELECT holder, epoch, beat, duration, revision FROM lease"
 _SERVER_COMMANDS = ("evacuate", "put_in_state", "reset_to_error")
 _LOGGER = logging.getLogger("cloudmanager_avail")
 
@@ -90,11 +87,10 @@ class Process:
 
     def __init__(self, world: "World", name: str) -> None:
         self.reaches_journal = True
-        self._sqlite = world.sqlite
         conf = world.conf
         nova: Any = _Intercepted(world.cloud, world.call_nova)
         store: Any = _Intercepted(
-            JournalStore(world.database, name), self._call_journal
+            MemoryStore(world.database, name), self._call_journal
         )
         check = world.policy.check
         asked = witnesses.modelled(
@@ -118,12 +114,6 @@ class Process:
     def _call_journal(self, name: str, call: Any, *args: object) -> Any:
         if not self.reaches_journal:
             raise JournalError("the database does not answer")
-        # A leader or a standby makes one of these calls each second. Through
-        # SQLAlchemy they would be most of a simulation's cost.
-        if name == "lease" or (
-            name == "renew" and self._sqlite.execute(_RENEW, args).rowcount
-        ):
-            return Lease(*self._sqlite.execute(_LEASE).fetchone())
         return call(*args)
 
 
