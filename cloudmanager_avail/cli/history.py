@@ -58,10 +58,11 @@ def as_text(
                 f"{'':12}{read['after']:+7.1f} s  ",
                 "{storage}: {result}, {detail}".format(**read),
             )
-        for seen in (event.data or {}).get("witnesses", ()):
+        witnesses = (event.data or {}).get("witnesses", ())
+        # A lone witness has said all that it saw in the verdict.
+        for seen in witnesses if len(witnesses) > 1 else ():
             yield from wrapped(
-                f"{'':14}witness  ",
-                "{witness}: {saw}, {detail}".format(**seen),
+                f"{'':12}{seen['witness']}: ", "{saw}, {detail}".format(**seen)
             )
     if moves:
         yield from ("", "Servers (out: since the host was seen down)")

@@ -11,3 +11,4 @@ events:
 expect:
   powered_off: [c1]
   moved: 3
+  incidents: {c1: recovered}

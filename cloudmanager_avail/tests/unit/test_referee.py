@@ -168,7 +168,7 @@ def miscount(monkeypatch, error):
 
 def test_a_share_that_is_one_too_low_is_caught(monkeypatch):
     miscount(monkeypatch, -1)
-    assert_caught(shipped("compute-crashes"), 2, "while it wrote as alive")
+    assert_caught(shipped("compute-crashes"), 2, "though well and audible")
 
 
 def test_a_share_that_is_one_too_high_is_caught(run, monkeypatch):
