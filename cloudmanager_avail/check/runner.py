@@ -87,6 +87,14 @@ class Checker:
             self._fault.start(error, traceback=True)
             return {}
 
+    def take_guests(
+        self, host: str, guests: Sequence[Guest], asked_at: float
+    ) -> None:
+        try:
+            self.driver.take_guests(host, guests, asked_at)
+        except Exception as error:
+            self._fault.start(error, traceback=True)
+
     async def look_again(self, host: str) -> bool:
         """Return whether its verdict now rests on a look after this call."""
         if not self._implements("has_looked"):

@@ -257,6 +257,7 @@ class Guard:
         halfway = (tracked.reported_at + self._now) / 2
         return (
             tracked.early_since is not None
+            and not tracked.unwatched
             and self._policy.tracker.mutex <= _USUAL_MUTEX
             and (tracked.service.up or self._oldest_report > halfway)
             and self._fell_silent(case) > 0

@@ -11,6 +11,9 @@ from cloudmanager_avail.model.cloud import Service
 # Nova judges up or down after it has waited for a cell that hangs, so a
 # slower poll can show healthy hosts down.
 _SLOW_POLL = 10
+# If Nova keeps the reports in memcached, an up host's `updated_at` stands
+# still for ever.
+_SHOWN_DOWN_WITHIN = 300
 _LONG_DOWN = timedelta(hours=1)
 
 
@@ -30,6 +33,8 @@ class Tracked:
     reported_after: float = -math.inf
     #: When its check began, if that was before it was down.
     early_since: float | None = None
+    #: Whether a poll has failed since its latest report.
+    unwatched: bool = False
 
     @property
     def suspected_since(self) -> float | None:
@@ -72,7 +77,7 @@ class Tracker:
             host = self.hosts.get(service.host) or Tracked(service, began)
             if service.updated_at != host.service.updated_at:
                 host.reported_at, host.reports = began, host.reports + 1
-                host.reported_after = self._polled_at
+                host.reported_after, host.unwatched = self._polled_at, False
                 if slow and not service.forced_down:
                     service = dataclasses.replace(service, up=True)
             host.service = service
@@ -106,10 +111,20 @@ class Tracker:
             }
         )
 
+    def may_be_dying(
+        self, name: str, lost_at: float, loop_time: float, now: float
+    ) -> bool:
+        """Whether an up host has made no report since a witness lost it."""
+        return (
+            name in self.up
+            and self.hosts[name].stopped_reporting_by(lost_at, loop_time)
+            and now - self.hosts[name].reported_at < _SHOWN_DOWN_WITHIN
+        )
+
     def suspect_early(
         self, silent: Iterable[str], most: int, now: float
     ) -> None:
-        """Take the up hosts that a witness lost after their last report.
+        """Take the hosts that may be dying.
 
         If more than `most` fall silent together, checking them all early
         would gain nothing.
@@ -127,6 +142,8 @@ class Tracker:
         """A poll failed, so the next ones are not in a row with the last."""
         for host in self.down.values():
             host.polls_down = 0
+        for host in self.hosts.values():
+            host.unwatched = True
 
     def _set_early(self, early: dict[str, Tracked]) -> None:
         self.early, others = early, self.up.difference(early)

@@ -187,10 +187,7 @@ class Observer:
         silent = {
             host: moment
             for host, moment in self.checker.fallen_silent().items()
-            if host in tracker.up
-            and tracker.hosts[host].stopped_reporting_by(
-                moment, settings.loop_time
-            )
+            if tracker.may_be_dying(host, moment, settings.loop_time, now())
             and not explained(host)
         }
         if silent or tracker.early:
@@ -205,7 +202,7 @@ class Observer:
     async def _servers(self, host: str) -> list[Server]:
         asked = now()
         servers = await call(servers_on, self._nova, host)
-        self.checker.driver.take_guests(host, guests_of(servers), asked)
+        self.checker.take_guests(host, guests_of(servers), asked)
         return servers
 
     def _take_in(self, services: Sequence[Service], regular: bool) -> None:

@@ -1,5 +1,7 @@
 """The controller with several witnesses, in virtual time."""
 
+import dataclasses
+
 import pytest
 
 from cloudmanager_avail.simulator import schedules
@@ -291,6 +293,38 @@ def test_hosts_that_die_together_are_counted_together(make_world, agents):
     world.run(200)
     assert untouched(world)
     assert standing(world) == ("held", "too_many")
+
+
+def test_the_last_host_to_report_after_novas_outage_has_its_polls(make_world):
+    world = make_world()
+    *_, report = befall(world, "agent_crashes", "compute_crashes")
+    [answer] = befall(world, "nova_errors")
+    world.run(100)
+    answer()
+    run_until(world, lambda: said(world, "Nova shows it down"))
+    world.run(4)
+    report()
+    world.run(60)
+    assert untouched(world)
+
+
+def test_a_nova_that_shows_no_reports_blocks_no_recovery(
+    make_world, monkeypatch
+):
+    """As with servicegroup_driver = mc; and c2's agent is dead."""
+    world = make_world(start=False)
+    services = world.cloud.services
+    monkeypatch.setattr(
+        world.cloud,
+        "services",
+        lambda: [dataclasses.replace(s, updated_at=None) for s in services()],
+    )
+    world.start_controller()
+    world.run(30)
+    befall(world, "agent_crashes", host="c2")
+    world.run(300)
+    befall(world, "host_dies")
+    assert seconds_to_power_off(world) < 80
 
 
 def test_a_dead_agent_alone_opens_no_incident_and_ends_no_patience(make_world):
