@@ -21,6 +21,7 @@ from cloudmanager_avail.tests.integration.test_masakari import (
     notify,
     verify,
 )
+from cloudmanager_avail.tests.labs import rbd_rig
 from tools.miniceph import bindings
 from tools.minicloud.masakari import Masakari
 from tools.minicloud.places import MASAKARI_VENV
@@ -91,3 +92,33 @@ def test_the_masakari_task_reads_ceph(rig, cluster, stack):
     rig.agents["compute-1"].kill()
     assert "compute-1 goes on: lost (stale)" in notify(masakari)
     assert_evacuated(rig, ids)
+
+
+@pytest.mark.slow
+def test_the_masakari_task_asks_rbd_with_no_agent(rig, tmp_path, stack):
+    """Nova's driver is fake, so a client for each host holds its disks."""
+    cluster = stack.enter_context(rbd_rig.cluster_in(tmp_path / "ceph", 26380))
+    images, ids, holders = rbd_rig.Rig(cluster, tmp_path, stack), {}, {}
+    for host in ("compute-1", "compute-2"):
+        ids[host] = rig.boot(host, 2)
+        disks = [("vms", f"{each}_disk") for each in ids[host]]
+        for each in disks:
+            images.create(each)
+        holders[host] = images.open(*disks, job="write")
+    bindings.link(next(MASAKARI_VENV.glob("lib/*/site-packages")))
+    stack.callback((masakari := Masakari(rig.cloud)).stop)
+    options = ceph.witness_section(cluster).items()
+    masakari.start(
+        [
+            *from_the_manual(),
+            (CHECK, "delay", "1"),
+            (CHECK, "witnesses", "rbd"),
+            *(("ceph", name, str(value)) for name, value in options),
+        ]
+    )
+    verify(0)
+    kill_compute(rig)
+    assert "is stopped: alive (running): by rbd, 2 of 2" in notify(masakari)
+    holders["compute-1"].kill()
+    assert "compute-1 goes on: lost (silent)" in notify(masakari)
+    assert rig.evacuations(ids["compute-1"]) == [{"done": 1}] * 2
