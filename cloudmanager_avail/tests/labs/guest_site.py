@@ -123,9 +123,13 @@ class Guest:
 
 
 class Site:
-    """The product's only storage is RADOS, and its switch really kills."""
+    """The product's only storage is RADOS, and its switch really kills.
 
-    def __init__(self, lab, directory, stack, *layers):
+    Without the witness `record` it has no storage and no agents.
+    """
+
+    def __init__(self, lab, directory, stack, *layers, witnesses="record"):
+        self._records = "record" in witnesses
         self.lab, self._directory, self._stack = lab, directory, stack
         self._disks = Disks(lab, stack)
         self._layers = [{"metrics": {"enabled": False}}, *layers]
@@ -138,7 +142,11 @@ class Site:
                 "power:lab": {"agent": lab.fence_agent, "plug": "{host}"},
                 "nova": lab.cloud.credentials("admin", "admin"),
             },
-            self._storage("controller"),
+            {CHECK: {"witnesses": witnesses}},
+            {"ceph": ceph.witness_section(lab.ceph)}
+            if "rbd" in witnesses
+            else {},
+            self._storage("controller") if self._records else {},
             *self._layers,
         )
 
@@ -155,17 +163,23 @@ class Site:
         return {n: Guest(self.lab, self._disks, i) for n, i in ids.items()}
 
     def start(self):
-        self.cli("storage", "init", "ceph")
-        for host in self.lab.hosts.values():
+        hosts = self.lab.hosts.values() if self._records else ()
+        if self._records:
+            self.cli("storage", "init", "ceph")
+        for host in hosts:
             self.start_agent(host)
+        self._stack.callback(lambda: print(self.controller.log))
+        self.start_controller()
+        for host in hosts:
+            self._wait_for_agent(f"{host.name}.agent")
+
+    def start_controller(self, nth=1):
+        """Each start adds to the same log."""
         argv = [*command("controller"), f"--config-file={self.config}"]
         self.controller = self._stack.enter_context(
             Daemon(argv, self._directory / "controller.log")
         )
-        self._stack.callback(lambda: print(self.controller.log))
-        self.wait_for_log("Leading")
-        for host in self.lab.hosts:
-            self._wait_for_agent(f"{host}.agent")
+        self.wait_for_log("Leading", times=nth)
 
     def start_agent(self, host):
         own = {
@@ -201,7 +215,8 @@ class Site:
         """Bring a repaired host back, as its operator would."""
         host = self.lab.hosts[name]
         host.power_on()
-        self.start_agent(host)
+        if self._records:
+            self.start_agent(host)
         return self.cli("host", "restore", name, f"--wait={PATIENCE}")
 
     def wait_for_log(self, text, times=1):

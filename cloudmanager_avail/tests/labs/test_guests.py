@@ -5,7 +5,12 @@ import time
 import pytest
 
 from cloudmanager_avail.tests.labs import guest_judge as judge
-from cloudmanager_avail.tests.labs.guest_site import FAST, Site, running_lab
+from cloudmanager_avail.tests.labs.guest_site import (
+    FAST,
+    Site,
+    reset,
+    running_lab,
+)
 from tools.minicompute.guest import DISK_SIZE
 
 DOOMED = ("rbd-1", "shared-1", "local-1")
@@ -63,29 +68,64 @@ def report(record_property, timers, seconds):
         record_property(title, f"{value:.1f} s")
 
 
-def test_guests_outlive_a_nova_compute_and_then_their_hosts(
-    tmp_path, stack, record_property
-):
-    lab = stack.enter_context(running_lab())
-    site = Site(lab, tmp_path, stack, FAST)
-    guests = boot_one_of_each(site)
-    site.start()
+@pytest.fixture(scope="class")
+def running():
+    with running_lab() as lab:
+        yield lab
 
-    host, guest = lab.hosts["rbd-1"], guests["rbd"]
-    qemus = lab.qemus(guest.id)
-    host.kill_compute()
-    site.wait_for_log("alive (running): it writes to ceph, and 1 of 1")
-    # Longer than a check and a power-off take with these timers.
-    time.sleep(6)
-    guest.wait_writing()
-    assert lab.qemus(guest.id) == qemus == {"rbd-1": host.qemu(guest.id)}
-    service = lab.admin.services()["rbd-1"]
-    assert (service["state"], service["forced_down"]) == ("down", False)
-    # Otherwise Nova would have it down before it died, and flatter the time.
-    host.start_compute()
-    site.wait_for_log("Nova shows it up again")
 
-    report(record_property, "short", lose_hosts(site, guests))
+class TestInOneLab:
+    @pytest.fixture
+    def lab(self, running):
+        reset(running)
+        return running
+
+    def test_ceph_alone_tells_a_dead_nova_compute_from_a_dead_host(
+        self, lab, tmp_path, stack, record_property
+    ):
+        site = Site(lab, tmp_path, stack, FAST, witnesses="rbd")
+        guest, other = site.boot(rbd="rbd-1", other="rbd-2").values()
+        site.start()
+        host = guest.first_host
+        host.kill_compute()
+        site.wait_for_log("alive (running): by rbd, 1 of 1 VMs answer")
+        guest.wait_writing()
+        assert host.qemu(guest.id)
+
+        died = time.monotonic()
+        host.kill()
+        seconds = site.time_new_boots({"rbd, with no agent": guest}, died)
+        site.wait_for_log("recovery ended: 1 moved")
+        assert "lost (silent): by rbd, no VM answers" in site.controller.log
+        assert not host.is_on()
+        assert guest.faults() == other.faults() == {}
+        assert other.boots_seen() == 1
+        for word in ("ANOTHER MACHINE", "Traceback"):
+            assert word not in site.controller.log
+        report(record_property, "short", seconds)
+
+    def test_guests_outlive_a_nova_compute_and_then_their_hosts(
+        self, lab, tmp_path, stack, record_property
+    ):
+        site = Site(lab, tmp_path, stack, FAST)
+        guests = boot_one_of_each(site)
+        site.start()
+
+        host, guest = lab.hosts["rbd-1"], guests["rbd"]
+        qemus = lab.qemus(guest.id)
+        host.kill_compute()
+        site.wait_for_log("alive (running): it writes to ceph, and 1 of 1")
+        # Longer than a check and a power-off take with these timers.
+        time.sleep(6)
+        guest.wait_writing()
+        assert lab.qemus(guest.id) == qemus == {"rbd-1": host.qemu(guest.id)}
+        service = lab.admin.services()["rbd-1"]
+        assert (service["state"], service["forced_down"]) == ("down", False)
+        # Or Nova would have it down before it died, and flatter the time.
+        host.start_compute()
+        site.wait_for_log("Nova shows it up again")
+
+        report(record_property, "short", lose_hosts(site, guests))
 
 
 @pytest.mark.slow
