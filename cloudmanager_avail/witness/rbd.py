@@ -49,8 +49,8 @@ class Rbd(Witness):
         self._asking_time = _TURNS * self._images.timeout
         self.deadline = self._asking_time + self._images.failure_time + 1
         self.needs = (
-            f"a healthy Ceph, in which {client_name(user)} may read the "
-            f"headers of the VMs' disks in {', '.join(pools)}"
+            f"a way to Ceph from the host, and from {client_name(user)} to "
+            f"the VMs' disks in {' and '.join(pools)}"
         )
         #: The image on which each VM answered last.
         self._known: dict[str, Image] = {}
