@@ -1,16 +1,22 @@
 """Choosing the first server to move while its host's power goes off."""
 
 import asyncio
+from collections.abc import Collection
 
+from cloudmanager_avail.common.background import now
 from cloudmanager_avail.compute.calls import NovaCalls
 from cloudmanager_avail.db.recorder import Recorder
 from cloudmanager_avail.model.cloud import Server
 from cloudmanager_avail.model.hosts import HostGroups
+from cloudmanager_avail.model.move import Outcome
 from cloudmanager_avail.recovery import planning
+from cloudmanager_avail.recovery.evacuation import Evacuation
 from cloudmanager_avail.recovery.planning import Todo
 
 # A choice that is slower than this may be waiting for a hung cell.
 _WORTH_WAITING = 1
+_GIVE_WAY_FOR = 2
+_LOOK_EVERY = 0.05
 
 
 class HeadStart:
@@ -54,3 +60,12 @@ class HeadStart:
         ]
         todo.sort(key=lambda each: (-each[0].priority, each[0].name))
         return todo[:1]
+
+
+async def give_way(ahead: Collection[Evacuation]) -> None:
+    """A listing is dear, and would slow Nova's answers about the first."""
+    deadline = now() + _GIVE_WAY_FOR
+    while now() < deadline and any(
+        each.move.outcome is Outcome.QUEUED for each in ahead
+    ):
+        await asyncio.sleep(_LOOK_EVERY)

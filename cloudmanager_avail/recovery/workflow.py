@@ -22,15 +22,13 @@ from cloudmanager_avail.model.move import Move, Outcome, requests_warning
 from cloudmanager_avail.observation.observer import Observer
 from cloudmanager_avail.power.switch import Switch
 from cloudmanager_avail.recovery.evacuation import Evacuation
-from cloudmanager_avail.recovery.head_start import HeadStart
+from cloudmanager_avail.recovery.head_start import HeadStart, give_way
 from cloudmanager_avail.recovery.planning import Todo, plan
 from cloudmanager_avail.recovery.queue import EvacuationQueue
 from cloudmanager_avail.recovery.reserves import Reserves
 
 # A host that is on again may have to be cut again, so do not wait long.
 _FINISH_WITHIN = 60
-# A listing is dear, and would slow Nova's answers about the first server.
-_HEAD_START = 0.5
 
 
 class CalledOff(Interrupted):
@@ -130,21 +128,21 @@ class Workflow:
     ) -> None:
         shared_disks = self.observer.policy.tasks.shared_disk_hosts
         evacuation = await self._evacuator(source, recorder, fence)
-        begun = {move.server_id for move, _ in first}
+        ahead = {move.server_id: evacuation(move, s) for move, s in first}
 
         async def the_rest() -> None:
-            await asyncio.sleep(_HEAD_START if first else 0)
+            await give_way(ahead.values())
             # Until a listing shows no server that is unaccounted for.
             while todo := [
                 (move, server)
                 for move, server in await plan(
                     shared_disks, self.nova, recorder
                 )
-                if move.server_id not in begun
+                if move.server_id not in ahead
             ]:
                 await together(*(evacuation(*each).run() for each in todo))
 
-        await together(*(evacuation(*e).run() for e in first), the_rest())
+        await together(*map(Evacuation.run, ahead.values()), the_rest())
 
     async def _finish_sent(self, recorder: Recorder, fence: Fence) -> None:
         """Those that Nova is already moving still need their state back."""

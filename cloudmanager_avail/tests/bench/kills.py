@@ -63,11 +63,8 @@ def _repair(rig, host):
     """Bring it back as an operator would; return its server that may move."""
     rig.power_on(host)
     compute.spawn_compute(host)
-    rig.start_agent(host)
     rig.cli("host", "restore", host)
     [movable] = rig.boot(host, 1)
-    # Only a new agent learns of the new server.
-    rig.agents[host].kill()
     rig.start_agent(host)
     return movable
 
