@@ -22,7 +22,7 @@ LOG = logging.getLogger(__name__)
 T = TypeVar("T")
 #: How often the controller asks the driver.
 TICK = 0.1
-_BLOCKING_TICK = 0.02
+_WAITERS_TICK = 0.02
 
 
 def load_driver(conf: cfg.ConfigOpts) -> CheckDriver:
@@ -148,7 +148,7 @@ class Checker:
             while (answer := question()) is None:
                 if background.now() > deadline:
                     break
-                await asyncio.sleep(TICK)
+                await asyncio.sleep(_WAITERS_TICK)
         except Exception as error:
             self._fault.start(error, traceback=True)
             return None
@@ -210,4 +210,4 @@ def check_host(
                 found = [Guest(each) for each in expected or ()]
             if found is not None:
                 driver.take_guests(wanted, found, asked_at)
-        time.sleep(_BLOCKING_TICK)
+        time.sleep(_WAITERS_TICK)

@@ -72,7 +72,7 @@ class Controller:
             self.guard,
             self._check,
         )
-        self._supervisor = Supervisor(workflow, observer, self.journal)
+        self.supervisor = Supervisor(workflow, observer, self.journal)
 
     async def run(self) -> None:
         """Run until cancelled."""
@@ -89,7 +89,7 @@ class Controller:
                 self._repeat("Deciding", self._act),
             )
         finally:
-            await self._supervisor.stop_all()
+            await self.supervisor.stop_all()
             await self.journal.resign()
 
     def reconfigure(self, policy: Policy, devices: Devices) -> None:
@@ -102,7 +102,7 @@ class Controller:
         """Never waits, so that verdicts and decisions are always current."""
         observer, journal, began = self.observer, self.journal, now()
         try:
-            observer.check(self._is_explained, self._supervisor.busy)
+            observer.check(self._is_explained, self.supervisor.busy)
             if not (observer.sees_nova and journal.leading):
                 self.guard.decisions = {}
                 return
@@ -148,7 +148,7 @@ class Controller:
 
     async def _act(self) -> None:
         observer, journal = self.observer, self.journal
-        await self._supervisor.follow_lead()
+        await self.supervisor.follow_lead()
         if not journal.leading:
             return
         with contextlib.suppress(JournalError, IncidentClosed):
@@ -177,7 +177,7 @@ class Controller:
             incident = journal.incidents.get(host)
             # The verdict goes into the journal before anything follows.
             if acts and incident and incident.verdict != Kind.PENDING:
-                self._supervisor.start(incident)
+                self.supervisor.start(incident)
 
     async def _note_who_is_heard(self) -> None:
         observer, journal = self.observer, self.journal
@@ -215,7 +215,7 @@ class Controller:
 
     def _news(self) -> Iterator[Entry]:
         observer, incidents = self.observer, self.journal.incidents
-        tracker, busy = observer.tracker, self._supervisor.busy
+        tracker, busy = observer.tracker, self.supervisor.busy
         threshold = float(observer.policy.check.instance_rate)
         for host in sorted((incidents.keys() & tracker.up) - busy.keys()):
             yield entries.closing(host, "returned", "Nova shows it up again")

@@ -20,6 +20,9 @@ class FlagExpiry:
         self, flags: HostFlags, tracker: Tracker, reserves: HostSet, now: float
     ) -> Iterator[Change]:
         """Yield a host, a flag of it that ends, and the flag that follows."""
+        if not flags.actors:
+            self._since = {}
+            return
         expected, explained = FlagKind.DOWN_EXPECTED, FlagKind.DOWN_EXPLAINED
         self._since = {
             (host, kind): self._since.get((host, kind), now)

@@ -105,6 +105,8 @@ class Observer:
             await asyncio.sleep(TICK)
             if not self._list_due:
                 self._has_suspects.clear()
+            if min(self._list_due.values(), default=math.inf) > now():
+                continue
             due = heapq.nsmallest(
                 10 * LISTINGS_AT_ONCE,
                 (

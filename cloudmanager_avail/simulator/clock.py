@@ -38,7 +38,8 @@ class VirtualLoop(_Loop):  # type: ignore[misc]
     def __init__(self, resolution: float = 0.05) -> None:
         #: How long the present blocking call has taken so far.
         self.spent = 0.0
-        self._resolution = resolution
+        #: Gives the step by which time moves on at present.
+        self.resolution: Callable[[], float] = lambda: resolution
         self._now = 0.0
         self._ready: deque[_Call] = deque()
         # The calls of one moment share a list, and run in the order given.
@@ -147,8 +148,10 @@ class VirtualLoop(_Loop):  # type: ignore[misc]
             for call in timers[moments[0]]:
                 if call.work:
                     wait = max(moments[0] - self._now, 0)
-                    steps = math.ceil(wait / self._resolution - 1e-6)
-                    self._now += max(steps * self._resolution, wait)
+                    step = self.resolution()
+                    self._now += max(
+                        math.ceil(wait / step - 1e-6) * step, wait
+                    )
                     return
             del timers[heapq.heappop(moments)]
         raise RuntimeError("everything waits for something else")

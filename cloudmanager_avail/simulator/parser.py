@@ -32,6 +32,7 @@ _TOP = (
     "events",
     "expect",
     "hosts",
+    "idle_step",
     "nova",
     "step",
     "storages",
@@ -141,6 +142,7 @@ def _scenario(root: yaml.Node) -> Scenario:
         else Expectation(),
         max(_number(top["step"], 1), 0.01) if "step" in top else Scenario.step,
         "nova" in top and _word(top["nova"], ("current", "older")) == "older",
+        _number(top["idle_step"], 1) if "idle_step" in top else 0,
     )
 
 

@@ -96,6 +96,8 @@ def play(scenario: Scenario, base: Sections = EXAMPLE) -> Result:
     world = World(_configure(scenario, base), scenario.step)
     with contextlib.ExitStack() as stack:
         stack.callback(world.end)
+        if scenario.idle_step > scenario.step:
+            world.use_idle_step(scenario.idle_step)
         world.cloud.older = scenario.older_nova
         for name, host in scenario.hosts.items():
             _add_host(world, name, host)

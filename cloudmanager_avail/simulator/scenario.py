@@ -99,6 +99,8 @@ class Scenario:
     #: Whatever waits at all waits for a multiple of this.
     step: float = 0.1
     older_nova: bool = False
+    #: A coarser step, for the time in which no recovery is running.
+    idle_step: float = 0
 
 
 def as_yaml(scenario: Scenario) -> str:
@@ -121,6 +123,7 @@ def as_yaml(scenario: Scenario) -> str:
     document = {
         "about": scenario.about,
         "step": scenario.step,
+        "idle_step": scenario.idle_step,
         "config": {name: dict(each) for name, each in scenario.config.items()},
         "nova": "older" if scenario.older_nova else "current",
         "hosts": {name: host(each) for name, each in scenario.hosts.items()},

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import enum
+import functools
 import logging
 from collections.abc import Callable
 from typing import Any
@@ -79,7 +80,7 @@ class _Intercepted:
         found = getattr(self._target, name)
         if not callable(found):
             return found
-        return lambda *args: self._around(name, found, *args)
+        return functools.partial(self._around, name, found)
 
 
 class Process:
@@ -161,6 +162,18 @@ class World(logging.Handler):
         self.truth.interrupt()
         self.processes.append(Process(self, f"run-{len(self.processes) + 1}"))
         return self.processes[-1]
+
+    def use_idle_step(self, seconds: float) -> None:
+        """Let time move on by that much while no recovery is running."""
+        usual = self.loop.resolution()
+
+        def step() -> float:
+            for each in self.processes:
+                if each.controller.supervisor.busy:
+                    return usual
+            return seconds
+
+        self.loop.resolution = step
 
     def observe(self) -> None:
         self.cloud.catch_up()
