@@ -12,7 +12,7 @@ from cloudmanager_avail.check.base import (
     Suspect,
     Verdict,
 )
-from cloudmanager_avail.check.case import Case
+from cloudmanager_avail.check.host_witnesses import HostWitnesses
 from cloudmanager_avail.check.records import Records, open_reader
 from cloudmanager_avail.check.rosters import Roster, Rosters
 from cloudmanager_avail.check.witness_patrol import WitnessPatrol
@@ -53,7 +53,7 @@ class StorageCheck(CheckDriver):
             each: Fault(LOG, f"Witness {each.witness.name}")
             for each in self._askers
         }
-        self._cases: dict[str, Case] = {}
+        self._cases: dict[str, HostWitnesses] = {}
         self._up: Set[str] = frozenset()
 
     def check(
@@ -136,10 +136,10 @@ class StorageCheck(CheckDriver):
         if self.records:
             self.records.reconfigure(settings)
 
-    def _case_of(self, suspect: Suspect) -> Case:
+    def _case_of(self, suspect: Suspect) -> HostWitnesses:
         case = self._cases.get(suspect.host)
         if case is None or case.since != suspect.since:
-            return Case(suspect, self._askers)
+            return HostWitnesses(suspect, self._askers)
         return case
 
     def _ask(self, patrol: WitnessPatrol, asker: Asks, now: float) -> None:

@@ -3,16 +3,9 @@
 from oslo_config import cfg
 
 from cloudmanager_avail.conf import group, types
-from cloudmanager_avail.model.settings import CheckSettings, Names
+from cloudmanager_avail.errors import ConfigError
+from cloudmanager_avail.model.settings import CheckSettings
 from cloudmanager_avail.model.verdict import RECORD
-
-
-class _Names(types.Name):
-    def parse(self, text: str) -> Names:
-        if names := text.lower().replace(",", " ").split():
-            return Names(dict.fromkeys(names))
-        raise ValueError("must not be empty")
-
 
 GROUP = "extra_availability_check"
 READ_TIMEOUT = cfg.Opt(
@@ -101,7 +94,7 @@ OPTS = [
     ),
     cfg.Opt(
         "witnesses",
-        _Names(),
+        types.Names(),
         default=RECORD,
         help="Whom the storage driver asks about a down host: record (the "
         "agent's), rbd (the VMs' disks in Ceph; see [ceph]), tcp (see "
@@ -139,6 +132,10 @@ OPTS = [
 
 def read(conf: cfg.ConfigOpts) -> CheckSettings:
     values = group.read(conf, GROUP, OPTS)
+    if not values["witnesses"]:
+        raise ConfigError(f"[{GROUP}] witnesses: must not be empty")
+    names = dict.fromkeys(name.lower() for name in values["witnesses"])
+    values["witnesses"] = tuple(names)
     if values["hang_grace"] is None:
         values["hang_grace"] = values["blind_grace"]
     return CheckSettings(**values)

@@ -52,4 +52,4 @@ def _text(value: object) -> str:
         return f"{Decimal(value.numerator) / value.denominator:f}"
     if isinstance(value, float):
         return f"{Decimal(str(value)).normalize():f}"
-    return str(value)
+    return ", ".join(value) if isinstance(value, tuple) else str(value)

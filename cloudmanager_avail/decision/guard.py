@@ -6,18 +6,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from cloudmanager_avail.common.text import counted
+from cloudmanager_avail.decision import deaths
 from cloudmanager_avail.decision.eligibility import ServerSummary
 from cloudmanager_avail.decision.protection import is_waiting_reserve
 from cloudmanager_avail.decision.tracker import Tracked
 from cloudmanager_avail.model.flags import FlagKind, HostFlags
 from cloudmanager_avail.model.incident import ENDED, Incident, State
 from cloudmanager_avail.model.settings import Policy
-from cloudmanager_avail.model.verdict import Kind, Reason, Saw, Verdict
+from cloudmanager_avail.model.verdict import Kind, Verdict
 
 COUNTS_AFTER_RECOVERY = 3600
-# An operator who asks for more polls than this wants the time that they take.
-_USUAL_MUTEX = 3
-_SILENCES = (Reason.STALE, Reason.SILENT)
 
 
 class Action(enum.Enum):
@@ -212,7 +210,9 @@ class Guard:
             yield "report_only", text
         elif self._lost > self._limit:
             yield "too_many", self._standing()
-        elif self._down > self._limit and not self._stopped_with_reports(case):
+        elif self._down > self._limit and not deaths.stopped_with_reports(
+            case.tracked, case.verdict, self._policy.tracker
+        ):
             text = (
                 f"{self._down} hosts are down in Nova, and it was not heard "
                 "up to its last report: perhaps only its agent is dead"
@@ -235,70 +235,39 @@ class Guard:
     def _kind(self, case: Case) -> Kind:
         if case.incident.fenced:
             return Kind.LOST
-        polled = case.tracked.polls_down >= self._policy.tracker.mutex
-        if not (polled or self._died_in_plain_sight(case)):
-            return Kind.PENDING
-        if case.verdict.kind is Kind.LOST and (
-            case.summary is None
-            or (
-                case.tracked.service.up
-                and self._fell_silent(case)
-                < self._policy.tracker.early_witnesses
+        tracked, verdict, settings = (
+            case.tracked,
+            case.verdict,
+            self._policy.tracker,
+        )
+        if (
+            tracked.polls_down < settings.mutex
+            and not deaths.needs_no_more_polls(
+                tracked, verdict, settings, self._oldest_report, self._now
             )
         ):
             return Kind.PENDING
-        return case.verdict.kind
-
-    def _died_in_plain_sight(self, case: Case) -> bool:
-        """Whether an early check leaves nothing for more polls to show."""
-        tracked = case.tracked
-        # Others whose reports stopped at about the same time must be counted
-        # with it, and Nova shows them down one by one.
-        halfway = (tracked.reported_at + self._now) / 2
-        return (
-            tracked.early_since is not None
-            and not tracked.unwatched
-            and self._policy.tracker.mutex <= _USUAL_MUTEX
-            and (tracked.service.up or self._oldest_report > halfway)
-            and self._fell_silent(case) > 0
+        if verdict.kind is not Kind.LOST:
+            return verdict.kind
+        # Before Nova agrees, several paths must have gone silent at once.
+        too_soon = tracked.service.up and (
+            deaths.silent_witnesses(tracked, verdict, settings)
+            < settings.early_witnesses
         )
-
-    def _fell_silent(self, case: Case) -> int:
-        """Count the witnesses that lost it as its reports to Nova stopped."""
-        verdict, loop_time = case.verdict, self._policy.tracker.loop_time
-        if verdict.reason not in _SILENCES or not verdict.testified:
-            return 0
-        if not verdict.witnesses:
-            return int(self._stopped_with_reports(case))
-        return len(
-            {
-                # Two probes are two paths of one witness.
-                each.witness.partition(":")[0]
-                for each in verdict.witnesses
-                if each.saw is Saw.SILENT
-                and case.tracked.stopped_reporting_by(
-                    each.heard_until, loop_time
-                )
-            }
-        )
-
-    def _stopped_with_reports(self, case: Case) -> bool:
-        heard, loop_time = (
-            case.verdict.heard_until,
-            self._policy.tracker.loop_time,
-        )
-        return heard is not None and case.tracked.stopped_reporting_by(
-            heard, loop_time
-        )
+        return Kind.PENDING if too_soon or case.summary is None else Kind.LOST
 
     def _is_unheard(self, case: Case) -> bool:
-        check, tracked = self._policy.check, case.tracked
-        if not (check.enabled and check.hold_unheard):
-            return False
-        if case.verdict.heard_until is not None and tracked.reports:
-            return case.verdict.heard_until < tracked.reported_after
-        # We have not seen it for ourselves, but a predecessor may have.
-        return not self._flags.was_heard(case.incident.host)
+        check, flagged = (
+            self._policy.check,
+            self._flags.was_heard(case.incident.host),
+        )
+        return (
+            check.enabled
+            and check.hold_unheard
+            and not deaths.heard_to_the_end(
+                case.tracked, case.verdict, flagged
+            )
+        )
 
     def _counts(self, case: Case) -> bool:
         incident, tracked = case.incident, case.tracked

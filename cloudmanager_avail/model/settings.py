@@ -9,11 +9,6 @@ from cloudmanager_avail.model.hosts import HostGroups, HostSet
 MAX_INTERVAL = 10
 
 
-class Names(tuple[str, ...]):
-    def __str__(self) -> str:
-        return ", ".join(self)
-
-
 @dataclass(frozen=True)
 class CheckSettings:
     enabled: bool
@@ -25,7 +20,7 @@ class CheckSettings:
     blind_grace: float
     read_timeout: float
     patrol_interval: float
-    witnesses: Names
+    witnesses: tuple[str, ...]
     answer_timeout: float
     hang_grace: float
     hold_unheard: bool

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from cloudmanager_avail.check import case, host_check
+from cloudmanager_avail.check import host_check, host_witnesses
 from cloudmanager_avail.check.base import Kind, Reason, Verdict
 from cloudmanager_avail.check.storage import StorageCheck
 from cloudmanager_avail.model import cloud
@@ -138,10 +138,10 @@ def test_a_check_that_always_says_unknown_is_caught(run, monkeypatch):
 
 @pytest.mark.parametrize("deaf", ["rbd", "tcp"])
 def test_a_witness_that_is_not_heeded_is_caught(run, monkeypatch, deaf):
-    def combine(by_record, witnesses, combine=case.combine):
+    def combine(by_record, witnesses, combine=host_witnesses.combine):
         return combine(by_record, witnesses[:1])
 
-    monkeypatch.setattr(case, "combine", combine)
+    monkeypatch.setattr(host_witnesses, "combine", combine)
     config = f"{{extra_availability_check: {{witnesses: 'record, {deaf}'}}}}"
     result = run(
         "{at: 0, do: agent_crashes, host: c1}",

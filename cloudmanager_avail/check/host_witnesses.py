@@ -12,7 +12,7 @@ from cloudmanager_avail.model.verdict import Testimony
 _LISTS_GUESTS = (Reason.RUNNING, Reason.BELOW_RATE)
 
 
-class Case:
+class HostWitnesses:
     def __init__(
         self, suspect: Suspect, patrols: Iterable[WitnessPatrol]
     ) -> None:
