@@ -156,25 +156,31 @@ class WitnessCheck:
         self, reply: Reply, answer: Answer, roster: Roster
     ) -> _Finding:
         listed = {guest.id for guest in roster.guests}
-        running = len(self._hearing.own(answer, roster))
+        own = self._hearing.own(answer, roster)
         if not listed <= {guest.id for guest in reply.question.guests}:
-            if running and not self.thorough:
+            if own and not self.thorough:
                 return _Finding(Saw.HOST_ANSWERS, "the one VM asked answers")
             self._incomplete = True
             return _LISTENING
         settings, fresh = self._patrol.settings, roster.asked_at >= self._since
-        quiet = listed & answer.silent
-        expected = len(listed - answer.stopped)
+        counted = {guest.id for guest in roster.guests if guest.counts}
+        if not (own or counted):
+            counted = listed
+        running = sum(guest.counts for guest in own)
+        quiet = counted & answer.silent
+        expected = len(counted - answer.stopped)
 
         def enough(dead: int) -> bool:
             """One that cannot be asked is never counted as dead."""
             share = Share(expected - dead, expected)
             return share.reaches(settings.instance_rate)
 
-        if running:
+        if own:
+            untold = expected - running - len(quiet)
             text = (
-                f"{running} of {expected} VMs answer, and {len(quiet)} do not "
-                f"(threshold {float(settings.instance_rate):g}%)"
+                f"{running} of {expected} VMs answer"
+                + (f", and {untold} cannot be asked" if untold > 0 else "")
+                + f" (threshold {float(settings.instance_rate):g}%)"
             )
             if enough(len(quiet)):
                 return _Finding(Saw.RUNNING, text, running, expected)
@@ -190,7 +196,7 @@ class WitnessCheck:
             return _LISTENING
         # A host that shuts down stops every guest in good order.
         if len(quiet) == expected:
-            return _Finding(Saw.SILENT, "no VM answers", 0, len(listed))
+            return _Finding(Saw.SILENT, "no VM answers", 0, len(counted))
         text = f"it cannot tell of {expected - len(quiet)} of {expected} VMs"
         if enough(len(quiet)):
             return _Finding(Saw.NOTHING_TO_ASK, text)

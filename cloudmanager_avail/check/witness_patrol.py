@@ -132,7 +132,10 @@ class WitnessPatrol:
             return None
         if hearing.last.failure:
             return f"fails: {hearing.last.failure}"
-        return None if hearing.awaits_listing(roster) else "does not hear it"
+        # Until then, only the one VM that it had chosen may be silent.
+        lost = host in self.fallen_silent or hearing.heard_at == NEVER
+        sure = lost and not hearing.awaits_listing(roster)
+        return "does not hear it" if sure else None
 
     def health(self, now: float) -> WitnessHealth:
         heard = sum(self.hearings[host].hears for host in self._up)

@@ -78,7 +78,7 @@ class StateMetrics(Collector):
     def _find_unprotected(self, readiness: Readiness) -> dict[str, str]:
         observer, flags = self._observer, self._journal.flags
         found = {}
-        for host in observer.tracker.up:
+        for host in observer.tracker.unsuspected:
             service = observer.tracker.hosts[host].service
             if protection.exemption(service, observer.policy, flags):
                 continue
@@ -100,7 +100,7 @@ class StateMetrics(Collector):
         if (more := len(new) - _NAMED_AT_MOST) > 0:
             LOG.error("So are %d more: run `doctor`", more)
         mended = self._unprotected.keys() - unprotected.keys()
-        for host in _some(mended & self._observer.tracker.up):
+        for host in _some(mended & self._observer.tracker.unsuspected):
             LOG.info("%s is no longer unprotected", host)
         self._unprotected = unprotected
 

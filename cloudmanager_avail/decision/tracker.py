@@ -77,9 +77,14 @@ class Tracker:
             host = self.hosts.get(service.host) or Tracked(service, began)
             if service.updated_at != host.service.updated_at:
                 host.reported_at, host.reports = began, host.reports + 1
-                host.reported_after, host.unwatched = self._polled_at, False
+                host.unwatched = False
                 if slow and not service.forced_down:
                     service = dataclasses.replace(service, up=True)
+                # Disabling it, or forcing it down, moves `updated_at` too.
+                if service.up and _switches(service) == _switches(
+                    host.service
+                ):
+                    host.reported_after = self._polled_at
             host.service = service
             host.long_down = is_long_down(service, long_ago)
             silent = (
@@ -152,6 +157,10 @@ class Tracker:
         self.oldest_report = min(
             (self.hosts[name].reported_at for name in others), default=math.inf
         )
+
+
+def _switches(service: Service) -> tuple[bool, bool, str]:
+    return service.enabled, service.forced_down, service.disabled_reason
 
 
 def long_before_newest_report(services: Iterable[Service]) -> str:

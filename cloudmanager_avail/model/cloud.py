@@ -70,11 +70,14 @@ class Server:
 
 @dataclass(frozen=True, slots=True)
 class Guest:
-    """A server that should be running, as a witness needs to know it."""
+    """A server whose VM should exist, as a witness needs to know it."""
 
     id: str
     #: The ids of its Cinder volumes, in no order.
     volumes: tuple[str, ...] = ()
+    #: False if it is paused, or has a task. It may then be a sign of life,
+    #: but is left out of the share.
+    counts: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,6 +138,20 @@ class _Ids(Set[str]):
         return self._count
 
 
+# None of these starts the server's VM on another host.
+_TASKS_IN_PLACE = (
+    "",
+    "deleting",
+    "pausing",
+    "powering-off",
+    "rebooting",
+    "rebooting_hard",
+    "shelving",
+    "suspending",
+    "unpausing",
+)
+
+
 def _should_run(server: Server) -> bool:
     return server.vm_state == "active" and server.task_state is None
 
@@ -145,6 +162,8 @@ def expected_to_run(servers: Iterable[Server]) -> Set[str]:
 
 def guests_of(servers: Iterable[Server]) -> list[Guest]:
     return [
-        Guest(server.id, server.details.volumes)
-        for server in filter(_should_run, servers)
+        Guest(server.id, server.details.volumes, _should_run(server))
+        for server in servers
+        if server.vm_state in ("active", "paused")
+        and (server.task_state or "") in _TASKS_IN_PLACE
     ]

@@ -60,7 +60,7 @@ def state(found: WitnessSample, host: str) -> str:
         return "hears it" if reply.answer.host else "gets no answer"
     asked, answer = len(reply.question.guests), reply.answer
     untold = asked - len({*answer.running, *answer.silent, *answer.stopped})
-    return f"hears {len(answer.running)} of its {asked} active servers" + (
+    return f"hears {len(answer.running)} of its {asked} VMs" + (
         f", and cannot tell of {untold}" if untold else ""
     )
 
@@ -88,8 +88,9 @@ def of_host(facts: Facts, host: str) -> Iterator[Finding]:
                 host,
             )
         elif RECORD not in names and reply.answer and reply.answer.silent:
-            meant = len(reply.question.guests) - len(reply.answer.stopped)
-            share = Share(meant - len(reply.answer.silent), meant)
+            counted = {g.id for g in reply.question.guests if g.counts}
+            meant = counted - reply.answer.stopped
+            share = Share(len(meant - reply.answer.silent), len(meant))
             fatal = not share.reaches(facts.policy.check.instance_rate)
             if fatal:
                 text += ": if it goes down in Nova, it is powered off"

@@ -116,6 +116,23 @@ def test_rbd_cannot_condemn_a_host_mostly_of_local_disks(make_world):
     )
 
 
+@pytest.mark.parametrize("dies", [False, True])
+@pytest.mark.parametrize("request_", ["reboots", "stops", "pauses"])
+def test_rbd_asks_a_vm_whose_owner_has_a_request_waiting(
+    make_world, dies, request_
+):
+    world = make_world(by("rbd"), servers=(1, 1))
+    world.placed["c1"] = [each.id for each in world.cloud.on_host("c1")]
+    befall(
+        world, "host_dies" if dies else "compute_crashes", f"owner_{request_}"
+    )
+    assert world.cloud.on_host("c1")[0].task_state
+    world.run(120)
+    assert standing(world) == (
+        ("recovered", "") if dies else ("watching", "alive")
+    )
+
+
 def test_the_only_host_with_vms_needs_no_other_to_be_heard(make_world):
     world = make_world(by("rbd"), servers=(2, 0))
     befall(world, "host_dies")
