@@ -136,11 +136,11 @@ def journal_no_evidence(patch):
 @pytest.mark.parametrize(
     ("rule", "break_safeguard", "first_seed"),
     [
-        (1, take_a_failed_power_off_for_done, 480),
-        (2, trust_nova_alone, 19),
-        (3, ignore_the_limit, 543),
-        (4, send_again_without_looking, 348),
-        (5, never_resume, 528),
+        (1, take_a_failed_power_off_for_done, 2104),
+        (2, trust_nova_alone, 151),
+        (3, ignore_the_limit, 26),
+        (4, send_again_without_looking, 781),
+        (5, never_resume, 4381),
         (6, journal_no_evidence, 0),
     ],
 )
