@@ -55,7 +55,7 @@ _LATE = ("confirm_off", "power_on", "host_switched_on")
 # Coarse, for speed.
 _STEP = 0.5
 # Only the fast profile has a timer below this.
-_IDLE_STEP = 1
+_IDLE_STEP = 1.0
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ def schedule(seed: int) -> Schedule:
         about=f"Seed {seed} of the fault campaign.",
         config={**scenario.config, **PROFILES[profile]},
         step=_STEP,
-        idle_step=0 if profile == "fast" else _IDLE_STEP,
+        idle_step=0.0 if profile == "fast" else _IDLE_STEP,
     )
     return Schedule(seed, profile, kind, scenario)
 

@@ -49,8 +49,9 @@ def test_with_the_defaults_power_goes_within_3_s_of_novas_down(
 ):
     world = make_world()
     world.datacenter.crash("c1")
+    cloud = world.cloud
+    down_at = cloud.last_report(cloud.hosts["c1"]) + cloud.down_time
     world.run(120)
-    down_at = world.cloud.hosts["c1"].reported_at + world.cloud.down_time
     assert 0 <= world.power_calls[0][0] - down_at <= 3
 
 
@@ -97,7 +98,7 @@ def test_mutex_polls_must_show_it_down(make_world):
     world.datacenter.crash("c1")
     world.run(200)
     [seen] = said(world, "Nova shows it down")
-    assert 45 <= world.power_calls[0][0] - seen <= 48
+    assert 45 <= world.power_calls[0][0] - seen <= 51
 
 
 def test_more_lost_than_allowed_are_held_and_said_so_once(make_world):

@@ -406,8 +406,7 @@ def test_a_crash_at_any_moment_moves_each_server_once(make_world, tenths):
 def test_no_action_is_taken_while_the_journal_cannot_be_written(make_world):
     world = make_world()
     world.datacenter.crash("c1")
-    run_until(world, world.operator.incidents)
-    world.run(8)
+    run_until(world, lambda: said(world, "lost (stale)"))
     world.processes[0].reaches_journal = False
     world.run(300)
     assert untouched(world)

@@ -31,10 +31,12 @@ async def story():
         finally:
             told.append(f"{name} ends")
 
+    await together(hold("a", 0), hold("b", 0))
     with pytest.raises(TimeoutError):
-        await asyncio.wait_for(together(hold("a", 0), hold("b", 60)), 0.05)
+        async with asyncio.timeout(0.05):
+            await hold("c", 60)
     with pytest.raises(ValueError, match="x"):
-        await together(hold("c", 60), hold("d", 0), call(int, "x"))
+        await together(hold("d", 60), call(int, "x"))
     loop = asyncio.get_running_loop()
     loop.call_later(0.02, told.append, "late")
     loop.call_later(0.01, told.append, "cancelled").cancel()
