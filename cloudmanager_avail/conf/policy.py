@@ -8,7 +8,13 @@ from typing import Any
 
 from oslo_config import cfg
 
-from cloudmanager_avail.conf import check, host_tasks, journal, tracker
+from cloudmanager_avail.conf import (
+    check,
+    fencing,
+    host_tasks,
+    journal,
+    tracker,
+)
 from cloudmanager_avail.model.settings import Policy
 
 _GROUPS: Mapping[str, Any] = {
@@ -16,6 +22,7 @@ _GROUPS: Mapping[str, Any] = {
     "tracker": tracker,
     "tasks": host_tasks,
     "journal": journal,
+    "fencing": fencing,
 }
 
 

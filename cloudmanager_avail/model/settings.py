@@ -60,6 +60,16 @@ class TaskSettings:
 
 
 @dataclass(frozen=True)
+class FencingSettings:
+    methods: tuple[str, ...]
+    watchdog_margin: float
+    kdump_wait: float
+    kdump_listen: str
+    kdump_port: int
+    kdump_address: str
+
+
+@dataclass(frozen=True)
 class JournalSettings:
     lease_time: float
     keep_days: int
@@ -71,3 +81,4 @@ class Policy:
     tracker: TrackerSettings
     tasks: TaskSettings
     journal: JournalSettings
+    fencing: FencingSettings

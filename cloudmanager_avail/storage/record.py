@@ -1,5 +1,6 @@
 """The record that an agent writes: one line of JSON with a checksum."""
 
+import dataclasses
 import enum
 import json
 import zlib
@@ -7,6 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from cloudmanager_avail.model.lease import Arming
 from cloudmanager_avail.model.settings import MAX_INTERVAL
 
 FORMAT = 1
@@ -14,6 +16,7 @@ MAX_BYTES = 2**20
 # A record is not called stale before this many of its writer's intervals.
 STILL_INTERVALS = 3
 
+_LONGEST = 86400
 _CHECKSUM = b',"checksum":"%08x"}'
 _CHECKSUM_LENGTH = len(_CHECKSUM % 0)
 _TYPES: dict[str, tuple[type, ...]] = {
@@ -76,12 +79,19 @@ class Record:
     #: Another agent lately wrote under this name, so the record may
     #: describe either machine.
     contested: bool = False
+    #: The kernel's id of this boot.
+    boot: str | None = None
+    watchdog: Arming | None = None
 
 
 def encode(record: Record) -> bytes:
     fields = {name: getattr(record, name) for name in _TYPES}
     if record.contested:
         fields["contested"] = True
+    if record.boot:
+        fields["boot"] = record.boot
+    if record.watchdog:
+        fields["watchdog"] = dataclasses.asdict(record.watchdog)
     text = json.dumps({"format": FORMAT, **fields}, separators=(",", ":"))
     body = text.encode()[:-1]
     return body + _CHECKSUM % zlib.crc32(body) + b"\n"
@@ -125,7 +135,34 @@ def decode(data: bytes, host: str) -> Record:
             Problem.FOREIGN, f"the record names {fields['host'][:255]!r}"
         )
     known = {name: fields[name] for name in _TYPES}
-    return Record(**known, contested=fields.get("contested", False))
+    boot = fields.get("boot")
+    return Record(
+        **known,
+        contested=fields.get("contested", False),
+        boot=boot if _is_word(boot) else None,
+        watchdog=_arming(fields.get("watchdog")),
+    )
+
+
+def _is_word(value: object) -> bool:
+    return isinstance(value, str) and len(value) <= 64 and value.isprintable()
+
+
+def _arming(field: object) -> Arming | None:
+    """What is not understood promises nothing."""
+    if not isinstance(field, dict):
+        return None
+    times: list[Any] = [field.get(n) for n in ("lease", "timeout", "gate")]
+    storages = field.get("storages")
+    if (
+        all(type(t) in (int, float) and 0 < t <= _LONGEST for t in times)
+        and isinstance(storages, list)
+        and storages
+        and all(isinstance(name, str) for name in storages)
+    ):
+        lease, timeout, gate = times
+        return Arming(lease, timeout, gate, tuple(storages))
+    return None
 
 
 def _wrong_field(fields: dict[str, Any]) -> str | None:
@@ -133,7 +170,7 @@ def _wrong_field(fields: dict[str, Any]) -> str | None:
         if type(fields.get(name)) not in allowed:
             return name
     for name in ("run", "time"):
-        if len(fields[name]) > 64 or not fields[name].isprintable():
+        if not _is_word(fields[name]):
             return name
     if type(fields.get("contested", False)) is not bool:
         return "contested"

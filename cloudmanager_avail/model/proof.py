@@ -1,0 +1,29 @@
+"""Why the old copies of a host's VMs can no longer write."""
+
+import enum
+from dataclasses import dataclass
+
+
+class ProofKind(enum.StrEnum):
+    POWER = "power"
+    BLOCKLIST = "blocklist"
+    WATCHDOG = "watchdog"
+    #: An operator vouches that the host is off.
+    OPERATOR = "operator"
+
+
+#: What `[fencing] methods` may list.
+METHODS = (ProofKind.POWER, ProofKind.BLOCKLIST, ProofKind.WATCHDOG)
+#: The cause of a move that no proof covers.
+UNFENCED = "unfenced"
+
+
+@dataclass(frozen=True, slots=True)
+class Disk:
+    """One writable disk of a server, as Ceph knows it."""
+
+    #: For people: "its root disk", "volume 1f2e...".
+    name: str
+    in_cluster: bool
+    #: The IP addresses of its watchers and of its lock's holders.
+    users: frozenset[str] = frozenset()
