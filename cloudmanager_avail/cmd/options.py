@@ -8,6 +8,7 @@ from cloudmanager_avail.conf import (
     ceph,
     check,
     default,
+    fencing,
     host_tasks,
     journal,
     metrics,
@@ -29,6 +30,7 @@ def list_opts() -> list[tuple[str, list[cfg.Opt]]]:
         (check.GROUP, check.OPTS),
         (tracker.GROUP, tracker.OPTS),
         (host_tasks.GROUP, host_tasks.OPTS),
+        (fencing.GROUP, fencing.OPTS),
         (journal.GROUP, journal.OPTS),
         (metrics.GROUP, metrics.OPTS),
         (

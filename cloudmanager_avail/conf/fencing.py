@@ -81,4 +81,5 @@ def read(conf: cfg.ConfigOpts) -> FencingSettings:
             f"[{GROUP}] methods: watchdog needs [{check.GROUP}] enabled = "
             "True, driver = storage, and record among the witnesses"
         )
-    return FencingSettings(**values | {"methods": names})
+    values["methods"] = names
+    return FencingSettings(**values)

@@ -6,6 +6,11 @@ from dataclasses import dataclass
 PROOF_KEEPS = 45
 
 
+def least_gate(nova_timeout: float, margin: float) -> float:
+    """The gate must outlast a proof, and a request that was sent on it."""
+    return PROOF_KEEPS + nova_timeout + margin
+
+
 @dataclass(frozen=True, slots=True)
 class Arming:
     """An agent's word that its host resets unless it can write."""
