@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from cloudmanager_avail.model.lease import Arming
 from cloudmanager_avail.storage.reader import Read
 from cloudmanager_avail.storage.record import STILL_INTERVALS, Problem
 
@@ -27,6 +28,10 @@ class RecordHistory:
     sequence: int = 0
     interval: float = 0
     hypervisor_ok: bool = True
+    boot: str | None = None
+    watchdog: Arming | None = None
+    #: Whether the last read gave an older record than that.
+    behind: bool = False
     #: When that record was first seen, and when a read last began to see it.
     still_since: float = NEVER
     seen_at: float = NEVER
@@ -57,6 +62,7 @@ class RecordHistory:
         same_run = record.run == self.run
         # A lower number is old data served again, not a write.
         changed = not same_run or record.sequence > self.sequence
+        self.behind = same_run and record.sequence < self.sequence
         advanced = changed and self.run is not None
         if advanced:
             self.written_after = self.seen_at
@@ -74,6 +80,7 @@ class RecordHistory:
         if changed:
             self.run, self.sequence = record.run, record.sequence
             self.contested = record.contested
+            self.boot, self.watchdog = record.boot, record.watchdog
             self.hypervisor_ok = record.hypervisor_ok
             self.interval, self.still_since = record.interval, read.finished
         self.seen_at = read.started

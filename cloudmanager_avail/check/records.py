@@ -60,13 +60,17 @@ class Records:
                     self._checks[read.host].add(name, read)
         return self._checks
 
-    def silence(self, host: str) -> str | None:
-        """Return why an up host is heard on no storage, if it is not."""
-        silences = {
-            each.name: self.patrols[each.name].silence(host)
+    def patrols_of(self, host: str) -> dict[str, StoragePatrol]:
+        return {
+            each.name: self.patrols[each.name]
             for each in self._storages
             if host in each.hosts
         }
+
+    def silence(self, host: str) -> str | None:
+        """Return why an up host is heard on no storage, if it is not."""
+        patrols = self.patrols_of(host)
+        silences = {n: each.silence(host) for n, each in patrols.items()}
         if not all(silences.values()):
             return None
         reasons = (f"on {name} {why}" for name, why in silences.items())
@@ -109,11 +113,7 @@ class Records:
     def _check_of(self, suspect: Suspect) -> HostCheck:
         host_check = self._checks.get(suspect.host)
         if host_check is None or host_check.suspect.since != suspect.since:
-            patrols = {
-                each.name: self.patrols[each.name]
-                for each in self._storages
-                if suspect.host in each.hosts
-            }
+            patrols = self.patrols_of(suspect.host)
             return HostCheck(suspect, patrols, self._settings)
         host_check.suspect = suspect
         return host_check

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 
 from oslo_config import cfg
 
+from cloudmanager_avail.check import leases
 from cloudmanager_avail.check.base import (
     CheckDriver,
     Guest,
@@ -78,6 +79,15 @@ class StorageCheck(CheckDriver):
     def writes_after(self, host: str, since: float) -> bool | None:
         case = self._cases.get(host)
         return None if case is None else case.hears_after(since)
+
+    def lease(self, host: str, margin: float, now: float) -> leases.Standing:
+        """Return what the reads so far show of the host's watchdog."""
+        patrols = self.records.patrols_of(host) if self.records else {}
+        return leases.standing(
+            {name: each.history(host) for name, each in patrols.items()},
+            margin,
+            lambda name, after: patrols[name].testifies(host, after, now),
+        )
 
     def fallen_silent(self) -> Mapping[str, float]:
         patrols = self.records.patrols.values() if self.records else ()

@@ -70,4 +70,6 @@ def _fields(incident: Incident) -> dict[str, object]:
         "confirmed_off_by": incident.confirmed_off_by,
         "opened_at": timestamp(incident.opened_at),
         "closed_at": timestamp(incident.closed_at),
+        "proof": incident.proof or None,
+        "blocklisted": sorted(incident.addresses),
     }

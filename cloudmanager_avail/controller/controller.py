@@ -21,7 +21,12 @@ from cloudmanager_avail.decision.heard import HeardFlags
 from cloudmanager_avail.decision.protection import is_waiting_reserve
 from cloudmanager_avail.decision.tracker import Tracked
 from cloudmanager_avail.errors import IncidentClosed, JournalError
+from cloudmanager_avail.fencing.cluster import Cluster
 from cloudmanager_avail.fencing.device_patrol import DevicePatrol
+from cloudmanager_avail.fencing.dumps import Announcements
+from cloudmanager_avail.fencing.fences import Fences
+from cloudmanager_avail.fencing.late_power_off import LatePowerOff
+from cloudmanager_avail.fencing.watchdog import boot_heard
 from cloudmanager_avail.model.incident import Entry, Incident
 from cloudmanager_avail.model.settings import Policy
 from cloudmanager_avail.observation.observer import Observer
@@ -46,6 +51,8 @@ class Controller:
         devices: Devices,
         store: JournalStore,
         storages: Sequence[Storage] = (),
+        cluster: Cluster | None = None,
+        dumps: Announcements | None = None,
     ) -> None:
         checker = Checker(driver, policy.check.verdict_timeout)
         self.observer = observer = Observer(policy, nova, checker)
@@ -64,11 +71,15 @@ class Controller:
         self._open: set[str] = set()
         self._led_since = 0.0
         self._closed_at: dict[str, float] = {}
+        calls, switch = NovaCalls(nova), self.patrol.switch
+        fences = Fences(observer, calls, switch, cluster, dumps)
+        self._late_power_off = LatePowerOff(fences, observer, self.journal)
         workflow = Workflow(
             observer,
             self.journal,
-            NovaCalls(nova),
-            self.patrol.switch,
+            calls,
+            switch,
+            fences,
             self.guard,
             self._check,
         )
@@ -85,6 +96,7 @@ class Controller:
                 self.journal.run(),
                 self.patrol.read_up_hosts_forever(),
                 self.patrol.read_held_hosts_forever(),
+                self._late_power_off.run(),
                 self._repeat("Checking", self._check),
                 self._repeat("Deciding", self._act),
             )
@@ -125,13 +137,16 @@ class Controller:
 
     def _cases(self, hosts: Mapping[str, Tracked]) -> list[Case]:
         observer, incidents = self.observer, self.journal.incidents
+        # With another method, an approval may be enough after all.
+        only_power = observer.policy.fencing.only_power
+        faults = self.patrol.faults if only_power else {}
         return [
             Case(
                 hosts[host],
                 verdict,
                 observer.summaries.get(host),
                 incidents.get(host) or Incident(0, host),
-                self.patrol.faults.get(host, ""),
+                faults.get(host, ""),
             )
             for host, verdict in observer.verdicts.items()
             if host in hosts
@@ -178,6 +193,18 @@ class Controller:
             # The verdict goes into the journal before anything follows.
             if acts and incident and incident.verdict != Kind.PENDING:
                 self.supervisor.start(incident)
+        if self.observer.policy.tasks.allow_evacuate_host:
+            for host in sorted(self._up_but_blocklisted()):
+                self.supervisor.start(journal.incidents[host])
+
+    def _up_but_blocklisted(self) -> set[str]:
+        """Nova shows these up, but their VMs cannot reach their disks."""
+        incidents = self.journal.incidents
+        return {
+            host
+            for host in incidents.keys() & self.observer.tracker.up
+            if incidents[host].blocklisted and incidents[host].moving
+        }
 
     async def _note_who_is_heard(self) -> None:
         observer, journal = self.observer, self.journal
@@ -217,7 +244,8 @@ class Controller:
         observer, incidents = self.observer, self.journal.incidents
         tracker, busy = observer.tracker, self.supervisor.busy
         threshold = float(observer.policy.check.instance_rate)
-        for host in sorted((incidents.keys() & tracker.up) - busy.keys()):
+        returned = (incidents.keys() & tracker.up) - busy.keys()
+        for host in sorted(returned and returned - self._up_but_blocklisted()):
             yield entries.closing(host, "returned", "Nova shows it up again")
         for host in sorted((incidents.keys() & observer.ironic) - busy.keys()):
             yield entries.closing(host, "ironic", "it manages Ironic's nodes")
@@ -228,7 +256,8 @@ class Controller:
                 verdict = observer.verdicts[host]
                 yield from entries.news(incident, verdict, decision, threshold)
             elif self._is_new(host):
-                yield entries.opening(tracker.down[host])
+                boot = boot_heard(observer, host)
+                yield entries.opening(tracker.down[host], boot)
 
     async def _repeat(
         self, subject: str, step: Callable[[], Awaitable[None]]

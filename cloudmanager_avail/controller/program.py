@@ -26,6 +26,8 @@ from cloudmanager_avail.controller.state_metrics import StateMetrics
 from cloudmanager_avail.db.database import Database
 from cloudmanager_avail.db.store import JournalStore
 from cloudmanager_avail.errors import ConfigError
+from cloudmanager_avail.fencing.dump_listener import DumpListener
+from cloudmanager_avail.fencing.loading import load_cluster
 from cloudmanager_avail.power.devices import Devices
 from cloudmanager_avail.storage import sections
 
@@ -46,6 +48,7 @@ def _fixed_at_start(conf: cfg.ConfigOpts) -> dict[str, object]:
             if name.partition(":")[0] in ("ceph", "probe")
         },
         "[storage:NAME]": sections.for_controller(conf),
+        "[fencing]": settings.fencing,
         "[journal]": settings.journal,
         "[database]": journal.read_database(conf),
         "[metrics]": metrics.read(conf),
@@ -58,6 +61,7 @@ class ControllerProgram:
         self, conf: cfg.ConfigOpts, devices: Devices | None = None
     ) -> None:
         settings = policy.read(conf)
+        fencing = settings.fencing
         # Loaded even when disabled, so that a mistake shows before it matters.
         driver = load_driver(conf)
         devices = devices or Devices(conf)
@@ -73,6 +77,8 @@ class ControllerProgram:
             devices,
             JournalStore(database, name),
             sections.for_controller(conf),
+            load_cluster(conf),
+            DumpListener(fencing) if fencing.kdump_wait else None,
         )
         self._metrics = metrics.read(conf)
         self._monitor = StateMetrics(self.controller)

@@ -215,6 +215,15 @@ class OperatorJournal:
         text = f"began to return {host} to service"
         self._order(lambda db: self._note_on_host(db, host, text))
 
+    def note_unblocked(self, host: str, why: str) -> None:
+        def work(db: sa.Connection) -> None:
+            update = _INCIDENTS.update().where(_of_host(host))
+            db.execute(update, {"blocklisted": None})
+            text = f"took {host} off Ceph's blocklist: {why}"
+            self._note_on_host(db, host, text)
+
+        self._order(work)
+
     def note_restored(self, host: str) -> None:
         def work(db: sa.Connection) -> None:
             for incident in rows.incidents(db, _of_host(host), rows.IS_OPEN):

@@ -51,6 +51,9 @@ incidents = sa.Table(
     sa.Column("closed_at", _TIME, index=True),
     _required("obstacles", _NAME, server_default=""),
     sa.Column("fence_device", _NAME),
+    _required("proof", _WORD, server_default=""),
+    sa.Column("blocklisted", sa.Text),
+    sa.Column("boot_id", _WORD),
     sqlite_autoincrement=True,
 )
 events = sa.Table(

@@ -37,6 +37,7 @@ _OLD_INCIDENTS = (
         schema.incidents.c.closed_at < sa.bindparam("before"),
         ~schema.incidents.c.forced_down,
         ~schema.incidents.c.disabled,
+        schema.incidents.c.blocklisted.is_(None),
     )
     .limit(_PURGE_BATCH)
 )

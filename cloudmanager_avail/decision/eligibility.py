@@ -8,6 +8,7 @@ from cloudmanager_avail.common.text import counted
 from cloudmanager_avail.model.cloud import Server, expected_to_run
 from cloudmanager_avail.model.hosts import HostGroups
 from cloudmanager_avail.model.move import Outcome
+from cloudmanager_avail.model.proof import UNFENCED
 
 PRIORITY = "cloudmanager:recovery_priority"
 ALLOW_REBUILD = "cloudmanager:allow_rebuild"
@@ -92,6 +93,11 @@ LOCAL_DISK = Obstacle(
 def refused(reason: str) -> Obstacle:
     text = f"Nova cannot evacuate it: {reason}"
     return Obstacle(Outcome.LEFT, "refused", text)
+
+
+def unfenced(gap: str) -> Obstacle:
+    text = f"its old copy could still write: {gap}"
+    return Obstacle(Outcome.LEFT, UNFENCED, text)
 
 
 def obstacle(server: Server, shared_disks: HostGroups) -> Obstacle | None:

@@ -15,7 +15,7 @@ _LEVELS = {Kind.LOST: logging.WARNING, Kind.UNKNOWN: logging.ERROR}
 WITHDRAWN = {"approved_by": None, "confirmed_off_by": None}
 
 
-def opening(tracked: Tracked) -> Entry:
+def opening(tracked: Tracked, boot: str | None = None) -> Entry:
     service = tracked.service
     text = (
         "its reports to Nova have stopped"
@@ -23,7 +23,7 @@ def opening(tracked: Tracked) -> Entry:
         else "Nova shows it down"
     )
     data = {"last_report": service.updated_at}
-    changes = {"detail": f"{text}; checking"}
+    changes = {"detail": f"{text}; checking", "boot_id": boot}
     level = logging.WARNING
     return Entry(service.host, "down", text, changes, data, level=level)
 

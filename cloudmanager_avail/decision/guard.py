@@ -26,7 +26,7 @@ class Action(enum.Enum):
     #: Lost, but others are still undecided.
     WAIT = enum.auto()
     RECOVER = enum.auto()
-    #: Carry on with a host that is already off.
+    #: Carry on with a host that is already fenced.
     RESUME = enum.auto()
     STOP_COUNTING = enum.auto()
 
@@ -128,9 +128,9 @@ class Guard:
                 text = "no longer counts toward max_down_hosts"
                 return Decision(Action.STOP_COUNTING, text=text)
             return _NOTHING
-        if incident.fenced and self._policy.tasks.allow_evacuate_host:
+        if incident.must_go_on and self._policy.tasks.allow_evacuate_host:
             return Decision(Action.RESUME)
-        if incident.fenced or incident.state is State.HALTED:
+        if incident.must_go_on or incident.state is State.HALTED:
             return _NOTHING
         # An unknown verdict withdraws every approval that came before it.
         approved = incident.approved_by and incident.verdict == Kind.UNKNOWN
@@ -233,7 +233,7 @@ class Guard:
         )
 
     def _kind(self, case: Case) -> Kind:
-        if case.incident.fenced:
+        if case.incident.must_go_on:
             return Kind.LOST
         tracked, verdict, settings = (
             case.tracked,

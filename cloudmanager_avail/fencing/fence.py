@@ -1,65 +1,80 @@
-"""Making sure that a host is off, and stays off."""
+"""Getting a proof that a host's VMs cannot write, and keeping it fresh."""
 
 import asyncio
+import contextlib
+import functools
 import logging
 import math
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import NoReturn
 
 from cloudmanager_avail.check.runner import Checker
 from cloudmanager_avail.common.background import now
 from cloudmanager_avail.db.recorder import Interrupted, Recorder
 from cloudmanager_avail.decision.entries import WITHDRAWN
-from cloudmanager_avail.errors import PowerError
+from cloudmanager_avail.fencing.dumps import DumpWait
+from cloudmanager_avail.fencing.method import (
+    Disproved,
+    Method,
+    NoProof,
+    Permit,
+    Proof,
+)
+from cloudmanager_avail.model.cloud import Server
 from cloudmanager_avail.model.incident import State
-from cloudmanager_avail.model.verdict import Kind
-from cloudmanager_avail.power.switch import Switch
+from cloudmanager_avail.model.proof import ProofKind
+from cloudmanager_avail.model.verdict import PENDING, Kind
 
 CONFIRMATION_KEEPS = 30
-# Servers wait while a confirmation is renewed, so a device gets less time.
-_PATIENCE = 10
-# An operator vouches when the devices are dead.
-_PATIENCE_IF_VOUCHED = 3
+_Try = tuple[Method, Callable[[], Awaitable[Proof]]]
 
 
 class FenceLost(Interrupted):
-    """The host is on again, or was never off."""
+    """The host can write again, or always could."""
 
 
 class Fence:
-    """Each method raises Interrupted unless it has a confirmation."""
+    """Each method raises Interrupted unless it has a proof."""
 
     def __init__(
         self,
         recorder: Recorder,
-        switch_of: Callable[[str], Switch],
+        methods: Mapping[str, Method],
+        order: Iterable[str],
         checker: Checker,
+        dumps: DumpWait,
     ) -> None:
-        #: When this run of the recovery first had its confirmation.
+        """`methods` may renew a proof; only those in `order` may make one."""
+        #: When this run of the recovery first had its proof.
         self.since = math.inf
         self._recorder = recorder
-        self._switch_of = switch_of
+        self._methods = methods
+        self._order = list(order)
         self._checker = checker
+        self._dumps = dumps
+        self._method: Method | None = None
         self._confirmed_at = -math.inf
         self._renewal: asyncio.Task[None] | None = None
         self._renewal_began = 0.0
 
-    async def cut_power(self, require_guard: Callable[[], None]) -> None:
+    async def prove(self, require_guard: Permit) -> None:
         def permit() -> None:
             self._recorder.permit()
             require_guard()
 
-        if actor := self._recorder.incident.confirmed_off_by:
-            await self._confirm(f"{actor} vouches that it is off")
-        else:
-            await self._switch_off(permit)
+        order = self._order
+        if self._recorder.incident.confirmed_off_by:
+            order = [ProofKind.POWER]
+        elif await self._dumps.is_due(self._recorder):
+            order = sorted(order, key=lambda kind: kind == ProofKind.POWER)
+        await self._take_first(self._proving(order, permit))
 
     async def keep_confirmed(self, within: float = math.inf) -> bool:
-        """A confirmation does not keep: renew it if it is old.
+        """A proof does not keep: renew it if it is old.
 
         Return False once the renewal has taken longer than `within`.
         """
-        if now() - self._confirmed_at < CONFIRMATION_KEEPS:
+        if now() - self._confirmed_at < CONFIRMATION_KEEPS and self._holds():
             return True
         if self._renewal is None:
             self._renewal = asyncio.create_task(self._renew())
@@ -72,89 +87,123 @@ class Fence:
             renewal.result()
         return renewal.done()
 
+    def permit(self) -> None:
+        """Raise unless a command may rest on the proof at this very moment."""
+        self._recorder.permit()
+        if not self._holds():
+            raise Interrupted("its proof is in doubt")
+
+    async def gap(self, server: Server) -> str:
+        """Return why the proof does not cover the server, if it does not."""
+        assert self._method is not None
+        return await self._method.gap(server)
+
+    async def covers_more(self, servers: Iterable[Server]) -> bool:
+        """Whether any of the servers that the blocklist left may move now."""
+        incident = self._recorder.incident
+        if incident.proof != ProofKind.BLOCKLIST or incident.confirmed_off_by:
+            return True
+        if blocklist := self._methods.get(ProofKind.BLOCKLIST):
+            for server in servers:
+                if not await blocklist.gap(server):
+                    return True
+        if ProofKind.WATCHDOG in self._order:
+            watchdog = self._methods[ProofKind.WATCHDOG]
+            with contextlib.suppress(NoProof):
+                proof = await watchdog.prove(self._recorder.permit)
+                await self._accept(watchdog, proof)
+                return True
+        return False
+
     def close(self) -> None:
         if self._renewal:
             self._renewal.cancel()
 
+    def _holds(self) -> bool:
+        return self._method is not None and self._method.holds()
+
+    def _proving(self, kinds: Iterable[str], permit: Permit) -> list[_Try]:
+        return [
+            (method, functools.partial(method.prove, permit))
+            for method in map(self._methods.__getitem__, kinds)
+        ]
+
     async def _renew(self) -> None:
-        """Only the device that obeyed the off shows that it has lasted."""
+        """If the proof cannot be renewed, another method may give one."""
         incident = self._recorder.incident
-        actor, device = incident.confirmed_off_by, incident.fence_device
-        patience = _PATIENCE_IF_VOUCHED if actor else _PATIENCE
-        try:
-            switch = self._switch_of(incident.host)
-            reader, off = await switch.read(patience, device)
-        except PowerError:
-            reader, off = None, True
-        if not off:
-            # It may be alive by now, so only the guard can have it cut again.
-            text = f"device {reader} says that it is on again; checking anew"
-            await self._give_up(State.WATCHING, "powered_on", text)
-        if device and reader:
-            await self._confirm(f"device {device} still reads off", again=True)
-        elif actor:
-            await self._confirm(f"{actor} vouches that it is off", again=True)
-        elif (await self._checker.verdict(incident.host)).kind is Kind.LOST:
-            await self._switch_off(self._recorder.permit)
-        else:
-            text = "its device is silent, and it may be alive"
-            await self._wait("unconfirmed", text)
+        if incident.state in (State.WATCHING, State.HELD):
+            text = "it may be on Ceph's blocklist; asking Ceph"
+            await self._recorder.enter(State.FENCING, "", text)
+        applied = incident.applied_methods
+        # Once it is fenced, a power-off is retried apart from its recovery.
+        done = {*applied, ProofKind.POWER} if incident.fenced else {*applied}
+        renewing = [self._methods[k] for k in applied if k in self._methods]
+        others = [kind for kind in self._order if kind not in done]
+        await self._take_first(
+            [(method, method.renew) for method in renewing]
+            + self._proving(others, self._permit_if_lost)
+        )
         self._renewal = None
 
-    async def _switch_off(self, permit: Callable[[], None]) -> None:
-        incident = self._recorder.incident
-        switch = self._switch_of(incident.host)
-        failed = incident.fence_device if incident.fenced else None
-        try:
-            device = await switch.turn(False, permit, [failed or ""])
-        except PowerError as error:
-            text = f"no device confirms that it is off ({error})"
-            await self._wait("unconfirmed", text)
-        failures = "".join(f" ({failure})" for failure in switch.failures)
-        await self._confirm(
-            f"device {device} reads back off{failures}", device
+    def _permit_if_lost(self) -> None:
+        self._recorder.permit()
+        verdict = self._checker.verdicts.get(self._recorder.host, PENDING)
+        if verdict.kind is not Kind.LOST:
+            raise NoProof("it may be alive")
+
+    async def _take_first(self, tries: Iterable[_Try]) -> None:
+        failures: list[NoProof] = []
+        for method, get_proof in tries:
+            try:
+                proof = await get_proof()
+            except NoProof as failure:
+                failures.append(failure)
+            except Disproved as error:
+                await self._give_up(error)
+            else:
+                return await self._accept(method, proof, failures)
+        await self._wait(
+            failures or [NoProof("[fencing] methods no longer has its proof")]
         )
 
-    async def _confirm(
-        self, how: str, device: str | None = None, again: bool = False
+    async def _accept(
+        self, method: Method, proof: Proof, failures: Iterable[NoProof] = ()
     ) -> None:
-        """`device` is one that was sent the off just now."""
-        recorder = self._recorder
-        heard = await self._checker.hears(recorder.host, again)
-        incident = recorder.incident
-        if heard:
-            text = (
-                f"{how}, yet it is still heard: ANOTHER MACHINE may "
-                "have been switched off. Correct its power device, then "
-                f"`incident retry {incident.id}`"
-            )
-            await self._give_up(State.HALTED, "wrong_machine", text)
-        if heard is None and not incident.confirmed_off_by:
-            text = f"{how}, but the check cannot tell if it has fallen silent"
-            await self._wait("unchecked", text)
-        first = self.since == math.inf
-        self._confirmed_at = now()
+        incident, first = self._recorder.incident, self._method is None
+        self._method, self._confirmed_at = method, now()
         self.since = min(self.since, now())
-        if first or device or incident.state is not State.EVACUATING:
-            await recorder.enter(
+        known = (incident.state, incident.proof) == (
+            State.EVACUATING,
+            proof.kind,
+        )
+        if first or proof.device or not known:
+            await self._recorder.enter(
                 State.EVACUATING,
                 "",
-                f"power-off confirmed: {how}",
+                "; ".join([proof.text, *map(str, failures)]),
                 fenced=True,
-                fence_device=device or incident.fence_device,
+                proof=proof.kind,
+                fence_device=proof.device or incident.fence_device,
             )
 
-    async def _wait(self, cause: str, problem: str) -> NoReturn:
+    async def _wait(self, failures: list[NoProof]) -> NoReturn:
         text = (
-            f"{problem}. Trying again; if you know that it is off, `incident "
-            f"confirm-off {self._recorder.incident.id}`"
+            f"{'; '.join(map(str, failures))}. Trying again; if you know that "
+            f"it is off, `incident confirm-off {self._recorder.incident.id}`"
         )
+        cause = failures[0].cause
         await self._recorder.enter(State.WAITING, cause, text, logging.ERROR)
         raise Interrupted(text)
 
-    async def _give_up(self, state: State, cause: str, text: str) -> NoReturn:
-        undone = {"fenced": False, "fence_device": None, **WITHDRAWN}
+    async def _give_up(self, error: Disproved) -> NoReturn:
         await self._recorder.enter(
-            state, cause, text, logging.CRITICAL, **undone
+            error.state,
+            error.cause,
+            str(error),
+            logging.CRITICAL,
+            fenced=False,
+            proof="",
+            fence_device=None,
+            **WITHDRAWN,
         )
-        raise FenceLost(text)
+        raise FenceLost(str(error))

@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from cloudmanager_avail.model.move import Move
+from cloudmanager_avail.model.proof import ProofKind
 
 
 class State(enum.StrEnum):
@@ -42,6 +43,7 @@ TRANSITIONS: Mapping[State, set[State]] = {
     _S.CLOSED: set(),
 }
 ENDED = (State.RECOVERED, State.INCOMPLETE)
+_BY_POWER = (ProofKind.POWER, ProofKind.OPERATOR)
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +58,7 @@ class Incident:
     detail: str = ""
     verdict: str = "pending"
     reason: str = ""
-    #: Whether the power-off was confirmed, and nothing has contradicted it.
+    #: Whether it has a proof, and nothing has contradicted that.
     fenced: bool = False
     #: What we changed in Nova, and `host restore` must undo.
     forced_down: bool = False
@@ -71,6 +73,34 @@ class Incident:
     obstacles: str = ""
     #: The device that read back off after it was sent the off.
     fence_device: str | None = None
+    #: While it is fenced, a ProofKind.
+    proof: str = ""
+    #: The addresses that we may have put on Ceph's blocklist, with spaces
+    #: between, until `host restore` lifts them.
+    blocklisted: str | None = None
+    #: The boot in which its agent was last heard.
+    boot_id: str | None = None
+
+    @property
+    def addresses(self) -> frozenset[str]:
+        return frozenset((self.blocklisted or "").split())
+
+    @property
+    def must_go_on(self) -> bool:
+        """Its VMs are stopped or cut off already, so sparing it is no use."""
+        halted = self.state is State.HALTED
+        return self.fenced or bool(self.blocklisted and not halted)
+
+    @property
+    def applied_methods(self) -> list[ProofKind]:
+        """The methods whose proof can be renewed, the widest first."""
+        by_power = self.fenced and self.proof in ("", *_BY_POWER)
+        applied = {
+            ProofKind.POWER: by_power or self.confirmed_off_by,
+            ProofKind.WATCHDOG: self.proof == ProofKind.WATCHDOG,
+            ProofKind.BLOCKLIST: self.blocklisted,
+        }
+        return [kind for kind, yes in applied.items() if yes]
 
     @property
     def disable_reason(self) -> str:
@@ -79,7 +109,7 @@ class Incident:
     @property
     def moving(self) -> bool:
         """Whether evacuations may be running, or be about to."""
-        return self.fenced and self.state not in (*ENDED, State.CLOSED)
+        return self.must_go_on and self.state not in (*ENDED, State.CLOSED)
 
     def can_become(self, state: State) -> bool:
         return state in (self.state, State.CLOSED, *TRANSITIONS[self.state])

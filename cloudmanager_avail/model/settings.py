@@ -68,6 +68,10 @@ class FencingSettings:
     kdump_port: int
     kdump_address: str
 
+    @property
+    def only_power(self) -> bool:
+        return self.methods == ("power",)
+
 
 @dataclass(frozen=True)
 class JournalSettings:

@@ -152,6 +152,8 @@ class Evacuation:
 
     async def _send(self) -> Step:
         server, destinations = self._server, self.destinations
+        if gap := await self.fence.gap(server):
+            return steps.ending(eligibility.unfenced(gap))
         if not destinations.any_ready(server, self._tried):
             self._tried.clear()
         unanswered = self.queue.unanswered_since
@@ -164,7 +166,7 @@ class Evacuation:
         await self._record(steps.as_sent(self.move, self._seen, route.host))
         # An older Nova refuses a server that has a task.
         clear_task = bool(server.task_state and self._refusals)
-        command = functools.partial(self.nova.command, self.recorder.permit)
+        command = functools.partial(self.nova.command, self.fence.permit)
         try:
             if clear_task or server.vm_state not in eligibility.EVACUABLE:
                 await command(lambda nova: nova.reset_to_error(server.id))

@@ -16,11 +16,14 @@ from cloudmanager_avail.decision.destinations import Destinations
 from cloudmanager_avail.decision.guard import Action, Guard
 from cloudmanager_avail.errors import NovaError
 from cloudmanager_avail.fencing.fence import Fence, FenceLost
+from cloudmanager_avail.fencing.fences import Fences
 from cloudmanager_avail.model.cloud import Server, Service
-from cloudmanager_avail.model.incident import State
+from cloudmanager_avail.model.incident import Incident, State
 from cloudmanager_avail.model.move import Move, Outcome, requests_warning
+from cloudmanager_avail.model.proof import UNFENCED
 from cloudmanager_avail.observation.observer import Observer
 from cloudmanager_avail.power.switch import Switch
+from cloudmanager_avail.recovery import unfenced
 from cloudmanager_avail.recovery.evacuation import Evacuation
 from cloudmanager_avail.recovery.head_start import HeadStart, give_way
 from cloudmanager_avail.recovery.planning import Todo, plan
@@ -43,6 +46,7 @@ class Workflow:
     journal: LeaderJournal
     nova: NovaCalls
     switch_of: Callable[[str], Switch]
+    fences: Fences
     guard: Guard
     #: Has the check and the guard look at all that is known now.
     review: Callable[[], Awaitable[None]]
@@ -55,12 +59,14 @@ class Workflow:
 
     async def recover(self, recorder: Recorder) -> None:
         host, nova, policy = recorder.host, self.nova, self.observer.policy
-        fence = Fence(recorder, self.switch_of, self.observer.checker)
+        fence = self.fences.of(recorder)
         head_start = HeadStart(policy.tasks.shared_disk_hosts, nova, recorder)
         try:
             # The decision that started us may be older than the incident.
             await self.review()
-            if self.guard.action(host) is Action.RESUME:
+            if self._resumes(recorder.incident):
+                if recorder.incident.cause == UNFENCED:
+                    await unfenced.queue_again(nova, recorder, fence)
                 await fence.keep_confirmed()
             else:
                 self._require_guard(host)
@@ -69,9 +75,9 @@ class Workflow:
                 )
                 servers = await self._look_once_more(recorder)
                 head_start.begin(servers)
-                await fence.cut_power(lambda: self._require_guard(host))
+                await fence.prove(lambda: self._require_guard(host))
             source = await self._service(host)
-            await take_out_of_service(source, nova, recorder)
+            await take_out_of_service(source, nova, recorder, fence)
             await wait_for_locks(policy.tasks.evacuation_delay, recorder)
             first = await head_start.take()
             await self._evacuate_all(first, source, recorder, fence)
@@ -82,6 +88,12 @@ class Workflow:
             head_start.close()
             fence.close()
         await conclude(recorder)
+
+    def _resumes(self, incident: Incident) -> bool:
+        """The guard judges only down hosts; a blocklisted one may be up."""
+        return self.guard.action(incident.host) is Action.RESUME or bool(
+            incident.blocklisted and incident.moving
+        )
 
     def _require_guard(self, host: str) -> None:
         if self.guard.action(host) is not Action.RECOVER:
@@ -102,7 +114,7 @@ class Workflow:
             await recorder.note("guard", text, logging.ERROR, detail=text)
             raise Interrupted(text)
         if recorder.incident.state is State.WAITING:
-            text = "trying its power again"
+            text = "trying to fence it again"
             await recorder.note("fencing", text, logging.DEBUG)
         else:
             rate = float(observer.policy.check.instance_rate)
@@ -180,10 +192,10 @@ async def wait_for_crash_dump(delay: float, recorder: Recorder) -> None:
 
 
 async def take_out_of_service(
-    service: Service, nova: NovaCalls, recorder: Recorder
+    service: Service, nova: NovaCalls, recorder: Recorder, fence: Fence
 ) -> None:
     """Force down first: disabling a dead service that looks up blocks."""
-    permit, reason = recorder.permit, recorder.incident.disable_reason
+    permit, reason = fence.permit, recorder.incident.disable_reason
     if not service.forced_down:
         await recorder.note(
             "nova", "forcing it down in Nova", forced_down=True
@@ -203,6 +215,7 @@ async def wait_for_locks(delay: float, recorder: Recorder) -> None:
 
 async def conclude(recorder: Recorder) -> None:
     moves = await recorder.moves()
+    await unfenced.wait_if_any(moves, recorder)
     counts = Counter(move.outcome for move in moves)
     totals = ", ".join(f"{counts[o]} {o}" for o in Outcome if counts[o])
     told = [f"recovery ended: {totals or 'no servers'}"]
