@@ -63,9 +63,10 @@ class Lookups:
 
     def url(self, service: str) -> str | None:
         """Return the service's address, or None if the catalog lacks it."""
-        return self.attempt(KEYSTONE, lambda: self._find(service))
+        return self.attempt(KEYSTONE, lambda: self.find(service))
 
-    def _find(self, service: str) -> str | None:
+    def find(self, service: str) -> str | None:
+        """Like `url`, but a failure is raised. It belongs inside `asking`."""
         auth = self._session.auth
         if not isinstance(auth, BaseIdentityPlugin):
             return None
@@ -84,15 +85,17 @@ class Lookups:
         """Send HEAD, whose answer has no body."""
         return int(self._send("HEAD", url).status_code)
 
-    def get(self, url: str) -> Any:
+    def get(self, url: str, microversion: str | None = None) -> Any:
         """Return the JSON, which is empty if the resource is not for us."""
-        response = self._send("GET", url)
+        asked = {"OpenStack-API-Version": microversion} if microversion else {}
+        response = self._send("GET", url, **asked)
         return response.json() if response.ok else {}
 
-    def _send(self, method: str, url: str) -> Any:
+    def _send(self, method: str, url: str, **headers: str) -> Any:
         response = self._session.request(
             url,
             method,
+            headers=headers,
             raise_exc=False,
             redirect=False,
             log=False,

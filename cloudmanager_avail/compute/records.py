@@ -64,6 +64,7 @@ def _details(fields: Json) -> ServerDetails:
         root_device=fields.get("OS-EXT-SRV-ATTR:root_device_name") or "",
         volumes=tuple(volume["id"] for volume in volumes),
         vtpm=vtpm,
+        swap=bool(fields["flavor"].get("swap")),
     )
 
 

@@ -33,6 +33,8 @@ class ServerDetails:
     volumes: tuple[str, ...] = ()
     #: None if the record does not show the properties of the image.
     vtpm: bool | None = None
+    #: Whether its flavor has a swap disk.
+    swap: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -58,6 +58,13 @@ def client_options(timeout: int) -> dict[str, str]:
     return _CLIENT | dict.fromkeys(limits, str(timeout))
 
 
+class Failed(Exception):
+    """Lets work on a pool fail as librados does."""
+
+    def __init__(self, number: int | None) -> None:
+        self.errno = number
+
+
 class _Session:
     """Closed once no thread uses it; closing it sooner would crash one."""
 
@@ -92,6 +99,7 @@ class Pool:
         name: str,
         namespace: str,
         timeout: float,
+        monitor_timeout: int = DIAGNOSIS_TIME,
     ) -> None:
         try:
             import rados
@@ -105,6 +113,9 @@ class Pool:
         self.user = client_name(user)
         #: Ceph takes whole seconds.
         self.timeout = math.ceil(timeout)
+        self._options = client_options(self.timeout) | {
+            "rados_mon_op_timeout": str(monitor_timeout)
+        }
         self._lock = threading.Lock()
         self._session: _Session | None = None
         self._failure = -math.inf, ""
@@ -115,10 +126,41 @@ class Pool:
         Raise FileNotFoundError or FileExistsError for an object, and
         Unreadable for whatever else goes wrong.
         """
+        return self._call(lambda session: work(session.io))
+
+    def call_at_latest_map(self, work: Callable[[Any], T]) -> T:
+        """Like `call`. An OSD serves `work` only once it has that map too."""
+
+        def both(session: _Session) -> T:
+            if status := session.cluster.wait_for_latest_osdmap():
+                raise Failed(-status)
+            return work(session.io)
+
+        return self._call(both)
+
+    def command(self, prefix: str, **arguments: object) -> Any:
+        """Return the monitors' answer, or raise Unreadable."""
+        words = json.dumps({"prefix": prefix, "format": "json", **arguments})
+
+        def send(session: _Session) -> Any:
+            status, answer, _ = session.cluster.mon_command(words, b"")
+            if status:
+                # These two would be taken to speak of an object.
+                plain = -status not in (errno.ENOENT, errno.EEXIST)
+                raise Failed(-status if plain else errno.EIO)
+            return json.loads(answer or "null")
+
+        return self._call(send)
+
+    def own_address(self) -> str:
+        """Return the address by which Ceph knows this client."""
+        return str(self._call(lambda session: session.cluster.get_addrs()))
+
+    def _call(self, work: Callable[[_Session], T]) -> T:
         session = self._connected()
         try:
-            return work(session.io)
-        except self._rados.Error as error:
+            return work(session)
+        except (self._rados.Error, Failed) as error:
             number = error.errno or errno.EIO
         if number == errno.EEXIST:
             raise FileExistsError
@@ -197,7 +239,7 @@ class Pool:
             f"cannot read {self._conf}",
             {errno.EINVAL: f"{self._conf} is not a configuration of Ceph"},
         )
-        for name, value in client_options(seconds).items():
+        for name, value in self._options.items():
             cluster.conf_set(name, value)
         refused = _why_refused(cluster, user)
         _attempt(

@@ -11,7 +11,7 @@ from typing import Self
 from oslo_config import cfg
 
 from cloudmanager_avail.common.background import EXECUTOR
-from cloudmanager_avail.conf import ceph, group
+from cloudmanager_avail.conf import ceph
 from cloudmanager_avail.errors import ConfigError, Error
 from cloudmanager_avail.storage.ceph import client_name
 from cloudmanager_avail.witness.base import Answer, Guest, Witness
@@ -60,12 +60,11 @@ class Rbd(Witness):
     def configured(
         cls, conf: cfg.ConfigOpts, timeout: float
     ) -> Sequence[Self]:
-        values = group.read(conf, ceph.GROUP, ceph.OPTS)
+        values = ceph.read(conf)
         if values["user"] is None:
             raise ConfigError("[ceph] user: must be set for the rbd witness")
-        if not values["vms_pool"] and not values["volume_pools"]:
-            raise ConfigError("[ceph] vms_pool: set it or volume_pools")
-        return [cls(timeout, **values)]
+        names = ("ceph_conf", "user", "vms_pool", "volume_pools")
+        return [cls(timeout, **{name: values[name] for name in names})]
 
     def ask(self, host: str, guests: Sequence[Guest]) -> Answer:
         """Raise Error only if Ceph's failure leaves nothing to tell."""
