@@ -9,6 +9,7 @@ import uuid
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 
+from cloudmanager_avail.agent.boot import boot_id
 from cloudmanager_avail.agent.hypervisor import Hypervisor
 from cloudmanager_avail.agent.memory import Memory
 from cloudmanager_avail.agent.rivals import Rivals
@@ -77,6 +78,7 @@ class Agent:
         self._hypervisor = hypervisor
         self._memory = Memory(settings.interval)
         self._run = uuid.uuid4().hex
+        self._boot = boot_id()
         self._rivals = {each.name: Rivals(self._run) for each in storages}
         self._stopped = threading.Event()
         self._supervised_at = time.monotonic()
@@ -150,4 +152,5 @@ class Agent:
             hypervisor_ok=domains is not None,
             domains=domains or {},
             contested=any(r.contested(now) for r in self._rivals.values()),
+            boot=self._boot,
         )
