@@ -15,6 +15,7 @@ from cloudmanager_avail.conf import (
     nova,
     power,
     probe,
+    signing,
     storage,
     tracker,
 )
@@ -37,6 +38,7 @@ def list_opts() -> list[tuple[str, list[cfg.Opt]]]:
             f"{storage.FAMILY}:name",
             [*storage.OPTS, *storage.FILE_OPTS, *storage.RADOS_OPTS],
         ),
+        (signing.GROUP, signing.OPTS),
         (ceph.GROUP, ceph.OPTS),
         (f"{probe.FAMILY}:name", probe.OPTS),
         (

@@ -21,6 +21,7 @@ from cloudmanager_avail.conf import (
     metrics,
     power,
     probe,
+    signing,
     storage,
     tracker,
 )
@@ -39,6 +40,7 @@ FAMILIES = (storage.FAMILY, power.FAMILY, probe.FAMILY)
 OF_CHECK: Layout = {
     check.GROUP: _names(check.OPTS),
     storage.FAMILY: _names([*storage.OPTS, *storage.FILE_OPTS]),
+    signing.GROUP: _names(signing.CONTROLLER_OPTS),
 }
 WHOLE: Layout = {
     **OF_CHECK,
@@ -46,6 +48,7 @@ WHOLE: Layout = {
     agent.GROUP: _names(agent.OPTS),
     fencing.GROUP: _names(fencing.OPTS),
     host_tasks.GROUP: _names(host_tasks.OPTS),
+    signing.GROUP: _names(signing.OPTS),
     tracker.GROUP: _names(tracker.OPTS),
     metrics.GROUP: _names(metrics.OPTS),
     power.FAMILY: _names(power.OPTS),
@@ -64,10 +67,13 @@ _EXTENSIBLE = (storage.FAMILY, power.FAMILY, "database", "nova")
 _COMMON = {
     *WHOLE[power.FAMILY],
     "ceph_conf",
+    "clock_tolerance",
     "connection_uri",
     "keep_days",
+    "key_file",
     "lease_time",
     "loop_time",
+    "master_key_file",
     "read_timeout",
 }
 

@@ -19,6 +19,7 @@ from cloudmanager_avail.conf import (
     metrics,
     nova,
     policy,
+    signing,
 )
 from cloudmanager_avail.controller import metrics_server
 from cloudmanager_avail.controller.controller import Controller
@@ -49,6 +50,7 @@ def _fixed_at_start(conf: cfg.ConfigOpts) -> dict[str, object]:
         },
         "[storage:NAME]": sections.for_controller(conf),
         "[fencing]": settings.fencing,
+        "[signing]": signing.read(conf),
         "[journal]": settings.journal,
         "[database]": journal.read_database(conf),
         "[metrics]": metrics.read(conf),

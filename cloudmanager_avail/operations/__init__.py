@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from cloudmanager_avail.operations import hosts as hosts
     from cloudmanager_avail.operations import incidents as incidents
+    from cloudmanager_avail.operations import keys as keys
     from cloudmanager_avail.operations import readiness as readiness
     from cloudmanager_avail.operations import storages as storages
 else:

@@ -1,7 +1,7 @@
 """A controller's settings as text, to tell when a file differs from them."""
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from cloudmanager_avail.conf import policy
@@ -32,11 +32,13 @@ def find_leader(journal: OperatorJournal) -> Leader | None:
 
 
 def describe(
-    settings: Policy, storages: Iterable[Storage], devices: Devices
+    settings: Policy, storages: Sequence[Storage], devices: Devices
 ) -> dict[str, str]:
     """Hold no secret. A storage's path may differ between controllers."""
+    must_sign = str(storages[0].must_sign) if storages else ""
     return (
         policy.as_texts(settings)
         | {f"[storage:{s.name}] hosts": str(s.hosts) for s in storages}
+        | ({"[signing] required_hosts": must_sign} if must_sign else {})
         | {f"[power:{n}]": f for n, f in devices.fingerprints().items()}
     )

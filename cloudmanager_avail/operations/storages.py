@@ -16,7 +16,7 @@ def initialise(site: Site, typed: str) -> tuple[StorageDriver, bool]:
     known = {each.name: each for each in sections.for_controller(site.conf)}
     if name not in known:
         raise Error(f"there is no [storage:{name}]{suggestion(name, known)}")
-    driver = known[name].open()
+    driver = known[name].open_without_keys()
     try:
         return driver, deadline.within(driver, driver.initialise)
     except Unreadable as error:
@@ -29,7 +29,7 @@ def states(site: Site) -> list[list[object]]:
 
 
 def _state(each: sections.Storage) -> list[object]:
-    driver = each.open()
+    driver = each.open_without_keys()
     known = [each.name, driver.location, str(each.hosts)]
     try:
         hosts = deadline.within(driver, driver.hosts)

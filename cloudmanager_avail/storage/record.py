@@ -57,6 +57,12 @@ class Problem(enum.StrEnum):
     MALFORMED = "malformed"
     FOREIGN = "foreign"
     NEWER_FORMAT = "newer_format"
+    #: These five arise above the driver, where a signature is required.
+    UNSIGNED = "unsigned"
+    UNKNOWN_KEY = "unknown_key"
+    FORGED = "forged"
+    REPLAYED = "replayed"
+    OUT_OF_DATE = "out_of_date"
 
 
 class Unreadable(Exception):
@@ -82,19 +88,36 @@ class Record:
     #: The kernel's id of this boot.
     boot: str | None = None
     watchdog: Arming | None = None
+    #: Set by the verifier, not by an agent: the record was old when it was
+    #: first read, so it may not be the host's last.
+    out_of_date: bool = False
 
 
 def encode(record: Record) -> bytes:
     fields = {name: getattr(record, name) for name in _TYPES}
     if record.contested:
         fields["contested"] = True
+    if record.out_of_date:
+        fields["out_of_date"] = True
     if record.boot:
         fields["boot"] = record.boot
     if record.watchdog:
         fields["watchdog"] = dataclasses.asdict(record.watchdog)
     text = json.dumps({"format": FORMAT, **fields}, separators=(",", ":"))
-    body = text.encode()[:-1]
+    return with_checksum(text.encode()[:-1])
+
+
+def with_checksum(body: bytes) -> bytes:
     return body + _CHECKSUM % zlib.crc32(body) + b"\n"
+
+
+def body_of(data: bytes) -> bytes:
+    """Return what the checksum covers, or raise Unreadable."""
+    line = data.partition(b"\n")[0]
+    body = line[:-_CHECKSUM_LENGTH]
+    if not line.endswith(_CHECKSUM % zlib.crc32(body)):
+        raise Unreadable(Problem.TORN, "the record's checksum is wrong")
+    return body
 
 
 def fetch(read: Callable[[str], bytes], host: str) -> Record:
@@ -126,8 +149,7 @@ def decode(data: bytes, host: str) -> Record:
             Problem.NEWER_FORMAT,
             f"the record's format is newer than {FORMAT}",
         )
-    if not line.endswith(_CHECKSUM % zlib.crc32(line[:-_CHECKSUM_LENGTH])):
-        raise Unreadable(Problem.TORN, "the record's checksum is wrong")
+    body_of(line)
     if wrong := _wrong_field(fields):
         raise Unreadable(Problem.MALFORMED, f"the record's {wrong} is wrong")
     if fields["host"].lower() != host.lower():
@@ -141,6 +163,7 @@ def decode(data: bytes, host: str) -> Record:
         contested=fields.get("contested", False),
         boot=boot if _is_word(boot) else None,
         watchdog=_arming(fields.get("watchdog")),
+        out_of_date=fields.get("out_of_date") is True,
     )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from cloudmanager_avail.check.share import share
 from cloudmanager_avail.common.text import counted
 from cloudmanager_avail.model.cloud import expected_to_run
-from cloudmanager_avail.operations.doctor import witnesses
+from cloudmanager_avail.operations.doctor import signatures, witnesses
 from cloudmanager_avail.operations.doctor.facts import Facts
 from cloudmanager_avail.operations.doctor.finding import (
     Finding,
@@ -32,6 +32,7 @@ def latest(facts: Facts, host: str) -> Record | None:
 
 
 def of_storages(facts: Facts) -> Iterator[Finding]:
+    yield from signatures.of_settings(facts)
     for found in facts.storages:
         name = found.storage.name
         if found.problem:
@@ -88,6 +89,8 @@ def of_host(facts: Facts, host: str) -> Iterator[Finding]:
             finding = _why_unheard(found, sample, host)
             level = Level.WARNING if covered else Level.ERROR
             yield dataclasses.replace(finding, level=level)
+        else:
+            yield from signatures.of_writer(found, host)
     record = latest(facts, host)
     if heard and record:
         yield from _of_domains(facts, host, record)
@@ -95,6 +98,8 @@ def of_host(facts: Facts, host: str) -> Iterator[Finding]:
 
 def _why_unheard(found: StorageSample, sample: Sample, host: str) -> Finding:
     name, short = found.storage.name, host.lower().partition(".")[0]
+    if refused := signatures.refusal(found, host):
+        return refused
     if other := found.strangers.get(short):
         return error(
             "name_mismatch",
