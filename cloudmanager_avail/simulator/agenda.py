@@ -6,7 +6,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterable
 
-from cloudmanager_avail.simulator.faults import FAULTS, HAPPENINGS
+from cloudmanager_avail.simulator.happenings import ALL_FAULTS, HAPPENINGS
 from cloudmanager_avail.simulator.scenario import Happening
 from cloudmanager_avail.simulator.world import World
 
@@ -52,7 +52,7 @@ class Agenda:
         chosen = [
             (event, end)
             for event, end in self._lasting
-            if FAULTS[event.do].disabling or not only_disabling
+            if ALL_FAULTS[event.do].disabling or not only_disabling
         ]
         for each in chosen:
             self._lasting.remove(each)
@@ -78,7 +78,7 @@ class Agenda:
             began = self._now() if event.cue else event.at
             ending = functools.partial(self._end, event, end)
             self._add(began + event.lasts, ending)
-        elif end and event.do in FAULTS:
+        elif end and event.do in ALL_FAULTS:
             self._lasting.append((event, end))
 
     def _end(self, event: Happening, end: Work) -> None:

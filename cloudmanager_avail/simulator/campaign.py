@@ -1,28 +1,30 @@
 """Play many random schedules, and tabulate what they cost."""
 
 import argparse
+import functools
 import gc
 import itertools
 import multiprocessing
 import sys
 from pathlib import Path
 
-from cloudmanager_avail.simulator import results
+from cloudmanager_avail.simulator import fence_schedules, results, schedules
 from cloudmanager_avail.simulator.scenario import as_yaml
-from cloudmanager_avail.simulator.schedules import schedule, shrunk
+from cloudmanager_avail.simulator.schedules import Schedule, Series, shrunk
 from cloudmanager_avail.simulator.summary import Summary
 
 
-def judge(seed: int) -> results.Judged:
-    played = schedule(seed)
+def judge(seed: int, series: Series = schedules.SERIES) -> results.Judged:
+    played = series.schedule(seed)
     result = played.play()
     return seed, Summary.of(played, result), result.breaches
 
 
-def report(seed: int, rule: int, what: str, directory: Path) -> None:
+def report(failing: Schedule, rule: int, what: str, directory: Path) -> None:
+    seed = failing.seed
     directory.mkdir(parents=True, exist_ok=True)
     path = directory / f"seed-{seed}.yaml"
-    path.write_text(as_yaml(shrunk(schedule(seed), rule)))
+    path.write_text(as_yaml(shrunk(failing, rule)))
     summary = what.partition("\n")[0]
     print(f"Seed {seed} breaks rule {rule}: {summary}; see {path}", flush=True)
 
@@ -38,6 +40,11 @@ def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--schedules", type=int, default=600)
     parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument(
+        "--fences",
+        action="store_true",
+        help="play the second series, which is about the ways to fence",
+    )
     parser.add_argument("--jobs", type=int, help="default: one for each core")
     parser.add_argument(
         "--failures", type=Path, default=Path("build/campaign")
@@ -53,19 +60,23 @@ def main(argv: list[str]) -> int:
     summary = Summary()
     failed = 0
     known = results.read(args.results) if args.results else {}
+    series = fence_schedules.SERIES if args.fences else schedules.SERIES
+    for seed, own, _ in itertools.islice(known.values(), 100):
+        if not own.is_of(series.schedule(seed)):
+            parser.error(f"{args.results} holds results of another series")
     with multiprocessing.Pool(args.jobs, _collect_less_often) as pool:
         todo = [seed for seed in seeds if seed not in known]
         for seed, own, breaches in itertools.chain(
             (known[seed] for seed in seeds if seed in known),
-            pool.imap_unordered(judge, todo, 6),
+            pool.imap_unordered(functools.partial(judge, series=series), todo, 6),
         ):
             if args.results and seed not in known:
                 results.append(args.results, (seed, own, breaches))
             summary.add(own)
             if breaches:
                 failed += 1
-                report(seed, *breaches[0], args.failures)
-    print(*summary.lines(), sep="\n")
+                report(series.schedule(seed), *breaches[0], args.failures)
+    print(*summary.lines(series), sep="\n")
     print(f"{len(seeds)} schedules; {failed} broke a rule")
     return int(failed > 0)
 

@@ -8,6 +8,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from cloudmanager_avail.model.hosts import HostSet
+from cloudmanager_avail.model.lease import Arming
+from cloudmanager_avail.simulator.ceph import Ceph
 from cloudmanager_avail.simulator.clock import VirtualLoop
 from cloudmanager_avail.simulator.hardware import (
     DeviceState,
@@ -19,10 +21,13 @@ from cloudmanager_avail.simulator.hardware import (
 )
 from cloudmanager_avail.simulator.nova.cloud import Cloud
 from cloudmanager_avail.simulator.nova.guests import LIVE
+from cloudmanager_avail.simulator.watchdog import Timers, Watchdog
 from cloudmanager_avail.storage.record import Record
 
 BOOT_TIME = 120
 _TWINS_GUEST = "ffffffff-ffff-4fff-8fff-ffffffffffff"
+# In the last two only the controller is at fault, and the agents feel nothing.
+_TAKE_WRITES = (StorageState.OK, StorageState.UNMOUNTED, StorageState.OLD_DATA)
 _ALWAYS_SAY_OFF = (
     DeviceState.LYING,
     DeviceState.MISREADS,
@@ -41,33 +46,49 @@ class Datacenter:
         loop: VirtualLoop,
         storages: Mapping[str, HostSet],
         interval: float,
+        timers: Timers | None = None,
     ) -> None:
+        """With `timers`, each host that has two storages is armed."""
         self.loop = loop
         self.cloud = Cloud(loop.time)
         self.cloud.spend = loop.spend
         self.machines: dict[str, Machine] = {}
+        self.ceph = Ceph(self.cloud, self.machines)
         self.volumes = {
-            name: Volume(hosts) for name, hosts in storages.items()
+            name: Volume(hosts, not place, name.startswith("rados"))
+            for place, (name, hosts) in enumerate(storages.items())
         }
         self.interval = interval
+        self._timers = timers
         self.bus_works = self.ceph_works = self.probe_network_works = True
         self.witnesses = {"rbd": WitnessState.OK, "tcp": WitnessState.OK}
         #: Gives a new host's `disks`, where nothing else is said.
         self.usual_disks: Callable[[str], str] = lambda _host: ""
         #: Told each host that a change concerns.
         self.on_change: Callable[[str], None] = lambda _host: None
+        #: Told each host just before its watchdog resets it.
+        self.on_reset: Callable[[str], None] = lambda _host: None
 
     def add_host(self, name: str, capacity: int = 1000, **facts: Any) -> None:
         """`facts` are those of the cloud's Host."""
         facts.setdefault("disks", self.usual_disks(name))
         self.cloud.add_host(name, capacity=capacity, **facts)
-        self.machines[name] = Machine(name, next_write=self.loop.time())
+        now = self.loop.time()
+        machine = Machine(name, len(self.machines) + 1, next_write=now)
+        self.machines[name] = machine
+        if self._timers and len(self._storages_of(name)) > 1:
+            machine.watchdog = Watchdog(self._timers, now)
+            self._tend(machine, machine.watchdog)
 
     def change(self, host: str, **facts: object) -> None:
         """Change a machine from now on, and let Nova feel it."""
         self.catch_up()
         machine = self.machines[host]
         was_writing = machine.running and machine.agent
+        if machine.watchdog and was_writing:
+            machine.watchdog.feed_until(self.loop.time())
+            if facts.get("agent") is False:
+                machine.watchdog.agent_killed(self.loop.time())
         if machine.running and facts.get("running") is False:
             machine.stopped_at = self.loop.time()
         if "device" in facts:
@@ -78,10 +99,14 @@ class Datacenter:
         machine.had_impostor |= machine.impostor
         if machine.running and machine.agent and not was_writing:
             machine.next_write = self.loop.time()
-        connected = self.bus_works and machine.reaches_management
-        self.cloud.set_reporting(
-            host, machine.running and machine.compute and connected
+        if machine.reaches_ceph:
+            machine.left_ceph_at = self.loop.time()
+        machine.reaches_ceph = (
+            machine.running and machine.reaches_storage and self.ceph_works
         )
+        connected = self.bus_works and machine.reaches_management
+        computes = machine.running and machine.compute and not machine.gated
+        self.cloud.set_reporting(host, computes and connected)
         self.on_change(host)
 
     def change_all(self, **facts: object) -> None:
@@ -94,7 +119,13 @@ class Datacenter:
     def set_bus(self, works: bool) -> None:
         self.change_all(bus_works=works)
 
+    def set_blocklist(self, addresses: set[str]) -> None:
+        self.catch_up()
+        self.ceph.blocklist = addresses
+        self.change_all()
+
     def end_ceph_outage(self, lasted: float) -> None:
+        self.catch_up()
         for host, machine in self.machines.items():
             wait = next_retry(host, lasted)
             machine.away_from_ceph_until = self.loop.time() + wait
@@ -121,9 +152,19 @@ class Datacenter:
         machine = self.machines[host]
         self.change(host, agent=True, run=machine.run + 1, sequence=0)
 
+    def stop_agent(self, host: str) -> None:
+        """It releases the watchdog only once it has written that it will."""
+        machine = self.machines[host]
+        self.catch_up()
+        if machine.watchdog and self._can_write(host):
+            machine.watchdog.armed = False
+            machine.next_write = self.loop.time()
+        self.change(host, agent=False)
+
     def crash(self, host: str) -> None:
         """The kernel stops for good; the power stays on."""
-        self.change(host, running=False, boots=self.machines[host].boots + 1)
+        boots = self.machines[host].boots + 1
+        self.change(host, running=False, boots=boots, dumps_since=None)
         self.cloud.guests.halt(host)
 
     def lose_power(self, host: str) -> None:
@@ -136,6 +177,8 @@ class Datacenter:
     ) -> None:
         machine = self.machines[host]
         self.crash(host)
+        if machine.watchdog:
+            machine.watchdog.machine_reset()
         self.change(host, powered=on)
         if on:
             self.loop.call_later(boot_time, self._booted, host, machine.boots)
@@ -166,15 +209,7 @@ class Datacenter:
 
     def writes(self, host: str, volume: Volume) -> bool:
         """Whether the controller can see the host's record advance there."""
-        machine = self.machines[host]
-        return (
-            machine.running
-            and machine.agent
-            and machine.reaches_storage
-            and volume.state is StorageState.OK
-            and host in volume.hosts
-            and self.loop.time() >= volume.away_until.get(host, -math.inf)
-        )
+        return volume.state is StorageState.OK and self._reaches(host, volume)
 
     def is_in_ceph(self, server_id: str) -> bool:
         """Servers that boot from a volume are; the others' disks are files."""
@@ -185,10 +220,7 @@ class Datacenter:
         """Whether the server's QEMU on that host lives and reaches Ceph."""
         machine = self.machines[host]
         return (
-            machine.running
-            and machine.reaches_storage
-            and self.ceph_works
-            and self.loop.time() >= machine.away_from_ceph_until
+            self._is_served_by_ceph(machine, server_id)
             and server_id not in machine.domains
             and self.cloud.guests.on[host].get(server_id) in LIVE
         )
@@ -205,6 +237,9 @@ class Datacenter:
         for host, machine in self.machines.items():
             if machine.next_write <= now and machine.running and machine.agent:
                 due = int((now - machine.next_write) / self.interval) + 1
+                if machine.watchdog and self._can_write(host):
+                    last = machine.next_write + (due - 1) * self.interval
+                    machine.watchdog.wrote(machine.next_write, last)
                 machine.sequence += due
                 machine.next_write += due * self.interval
                 record = self._record(machine)
@@ -213,6 +248,53 @@ class Datacenter:
                         volume.records[host] = record
             if machine.twin:
                 self._write_as_twin(machine)
+
+    def _storages_of(self, host: str) -> tuple[str, ...]:
+        return tuple(n for n, v in self.volumes.items() if host in v.hosts)
+
+    def _reaches(self, host: str, volume: Volume) -> bool:
+        machine = self.machines[host]
+        return (
+            machine.running
+            and machine.agent
+            and machine.reaches_storage
+            and host in volume.hosts
+            and self.loop.time() >= volume.away_until.get(host, -math.inf)
+            and not (volume.first and machine.misses_first_storage)
+            and (not volume.in_ceph or self._is_served_by_ceph(machine))
+        )
+
+    def _can_write(self, host: str) -> bool:
+        """Whether its agent's writes succeed on some storage."""
+        return any(
+            volume.state in _TAKE_WRITES and self._reaches(host, volume)
+            for volume in self.volumes.values()
+        )
+
+    def _is_served_by_ceph(self, machine: Machine, guest: str = "") -> bool:
+        return (
+            machine.running
+            and machine.reaches_storage
+            and self.ceph_works
+            and self.loop.time() >= machine.away_from_ceph_until
+            and not self.ceph.refuses(machine.name, guest)
+        )
+
+    def _tend(self, machine: Machine, watchdog: Watchdog) -> None:
+        """Reset the host, or open its gate and arm it, if that is due."""
+        self.catch_up()
+        host, now = machine.name, self.loop.time()
+        if machine.running and machine.agent:
+            watchdog.feed_until(now)
+        if watchdog.fires and now + 1e-6 >= watchdog.resets_at:
+            self.on_reset(host)
+            self.switch(host, True)
+        elif self._can_write(host) and watchdog.may_arm:
+            watchdog.arm(now)
+            self.change(host)
+        wait = watchdog.resets_at - now
+        wait = wait if 0 < wait < math.inf else self.interval
+        self.loop.call_later(wait, self._tend, machine, watchdog)
 
     def _write_as_twin(self, machine: Machine) -> None:
         """The twin writes half an interval after the host's own agent."""
@@ -223,6 +305,7 @@ class Datacenter:
             sequence=int(self.loop.time() / self.interval),
             hypervisor_ok=True,
             domains={_TWINS_GUEST: "running"},
+            boot="twin",
         )
         for volume in self.volumes.values():
             works = volume.state is StorageState.OK
@@ -232,6 +315,9 @@ class Datacenter:
 
     def _record(self, machine: Machine) -> Record:
         wall = 1.9e9 + self.loop.time() + machine.clock_offset
+        watchdog, arming = machine.watchdog, None
+        if watchdog and watchdog.armed:
+            arming = Arming(*watchdog.timers, self._storages_of(machine.name))
         return Record(
             machine.name,
             str(machine.run),
@@ -242,6 +328,8 @@ class Datacenter:
             self.domains(machine.name) if machine.libvirt else {},
             # Each agent finds the other's record in place of its own.
             contested=machine.twin and machine.running and machine.agent,
+            boot=str(machine.boots),
+            watchdog=arming,
         )
 
     def _booted(self, host: str, boots: int) -> None:

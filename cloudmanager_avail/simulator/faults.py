@@ -30,7 +30,7 @@ class Fault:
     disabling: bool = False
 
 
-def _sets(fact: str, during: object, after: object) -> Fault:
+def sets(fact: str, during: object, after: object) -> Fault:
     def begin(world: World, host: str) -> End:
         world.datacenter.change(host, **{fact: during})
         return lambda: world.datacenter.change(host, **{fact: after})
@@ -171,7 +171,7 @@ def _vm_crashes(world: World, host: str) -> End:
     crashed = {
         server.id: "crashed" for server in world.cloud.on_host(host)[:1]
     }
-    return _sets("domains", crashed, {}).begin(world, host)
+    return sets("domains", crashed, {}).begin(world, host)
 
 
 def _file_hangs(world: World, host: str) -> End:
@@ -286,10 +286,10 @@ FAULTS: dict[str, Fault] = {
     "host_reboots": Fault("host", _host_reboots),
     "host_freezes": Fault("host", _host_freezes),
     "host_isolated": Fault("host", _host_isolated),
-    "management_cut": _sets("reaches_management", False, True),
-    "storage_cut": _sets("reaches_storage", False, True),
-    "probe_cut": _sets("reaches_probe", False, True),
-    "probe_impostor": _sets("impostor", True, False),
+    "management_cut": sets("reaches_management", False, True),
+    "storage_cut": sets("reaches_storage", False, True),
+    "probe_cut": sets("reaches_probe", False, True),
+    "probe_impostor": sets("impostor", True, False),
     "ceph_cut_off": Fault("", _ceph_cut_off),
     "probe_network_fails": Fault("", _probe_network_fails),
     **{
@@ -297,16 +297,16 @@ FAULTS: dict[str, Fault] = {
         for name in ("rbd", "tcp")
         for state in list(WitnessState)[1:]
     },
-    "compute_crashes": _sets("compute", False, True),
+    "compute_crashes": sets("compute", False, True),
     "agent_crashes": Fault("host", _agent_crashes),
-    "libvirt_hangs": _sets("libvirt", False, True),
+    "libvirt_hangs": sets("libvirt", False, True),
     "vm_crashes": Fault("host", _vm_crashes),
-    "clock_jumps": _sets("clock_offset", -3600, 0),
+    "clock_jumps": sets("clock_offset", -3600, 0),
     "file_hangs": Fault("host", _file_hangs),
     "rebuilds_fail_once": Fault("host", _rebuilds_fail_once),
     "locks_linger": Fault("host", _locks_linger),
     "evacuation_sticks": Fault("host", _evacuation_sticks),
-    "twin_writes": _sets("twin", True, False),
+    "twin_writes": sets("twin", True, False),
     "host_switched_on": Fault("host", _host_switched_on),
     **{f"owner_{action}s": _owner(action) for action in ACTIONS},
     "bus_fails": Fault("", _bus_fails, disabling=True),
@@ -315,7 +315,7 @@ FAULTS: dict[str, Fault] = {
         f"storage_{state}": _storage(state) for state in list(StorageState)[1:]
     },
     **{
-        f"device_{state}": _sets("device", state, DeviceState.OK)
+        f"device_{state}": sets("device", state, DeviceState.OK)
         for state in list(DeviceState)[1:-1]
     },
     **{f"nova_{state}": _nova(state) for state in list(NovaState)[1:]},
@@ -333,4 +333,3 @@ ORDERS: dict[str, Fault] = {
     "clear_requests": Fault("host", _operator_clears_requests),
     "restore": Fault("host", _operator_restores),
 }
-HAPPENINGS = FAULTS | ORDERS

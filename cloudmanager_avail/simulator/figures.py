@@ -20,6 +20,9 @@ class Figures:
         self.healthy_but_silent: set[str] = set()
         #: Hosts that were switched off while their VMs ran.
         self.healthy_powered_off: list[str] = []
+        #: And those that Ceph shut out, or that their own watchdog reset.
+        self.healthy_blocklisted: list[str] = []
+        self.healthy_reset: list[str] = []
         #: Of those cut unasked, the ones that a witness could have heard: for
         #: longer than one round of asking, and for less.
         self.cut_though_audible: list[str] = []
@@ -43,14 +46,15 @@ class Figures:
     def cut(self, host: str, approved: bool) -> None:
         """Call just before a device obeys an off."""
         self._cut.setdefault(host, self._truth.now)
-        if self._is_healthy(host):
-            self.healthy_but_silent.add(host)
-            self.healthy_powered_off.append(host)
-            audible = None if approved else self._truth.audible_for(host)
-            if audible is not None and audible > self._truth.one_round:
-                self.cut_though_audible.append(host)
-            elif audible is not None:
-                self.cut_as_it_returned.append(host)
+        self._count(host, self.healthy_powered_off, not approved)
+
+    def blocklisted(self, host: str, approved: bool) -> None:
+        """Call just before Ceph begins to refuse it."""
+        self._count(host, self.healthy_blocklisted, not approved)
+
+    def reset(self, host: str) -> None:
+        """Call just before its watchdog fires."""
+        self._count(host, self.healthy_reset, by_controller=False)
 
     def outages(self) -> list[Outage]:
         truth, found = self._truth, []
@@ -64,6 +68,16 @@ class Figures:
             moved = max(ends) if ends and not truth.stranded(host) else None
             found.append(Outage(host, cut and cut - died, moved))
         return found
+
+    def _count(self, host: str, among: list[str], by_controller: bool) -> None:
+        if self._is_healthy(host):
+            self.healthy_but_silent.add(host)
+            among.append(host)
+            audible = self._truth.audible_for(host) if by_controller else None
+            if audible is not None and audible > self._truth.one_round:
+                self.cut_though_audible.append(host)
+            elif audible is not None:
+                self.cut_as_it_returned.append(host)
 
     def _is_healthy(self, host: str) -> bool:
         truth = self._truth

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from cloudmanager_avail.model.hosts import HostSet
+from cloudmanager_avail.simulator.watchdog import Watchdog
 from cloudmanager_avail.storage.reader import MARKER, Read
 from cloudmanager_avail.storage.record import Problem, Record
 
@@ -50,6 +51,7 @@ class WitnessState(enum.StrEnum):
 @dataclass
 class Machine:
     name: str
+    number: int = 0
     powered: bool = True
     #: Whether its kernel runs: not when it has crashed, is frozen or boots.
     running: bool = True
@@ -60,6 +62,11 @@ class Machine:
     reaches_management: bool = True
     reaches_storage: bool = True
     reaches_probe: bool = True
+    #: Whether it is cut from the first storage alone.
+    misses_first_storage: bool = False
+    #: Whether its kernel runs and has a way to Ceph, and when that ended.
+    reaches_ceph: bool = True
+    left_ceph_at: float = -math.inf
     #: Until when its guests have not noticed that an outage of Ceph is over.
     away_from_ceph_until: float = -math.inf
     #: Whether something else answers at its probe's address.
@@ -80,6 +87,14 @@ class Machine:
     clock_offset: float = 0
     #: When it last stopped running.
     stopped_at: float = -math.inf
+    #: When it began the crash dump that it is writing.
+    dumps_since: float | None = None
+    watchdog: Watchdog | None = None
+
+    @property
+    def gated(self) -> bool:
+        """Whether no guest has started since a boot, and none can yet."""
+        return bool(self.watchdog and self.watchdog.gated)
 
 
 @dataclass
@@ -87,6 +102,9 @@ class Volume:
     """One shared storage."""
 
     hosts: HostSet
+    first: bool = False
+    #: Whether it is in Ceph, and so shares Ceph's outages and blocklist.
+    in_ceph: bool = False
     state: StorageState = StorageState.OK
     records: dict[str, Record] = field(default_factory=dict)
     #: Until when each host's file hangs its readers.

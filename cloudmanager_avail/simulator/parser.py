@@ -11,7 +11,7 @@ from cloudmanager_avail.common.text import one_line, suggestion
 from cloudmanager_avail.common.text_io import read_lines
 from cloudmanager_avail.errors import Error
 from cloudmanager_avail.model.incident import State
-from cloudmanager_avail.simulator.faults import FAULTS, HAPPENINGS
+from cloudmanager_avail.simulator.happenings import ALL_FAULTS, HAPPENINGS
 from cloudmanager_avail.simulator.play import SECTIONS
 from cloudmanager_avail.simulator.scenario import (
     CUES,
@@ -183,7 +183,7 @@ def _happening(
     kind = HAPPENINGS[do].target
     required = ["at", "do", *filter(None, [kind])]
     fields = _mapping(
-        node, [*required, "for", *(_SIDES if do in FAULTS else ())], *required
+        node, [*required, "for", *(_SIDES if do in ALL_FAULTS else ())], *required
     )
     cues = [(s, _word(fields[s], CUES)) for s in _SIDES if s in fields]
     if len(cues) > 1:
@@ -199,12 +199,15 @@ def _happening(
 
 def _expectation(node: yaml.Node, hosts: Collection[str]) -> Expectation:
     lists, counts = (
-        ("powered_off", "powered_on"),
+        ("powered_off", "powered_on", "blocklisted", "reset"),
         ("evacuations", "moved", "opened"),
     )
     expected: dict[str, Any] = {}
-    for name, value in _mapping(node, ("incidents", *lists, *counts)).items():
-        if name in lists:
+    known = ("incidents", "log", *lists, *counts)
+    for name, value in _mapping(node, known).items():
+        if name == "log":
+            expected[name] = list(map(_text, _list(value)))
+        elif name in lists:
             expected[name] = [_word(each, hosts) for each in _list(value)]
         elif name in counts:
             expected[name] = int(_number(value, 10**6, whole=True))

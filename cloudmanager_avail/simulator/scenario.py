@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import yaml
 
-from cloudmanager_avail.simulator.faults import HAPPENINGS
+from cloudmanager_avail.simulator.happenings import HAPPENINGS
 
 #: Options by section.
 Sections = Mapping[str, Mapping[str, str]]
@@ -39,7 +39,9 @@ SERVER_KINDS: Mapping[str, Mapping[str, object]] = {
     "grouped": {},
 }
 #: The controller's calls to Nova that can be an event's cue.
-CUES = ("force_down", "disable", "evacuate", "put_in_state")
+NOVA_CUES = ("force_down", "disable", "evacuate", "put_in_state")
+#: And with those, its calls to Ceph.
+CUES = (*NOVA_CUES, "disks", "block")
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,10 @@ class Host:
     traits: Sequence[str] = ()
 
 
-TRAITS = ("disabled", "ironic", "long_off", "device_always_off")
+TRAITS = (
+    *("disabled", "ironic", "long_off", "device_always_off", "no_device"),
+    *("no_address", "wrong_address", "second_address", "no_locks"),
+)
 
 
 @dataclass(frozen=True)
@@ -66,7 +71,7 @@ class Happening:
     target: str = ""
     #: How long it lasts; None is for good.
     lasts: float | None = None
-    #: `before` or `after`, and the call to Nova that it waits for.
+    #: `before` or `after`, and the call that it waits for.
     cue: tuple[str, str] | None = None
 
     def __str__(self) -> str:
@@ -83,6 +88,11 @@ class Expectation:
     #: How many incidents were opened, and how many evacuations begun.
     opened: int | None = None
     evacuations: int | None = None
+    #: The hosts that Ceph refuses at the end, and those that reset themselves.
+    blocklisted: Sequence[str] | None = None
+    reset: Sequence[str] | None = None
+    #: Pieces of the timeline, in their order.
+    log: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

@@ -2,14 +2,17 @@
 
 import dataclasses
 import random
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from cloudmanager_avail.conf import agent, check, host_tasks, tracker
-from cloudmanager_avail.simulator.faults import FAULTS, HAPPENINGS
+from cloudmanager_avail.simulator.faults import FAULTS
+from cloudmanager_avail.simulator.happenings import HAPPENINGS
+from cloudmanager_avail.simulator.rules import Assumption
 from cloudmanager_avail.simulator.play import Result, play
 from cloudmanager_avail.simulator.scenario import (
-    CUES,
+    NOVA_CUES,
     SERVER_KINDS,
     Happening,
     Host,
@@ -41,9 +44,9 @@ PROFILES: dict[str, Sections] = {
 }
 DEATHS = ("host_dies", "host_loses_power")
 _KINDS = list(FAULTS)
-_VICTIM = "c1"
-_HOSTS = {
-    _VICTIM: Host(["active", "grouped", "paused"]),
+VICTIM = "c1"
+HOSTS = {
+    VICTIM: Host(["active", "grouped", "paused"]),
     "c2": Host(["active", "grouped"]),
     "c3": Host(["active"]),
     "c4": Host(),
@@ -53,9 +56,9 @@ _ORDERS = ("approve", "maintenance", "pause", "confirm_off", "power_on")
 # These matter only once a recovery is under way.
 _LATE = ("confirm_off", "power_on", "host_switched_on")
 # Coarse, for speed.
-_STEP = 0.5
+STEP = 0.5
 # Only the fast profile has a timer below this.
-_IDLE_STEP = 1.0
+IDLE_STEP = 1.0
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,16 @@ class Schedule:
 
     def play(self) -> Result:
         return play(self.scenario)
+
+
+@dataclass(frozen=True)
+class Series:
+    """A family of schedules, and the columns and rows of its tables."""
+
+    schedule: Callable[[int], Schedule]
+    profiles: tuple[str, ...]
+    kinds: tuple[str, ...]
+    assumptions: tuple[Assumption, ...]
 
 
 def schedule(seed: int) -> Schedule:
@@ -93,23 +106,23 @@ def schedule(seed: int) -> Schedule:
         events=sorted(scenario.events, key=lambda event: event.at),
         about=f"Seed {seed} of the fault campaign.",
         config={**scenario.config, **PROFILES[profile]},
-        step=_STEP,
-        idle_step=0.0 if profile == "fast" else _IDLE_STEP,
+        step=STEP,
+        idle_step=0.0 if profile == "fast" else IDLE_STEP,
     )
     return Schedule(seed, profile, kind, scenario)
 
 
 def _single(dice: random.Random, kind: str, with_death: bool) -> Scenario:
-    hosts = dict(_HOSTS)
+    hosts = dict(HOSTS)
     if FAULTS[kind].target == "cell":
         hosts |= _OTHER_CELL
     if kind.startswith("owner_"):
-        hosts[_VICTIM] = Host(["active", "stopped", "paused", "suspended"])
+        hosts[VICTIM] = Host(["active", "stopped", "paused", "suspended"])
     site = Scenario(hosts, [])
-    events = [_event(dice, kind, _VICTIM, site, 80)]
+    events = [_event(dice, kind, VICTIM, site, 80)]
     if kind not in DEATHS:
         partner = "host_dies" if with_death else "compute_crashes"
-        events.append(_event(dice, partner, _VICTIM, site, 20, 90, 0))
+        events.append(_event(dice, partner, VICTIM, site, 20, 90, 0))
     return Scenario(hosts, events)
 
 
@@ -124,10 +137,10 @@ def _mix(dice: random.Random) -> Scenario:
             "bus_fails",
         ]
     )
-    events = [_event(dice, first, _VICTIM, site, 20, cued=0)]
+    events = [_event(dice, first, VICTIM, site, 20, cued=0)]
     for _ in range(dice.randint(1, 5)):
         do = dice.choice([*_KINDS, "host_dies", *_ORDERS])
-        host = dice.choice([_VICTIM, _VICTIM, *_HOSTS])
+        host = dice.choice([VICTIM, VICTIM, *HOSTS])
         events.append(_event(dice, do, host, site, 100))
     return dataclasses.replace(site, events=events)
 
@@ -135,7 +148,7 @@ def _mix(dice: random.Random) -> Scenario:
 def _site(dice: random.Random) -> Scenario:
     """Draw the hosts, their servers, and what the operator says of them."""
     extra = dice.sample(list(SERVER_KINDS), dice.randint(0, 2))
-    hosts = _HOSTS | {_VICTIM: Host([*_HOSTS[_VICTIM].servers, *extra])}
+    hosts = HOSTS | {VICTIM: Host([*HOSTS[VICTIM].servers, *extra])}
     config = {}
 
     def change(name: str, **facts: Any) -> None:
@@ -144,14 +157,14 @@ def _site(dice: random.Random) -> Scenario:
     if dice.random() < 0.25:
         group = dice.choice(["c1, c2", "c1, c2, c3", "*"])
         config[host_tasks.GROUP] = {"shared_disk_hosts": group}
-        change(_VICTIM, servers=[*hosts[_VICTIM].servers, "local_disk"])
+        change(VICTIM, servers=[*hosts[VICTIM].servers, "local_disk"])
         if dice.random() < 0.1:
             change("c2", disks="local")
     if "pinned" in extra or "tied" in extra:
-        for name in (_VICTIM, "c3"):
+        for name in (VICTIM, "c3"):
             change(name, zone="a", aggregate="a")
     if dice.random() < 0.03:
-        change(_VICTIM, traits=["device_always_off"])
+        change(VICTIM, traits=["device_always_off"])
     if dice.random() < 0.25:
         hosts |= _OTHER_CELL
     if dice.random() < 0.05:
@@ -182,7 +195,7 @@ def _event(
     at, lasts = dice.uniform(0, latest), dice.uniform(shortest, 150)
     cue = None
     if do in FAULTS and dice.random() < cued:
-        at, cue = 0.0, (dice.choice(["before", "after"]), dice.choice(CUES))
+        at, cue = 0.0, (dice.choice(["before", "after"]), dice.choice(NOVA_CUES))
     elif do in _LATE:
         at += 60
     target = targets[HAPPENINGS[do].target]
@@ -199,3 +212,16 @@ def shrunk(failing: Schedule, rule: int) -> Scenario:
         if any(number == rule for number, _ in breaches):
             scenario = smaller
     return scenario
+
+
+SERIES = Series(
+    schedule,
+    tuple(PROFILES),
+    (*FAULTS, MIXED),
+    (
+        Assumption.DEVICE,
+        Assumption.OPERATOR,
+        Assumption.STAYS_OFF,
+        Assumption.SHARED_DISKS,
+    ),
+)

@@ -6,10 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
-from cloudmanager_avail.simulator.faults import FAULTS
 from cloudmanager_avail.simulator.play import Result
-from cloudmanager_avail.simulator.rules import Assumption
-from cloudmanager_avail.simulator.schedules import MIXED, PROFILES, Schedule
+from cloudmanager_avail.simulator.schedules import Schedule, Series
 
 _ALL = "all"
 _CUT, _MISSED = ("cut", "silent"), ("missed", "dead")
@@ -18,6 +16,11 @@ _TOTALS = {
     "Cut though audible": ("audible", "cut"),
     "Cut as it returned": ("returned", "cut"),
     "Dead, and missed": _MISSED,
+}
+# Only where that has happened.
+_WAYS = {
+    "Cut by the blocklist": ("blocklisted", "cut"),
+    "Cut by its watchdog": ("reset", "cut"),
 }
 _TIMES = {"powered_off": "power-off", "last_server_moved": "last server moved"}
 
@@ -50,9 +53,12 @@ class Summary:
             | {("harm", e.assumption) for e in result.assumed if e.harm}
         )
         dead = {each.host for each in result.outages}
+        blocklisted, reset = result.healthy_blocklisted, result.healthy_reset
         for what, hosts in (
             ("silent", result.healthy_but_silent),
-            ("cut", result.healthy_powered_off),
+            ("cut", [*result.healthy_powered_off, *blocklisted, *reset]),
+            ("blocklisted", blocklisted),
+            ("reset", reset),
             ("audible", result.cut_though_audible),
             ("returned", result.cut_as_it_returned),
             ("dead", dead),
@@ -71,30 +77,39 @@ class Summary:
         for key, seconds in other.times.items():
             self.times[key] += seconds
 
-    def lines(self) -> Iterator[str]:
+    def is_of(self, played: Schedule) -> bool:
+        return ("dead", played.kind, played.profile) in self.counts
+
+    def lines(self, series: Series) -> Iterator[str]:
         counts, total = self.counts, self.counts["schedules",]
+        profiles = series.profiles
+        ways = {
+            title: shares
+            for title, shares in _WAYS.items()
+            if any(counts[shares[0], _ALL, each] for each in profiles)
+        }
         yield from _table(
-            ["Hosts", *PROFILES],
+            ["Hosts", *profiles],
             *(
-                self._hosts(title, _ALL, *shares)
-                for title, shares in _TOTALS.items()
+                [title, *self._hosts(profiles, _ALL, *shares)]
+                for title, shares in (_TOTALS | ways).items()
             ),
         )
         for title, shares in (("Cut", _CUT), ("Missed", _MISSED)):
             yield from _table(
-                [title, *PROFILES],
-                *(self._hosts(k, k, *shares) for k in (*FAULTS, MIXED)),
+                [title, *profiles],
+                *([k, *self._hosts(profiles, k, *shares)] for k in series.kinds),
             )
         yield from _table(
             [
                 "Seconds from death to",
-                "Check",
+                "Profile",
                 "Hosts",
                 "Median",
                 "95%",
                 "Most",
             ],
-            *(self._times(e, profile) for e in _TIMES for profile in PROFILES),
+            *(self._times(e, profile) for e in _TIMES for profile in profiles),
         )
         yield from _table(
             ["Assumption", "Violated in", "A guest ran twice or lost a disk"],
@@ -104,7 +119,7 @@ class Summary:
                     f"{counts['violated', each]}/{total}",
                     f"{counts['harm', each]}/{total}",
                 ]
-                for each in Assumption
+                for each in series.assumptions
             ),
         )
         yield from _table(
@@ -116,12 +131,12 @@ class Summary:
         )
 
     def _hosts(
-        self, title: str, kind: str, part: str, whole: str
+        self, profiles: Sequence[str], kind: str, part: str, whole: str
     ) -> list[str]:
         counts = self.counts
-        return [title] + [
+        return [
             f"{counts[part, kind, profile]}/{counts[whole, kind, profile]}"
-            for profile in PROFILES
+            for profile in profiles
         ]
 
     def _times(self, event: str, profile: str) -> list[str]:

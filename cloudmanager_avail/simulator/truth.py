@@ -139,6 +139,8 @@ class Truth:
 
     def vms_run(self, host: str) -> bool:
         """Whether enough of the guests that should run there do."""
+        if self.datacenter.ceph.refuses(host):
+            return False
         domains = self.datacenter.domains(host)
         running = failed = meant = 0
         for server in self.should_run(host):
@@ -166,10 +168,17 @@ class Truth:
         )
 
     def stranded(self, host: str) -> list[Server]:
-        """Return the eligible servers on a host that does not run."""
-        if self.datacenter.machines[host].running or host in self.kept_off:
+        """Return the eligible servers that cannot run where they are."""
+        machine, ceph = self.datacenter.machines[host], self.datacenter.ceph
+        works = machine.running and not machine.gated
+        if (works and not ceph.blocklist) or host in self.kept_off:
             return []
-        return list(filter(self.is_eligible, self.cloud.on_host(host)))
+        return [
+            server
+            for server in self.cloud.on_host(host)
+            if not works or ceph.cripples(server.id, host)
+            if self.is_eligible(server)
+        ]
 
     def misplaced(self, host: str) -> list[Server]:
         """Return those that left it, but are not as their owners asked."""
