@@ -13,10 +13,12 @@ from cloudmanager_avail.agent.boot import boot_id
 from cloudmanager_avail.agent.hypervisor import Hypervisor
 from cloudmanager_avail.agent.memory import Memory
 from cloudmanager_avail.agent.rivals import Rivals
+from cloudmanager_avail.agent.watchdog import Watchdog
 from cloudmanager_avail.common.background import start_thread
 from cloudmanager_avail.common.log import STORAGE_CAUSES, Fault
-from cloudmanager_avail.conf.agent import AgentSettings
+from cloudmanager_avail.conf.agent import AgentSettings, arming
 from cloudmanager_avail.errors import Error
+from cloudmanager_avail.model.lease import Arming
 from cloudmanager_avail.model.settings import MAX_INTERVAL
 from cloudmanager_avail.storage.base import StorageDriver
 from cloudmanager_avail.storage.record import (
@@ -79,6 +81,9 @@ class Agent:
         self._memory = Memory(settings.interval)
         self._run = uuid.uuid4().hex
         self._boot = boot_id()
+        self._watchdog = Watchdog(
+            settings, arming(settings, [*self._storages])
+        )
         self._rivals = {each.name: Rivals(self._run) for each in storages}
         self._stopped = threading.Event()
         self._supervised_at = time.monotonic()
@@ -92,6 +97,7 @@ class Agent:
             ", ".join(self._storages),
             interval,
         )
+        start_thread(self._watchdog.run)
         asking = _Lane(Fault(LOG, "Reading the hypervisor"), self._ask)
         start_thread(asking.run, interval, self._stopped)
         # So that the first record need not call the hypervisor silent.
@@ -105,6 +111,7 @@ class Agent:
                 lane.report_if_hung(STILL_INTERVALS * interval)
 
     def stop(self) -> None:
+        self._watchdog.disarm()
         self._stopped.set()
 
     def reload(self, conf: object) -> None:
@@ -134,13 +141,15 @@ class Agent:
                 )
             else:
                 contest.end()
-            driver.write(host, encode(self._record(next(sequence))))
+            with self._watchdog.writing(name) as promise:
+                record = self._record(next(sequence), promise)
+                driver.write(host, encode(record))
             rivals.wrote()
 
         subject = f"Writing to storage {name}"
         return _Lane(Fault(LOG, subject, STORAGE_CAUSES), write)
 
-    def _record(self, sequence: int) -> Record:
+    def _record(self, sequence: int, promise: Arming | None) -> Record:
         now = time.monotonic()
         domains = self._memory.current(now)
         return Record(
@@ -153,4 +162,5 @@ class Agent:
             domains=domains or {},
             contested=any(r.contested(now) for r in self._rivals.values()),
             boot=self._boot,
+            watchdog=promise,
         )

@@ -71,5 +71,6 @@ class ShowHost(ShowOne):
             )
         for name in ("storages", "witnesses", "power"):
             found[name] = Lines(found[name], "{name}: {state}")
+        found["proofs"] = Lines(found["proofs"], "{method}: {outlook}")
         found["servers"] = Lines(found["servers"], "{name}: {fate}")
         return base.fields(**found)

@@ -35,8 +35,8 @@ class Power(ShowOne):
 class Restore(Command):
     """Return a repaired host to service.
 
-    It undoes what the recovery changed in Nova, and lists the servers that
-    are still not running. Power the host on first.
+    It undoes what the recovery changed in Nova and in Ceph, and lists the
+    servers that are still not running. Power the host on first.
     """
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
@@ -48,12 +48,22 @@ class Restore(Command):
             default=30,
             help="how long to wait for its nova-compute to report (30)",
         )
+        parser.add_argument(
+            "--rebooted",
+            action="store_true",
+            help="for a host on Ceph's blocklist: vouch that it has booted "
+            "anew, so that none of its old VMs is left",
+        )
         _add_requests_cleared(parser)
 
     def take_action(self, parsed_args: argparse.Namespace) -> None:
         cleared = parsed_args.requests_cleared
         service, servers = operations.hosts.restore(
-            self.site, parsed_args.host, parsed_args.wait, cleared
+            self.site,
+            parsed_args.host,
+            parsed_args.wait,
+            cleared,
+            parsed_args.rebooted,
         )
         host = service.host
         if service.enabled and not service.forced_down:

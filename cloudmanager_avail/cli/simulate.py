@@ -44,6 +44,10 @@ class Simulate(Command):
         self._tell("", f"Powered off: {off}. Servers moved: {result.moved}.")
         for host in result.healthy_powered_off:
             self._tell("", f"{host} was healthy when it was powered off.")
+        for host in result.healthy_blocklisted:
+            self._tell("", f"{host} was healthy when it was blocklisted.")
+        for host in result.healthy_reset:
+            self._tell("", f"{host} was healthy when its watchdog reset it.")
         for each in result.assumed:
             self._tell("", f"Against {each.assumption}: {each.what}.")
         wrong = [f"rule {number}: {what}" for number, what in result.breaches]

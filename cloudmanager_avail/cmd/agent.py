@@ -4,9 +4,13 @@ import argparse
 import json
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
+from cloudmanager_avail.agent import gate
 from cloudmanager_avail.agent.build import build
 from cloudmanager_avail.cmd import service
+from cloudmanager_avail.common.text import printable
+from cloudmanager_avail.conf import agent, group
 from cloudmanager_avail.conf.load import load
 from cloudmanager_avail.errors import Error
 
@@ -18,12 +22,32 @@ def main() -> int:
     if "doctor" in argv:
         place = argv.index("doctor")
         return _doctor(argv[:place], argv[place + 1 :])
+    if argv[-1:] == ["gate"]:
+        return _gate(argv[:-1])
     return service.main(
         NAME,
         build,
         "Writes this host's VM states to shared storage. With the word "
-        "`doctor` after the options, checks this host's set-up instead.",
+        "`doctor` after the options, checks this host's set-up instead; with "
+        "`gate`, waits until this host's VMs may start after a boot.",
     )
+
+
+def _gate(options: Sequence[str]) -> int:
+    """A slip in the configuration neither opens the gate nor shuts it."""
+
+    def say(text: str) -> None:
+        print(printable(text), file=sys.stderr, flush=True)
+
+    directory, configured = Path(agent.STATE_DIR.default or ""), False
+    try:
+        conf = load(options, NAME)
+        directory = group.value(conf, agent.GROUP, agent.STATE_DIR)
+        configured = bool(agent.read(conf).watchdog)
+    except Error as error:
+        say(f"{NAME}: {error}; going by {directory} alone.")
+    gate.wait(directory, configured, say)
+    return 0
 
 
 def _doctor(options: Sequence[str], arguments: Sequence[str]) -> int:

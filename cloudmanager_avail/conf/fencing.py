@@ -3,8 +3,9 @@
 from oslo_config import cfg
 
 from cloudmanager_avail.common.text import suggestion
-from cloudmanager_avail.conf import check, group, types
+from cloudmanager_avail.conf import agent, check, group, types
 from cloudmanager_avail.errors import ConfigError
+from cloudmanager_avail.model.lease import least_gate
 from cloudmanager_avail.model.proof import METHODS, ProofKind
 from cloudmanager_avail.model.settings import FencingSettings
 from cloudmanager_avail.model.verdict import RECORD
@@ -83,3 +84,17 @@ def read(conf: cfg.ConfigOpts) -> FencingSettings:
         )
     values["methods"] = names
     return FencingSettings(**values)
+
+
+def require_long_gate(conf: cfg.ConfigOpts, nova_timeout: float) -> None:
+    """Where the agents share this file; otherwise their records tell."""
+    settings = read(conf)
+    if ProofKind.WATCHDOG not in settings.methods:
+        return
+    agents = agent.read(conf)
+    least = least_gate(nova_timeout, settings.watchdog_margin)
+    if agents.watchdog and agents.boot_gate < least:
+        raise ConfigError(
+            f"[{agent.GROUP}] boot_gate must be at least {least:g}, to "
+            f"outlast a proof, [nova] timeout and [{GROUP}] watchdog_margin"
+        )

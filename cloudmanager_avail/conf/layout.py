@@ -57,7 +57,8 @@ WHOLE: Layout = {
     "database": {"connection"},
     "nova": set(),
 }
-_OF_WITNESS: Mapping[str, Layout] = {
+_OF_CHOICE: Mapping[str, Layout] = {
+    "blocklist": {ceph.GROUP: _names(ceph.OPTS)},
     "rbd": {ceph.GROUP: _names(ceph.OPTS)},
     "tcp": {probe.FAMILY: _names(probe.OPTS)},
 }
@@ -75,18 +76,20 @@ _COMMON = {
     "loop_time",
     "master_key_file",
     "read_timeout",
+    "state_dir",
+    "watchdog_timeout",
 }
 
 
-def of_witnesses(listed: str) -> Layout:
-    """Return the sections of the witnesses that the text lists.
+def of_choices(listed: str) -> Layout:
+    """Return the sections of the witnesses and fences that the text lists.
 
-    Without its witness, a section of such a name may be another program's.
+    Without one of those, a section of such a name may be another program's.
     """
     return {
         kind: names
-        for witness in re.findall(r"\w+", listed.lower())
-        for kind, names in _OF_WITNESS.get(witness, {}).items()
+        for choice in re.findall(r"\w+", listed.lower())
+        for kind, names in _OF_CHOICE.get(choice, {}).items()
     }
 
 

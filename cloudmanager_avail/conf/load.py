@@ -7,7 +7,7 @@ from typing import Any
 from oslo_config import cfg
 
 from cloudmanager_avail.common.text import one_line
-from cloudmanager_avail.conf import check, layout, storage
+from cloudmanager_avail.conf import check, fencing, layout, storage
 from cloudmanager_avail.conf.parser import (
     Parser,
     installed,
@@ -115,8 +115,9 @@ def _load(
 
     parse(parser.known)
     # Only the files can tell which further sections are ours.
-    listed = written(conf, check.GROUP).get("witnesses", "")
-    if more := layout.of_witnesses(listed):
+    witnesses = written(conf, check.GROUP).get("witnesses", "")
+    methods = written(conf, fencing.GROUP).get("methods", "")
+    if more := layout.of_choices(f"{witnesses} {methods}"):
         parse({**parser.known, **more})
     for section in conf.list_all_sections():
         layout.refuse_near_miss({**layout.WHOLE, **more}, section)

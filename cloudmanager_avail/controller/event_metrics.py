@@ -6,6 +6,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram
 
 from cloudmanager_avail.model.incident import Entry, State
 from cloudmanager_avail.model.move import Outcome
+from cloudmanager_avail.model.proof import ProofKind
 from cloudmanager_avail.model.verdict import Reason
 
 PREFIX = "cloudmanager_avail"
@@ -31,12 +32,11 @@ class EventMetrics:
         self._testimonies = counter(
             "testimonies", "Each witness's part in verdicts.", "witness", "saw"
         )
-        self._fences = counter(
-            "fences", "Tries to confirm a host off.", "result"
-        )
+        self._fences = counter("fences", "Tries to fence a host.", "result")
+        self._proofs = counter("proofs", "Proofs of fencing.", "method")
         self._moves = counter("evacuations", "Servers by their end.", "result")
         self._fence_time = histogram(
-            "fence_duration_seconds", "From the decision to the confirmed off."
+            "fence_duration_seconds", "From the decision to the proof."
         )
         self._move_time = histogram(
             "evacuation_duration_seconds",
@@ -47,6 +47,8 @@ class EventMetrics:
             self._verdicts.labels(reason)
         for result in _FENCE_RESULTS.values():
             self._fences.labels(result)
+        for kind in ProofKind:
+            self._proofs.labels(kind)
         for outcome in set(Outcome) - {Outcome.QUEUED, Outcome.SENT}:
             self._moves.labels(outcome)
         self._fencing_since: dict[str, float] = {}
@@ -54,6 +56,8 @@ class EventMetrics:
 
     def note(self, entry: Entry) -> None:
         now, move = time.monotonic(), entry.move
+        if proof := entry.changes.get("proof"):
+            self._proofs.labels(proof).inc()
         if entry.kind == "verdict":
             if entry.data and not entry.data.get("last_look"):
                 self._verdicts.labels(entry.changes["reason"]).inc()

@@ -14,6 +14,7 @@ from cloudmanager_avail.check.runner import TICK, Unchecked, load_driver
 from cloudmanager_avail.compute.nova import Nova
 from cloudmanager_avail.conf import (
     default,
+    fencing,
     group,
     journal,
     metrics,
@@ -63,7 +64,7 @@ class ControllerProgram:
         self, conf: cfg.ConfigOpts, devices: Devices | None = None
     ) -> None:
         settings = policy.read(conf)
-        fencing = settings.fencing
+        fencing.require_long_gate(conf, nova.read(conf).timeout)
         # Loaded even when disabled, so that a mistake shows before it matters.
         driver = load_driver(conf)
         devices = devices or Devices(conf)
@@ -80,7 +81,9 @@ class ControllerProgram:
             JournalStore(database, name),
             sections.for_controller(conf),
             load_cluster(conf),
-            DumpListener(fencing) if fencing.kdump_wait else None,
+            DumpListener(settings.fencing)
+            if settings.fencing.kdump_wait
+            else None,
         )
         self._metrics = metrics.read(conf)
         self._monitor = StateMetrics(self.controller)

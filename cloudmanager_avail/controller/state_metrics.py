@@ -16,7 +16,9 @@ from cloudmanager_avail.common.log import Fault
 from cloudmanager_avail.controller.controller import Controller
 from cloudmanager_avail.controller.event_metrics import PREFIX, EventMetrics
 from cloudmanager_avail.decision import protection
+from cloudmanager_avail.fencing.watchdog import lease_of
 from cloudmanager_avail.model.incident import State
+from cloudmanager_avail.model.proof import ProofKind
 
 LOG = logging.getLogger(__name__)
 # More would flood the log, and the labels, when a storage fails.
@@ -84,11 +86,23 @@ class StateMetrics(Collector):
                 continue
             if host in readiness.unheard:
                 found[host] = readiness.unheard[host]
+            elif self._needs_no_device(host):
+                continue
+            elif ProofKind.POWER not in observer.policy.fencing.methods:
+                found[host] = "its watchdog is not armed"
             elif not (devices := self._devices_of(host)):
                 found[host] = "it has no power device"
             elif devices <= flags.distrusted(host):
                 found[host] = "its power device reads off while it runs"
         return found
+
+    def _needs_no_device(self, host: str) -> bool:
+        """Only `doctor` asks Ceph whether the blocklist would cover it."""
+        methods = self._observer.policy.fencing.methods
+        return ProofKind.BLOCKLIST in methods or (
+            ProofKind.WATCHDOG in methods
+            and not lease_of(self._observer, host, now()).refusal
+        )
 
     def _devices_of(self, host: str) -> set[str]:
         return {each.name for each in self._patrol.devices.of(host)}
@@ -123,7 +137,7 @@ class StateMetrics(Collector):
         )
         yield _gauge(
             "unprotected_hosts",
-            "Hosts that are up, but cannot be heard or switched off.",
+            "Hosts that are up, but cannot be heard or fenced.",
             len(self._unprotected),
         )
         yield _gauges(
@@ -138,6 +152,11 @@ class StateMetrics(Collector):
             "Open incidents, on the leader.",
             "state",
             {s: states[s] for s in State if s is not State.CLOSED},
+        )
+        yield _gauge(
+            "blocklisted_hosts",
+            "Open incidents whose host is on Ceph's blocklist, on the leader.",
+            sum(bool(each.blocklisted) for each in journal.incidents.values()),
         )
         yield _gauge(
             "distrusted_devices",

@@ -68,7 +68,7 @@ class Blocklist(Method):
         return _proof(addresses)
 
     async def renew(self) -> Proof:
-        """Ceph's own list says whether a journalled command was carried out."""
+        """Only Ceph can say whether a journalled command was carried out."""
         recorder = self._recorder
         addresses = recorder.incident.addresses
         present = addresses & await _ask(self._cluster.blocked)

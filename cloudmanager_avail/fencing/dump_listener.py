@@ -50,7 +50,9 @@ class DumpListener:
         name = expand(self._template, host)
         found = self._resolver.addresses([name], _RESOLVER_PATIENCE)
         with self._lock:
-            times = [self._heard_at.get(_plain(a)) for a in found.get(name, ())]
+            times = [
+                self._heard_at.get(_plain(a)) for a in found.get(name, ())
+            ]
         return max(filter(None, times), default=None)
 
     def _listen(self) -> None:

@@ -28,7 +28,9 @@ class DumpWait:
 
     async def is_due(self, recorder: Recorder) -> bool:
         host, number = recorder.host, recorder.incident.id
-        at = self._heard and await call(self._heard.announced_at, host)
+        if self._heard is None:
+            return False
+        at = await call(self._heard.announced_at, host)
         if at is None or now() - at > ENDED_AFTER:
             return False
         if self._began.get(host, (0, 0))[0] != number:

@@ -161,7 +161,8 @@ class Fence:
             except Disproved as error:
                 await self._give_up(error)
             else:
-                return await self._accept(method, proof, failures)
+                await self._accept(method, proof, failures)
+                return
         await self._wait(
             failures or [NoProof("[fencing] methods no longer has its proof")]
         )

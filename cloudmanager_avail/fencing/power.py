@@ -43,9 +43,9 @@ class Power(Method):
         recorder = self._recorder
         if recorder.incident.confirmed_off_by:
             return await self._vouched()
-        if await self._dumps.wait(recorder, permit):
-            if not await self._checker.look_again(recorder.host):
-                raise NoProof("the check driver took no last look")
+        waited = await self._dumps.wait(recorder, permit)
+        if waited and not await self._checker.look_again(recorder.host):
+            raise NoProof("the check driver took no last look")
         return await self._switch_off(permit)
 
     async def renew(self) -> Proof:

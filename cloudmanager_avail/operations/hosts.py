@@ -2,12 +2,13 @@
 
 import asyncio
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from cloudmanager_avail.check.runner import check_host, load_driver
 from cloudmanager_avail.compute.listing import servers_on
 from cloudmanager_avail.conf.check import read as read_settings
 from cloudmanager_avail.errors import NovaError, PowerError
+from cloudmanager_avail.fencing.ceph import CephCluster
 from cloudmanager_avail.model.cloud import (
     Guest,
     Server,
@@ -16,11 +17,16 @@ from cloudmanager_avail.model.cloud import (
     guests_of,
 )
 from cloudmanager_avail.model.flags import FlagKind
+from cloudmanager_avail.model.incident import Incident
 from cloudmanager_avail.model.verdict import Verdict
+from cloudmanager_avail.operations.doctor.sampling import watch
 from cloudmanager_avail.operations.restore import undo_recovery
 from cloudmanager_avail.operations.site import Site
+from cloudmanager_avail.operations.unblock import lift
 from cloudmanager_avail.power.devices import Devices
 from cloudmanager_avail.power.switch import Switch
+from cloudmanager_avail.storage import sections
+from cloudmanager_avail.storage.record import Record
 
 
 def check(site: Site, typed: str) -> tuple[str, Verdict]:
@@ -62,12 +68,31 @@ def power(
 
 
 def restore(
-    site: Site, typed: str, wait: float, requests_cleared: bool
+    site: Site,
+    typed: str,
+    wait: float,
+    requests_cleared: bool,
+    rebooted: bool = False,
 ) -> tuple[Service, list[Server]]:
     """Return its service afterwards, and the servers that may not run."""
     host, nova = site.host(typed, need_nova=True), site.nova
-    servers = undo_recovery(site.journal, nova, host, wait, requests_cleared)
+
+    def unblock(incidents: list[Incident]) -> None:
+        cluster, records = CephCluster(site.conf), _fresh_records(site, host)
+        lift(site.journal, cluster, incidents, records, rebooted)
+
+    servers = undo_recovery(
+        site.journal, nova, host, wait, requests_cleared, unblock
+    )
     return next(s for s in nova.services() if s.host == host), servers
+
+
+def _fresh_records(site: Site, host: str) -> Iterator[Record]:
+    for each in sections.for_controller(site.conf):
+        if host in each.hosts:
+            found = watch(each.open(), [host], thorough=False)[host]
+            if found.record and found.advances:
+                yield found.record
 
 
 def maintenance(

@@ -8,7 +8,7 @@ from typing import Any
 from cloudmanager_avail.check.share import share
 from cloudmanager_avail.decision import eligibility
 from cloudmanager_avail.model.cloud import expected_to_run
-from cloudmanager_avail.operations.doctor import records, witnesses
+from cloudmanager_avail.operations.doctor import fences, records, witnesses
 from cloudmanager_avail.operations.doctor.diagnosis import diagnose
 from cloudmanager_avail.operations.doctor.facts import (
     Examination,
@@ -46,6 +46,10 @@ def show_host(site: Site, typed: str, progress: Progress) -> dict[str, Any]:
         "single_failure": witnesses.single_failure(facts, host),
         "power": [
             {"name": n, "state": s} for n, s in facts.power[host].items()
+        ],
+        "proofs": [
+            each._asdict() | {"outlook": each.outlook}
+            for each in fences.prospects(facts, host)
         ],
         "servers": list(_servers(facts, host)),
     }

@@ -1,6 +1,7 @@
 """Returning a repaired host to service."""
 
 import time
+from collections.abc import Callable
 
 from cloudmanager_avail.compute.listing import servers_on
 from cloudmanager_avail.compute.nova import Nova
@@ -18,7 +19,8 @@ def undo_recovery(
     nova: Nova,
     host: str,
     wait: float,
-    cleared: bool = False,
+    cleared: bool,
+    unblock: Callable[[list[Incident]], None],
 ) -> list[Server]:
     """Undo what we did in Nova; return the servers that may not run.
 
@@ -29,14 +31,18 @@ def undo_recovery(
     if incidents:
         refuse_during_recovery(incidents[0])
     ours = [each for each in incidents if each.forced_down or each.disabled]
+    blocked = [each for each in incidents if each.blocklisted]
     fenced = [each for each in incidents if each.fenced]
-    if not (ours or fenced):
+    if not (ours or fenced or blocked):
         raise Error(f"nothing to restore: no recovery has changed {host}")
     journal.require_no_requests(host, cleared)
+    # First, since its nova-compute may not start before it reaches Ceph.
+    if blocked:
+        unblock(blocked)
     if ours:
         _undo(journal, nova, ours, wait)
     servers = {server.id: server for server in servers_on(nova, host)}
-    incident = (ours or fenced)[0]
+    incident = (ours or fenced or blocked)[0]
     moves = journal.history(str(incident.id))[2]
     cut = {m.server_id for m in moves if incident.fenced} & servers.keys()
     for move in moves:

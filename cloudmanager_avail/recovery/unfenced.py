@@ -34,9 +34,9 @@ async def queue_again(
         server = await nova.server(move.server_id)
         if server and server.host == recorder.host:
             servers.append(await nova.inspect(server))
-    if left and len(servers) == len(left):
-        if not await fence.covers_more(servers):
-            raise Interrupted("no proof covers the servers that are left")
+    all_stay = left and len(servers) == len(left)
+    if all_stay and not await fence.covers_more(servers):
+        raise Interrupted("no proof covers the servers that are left")
     await recorder.save(
         *(
             dataclasses.replace(

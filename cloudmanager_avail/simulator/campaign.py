@@ -68,7 +68,9 @@ def main(argv: list[str]) -> int:
         todo = [seed for seed in seeds if seed not in known]
         for seed, own, breaches in itertools.chain(
             (known[seed] for seed in seeds if seed in known),
-            pool.imap_unordered(functools.partial(judge, series=series), todo, 6),
+            pool.imap_unordered(
+                functools.partial(judge, series=series), todo, 6
+            ),
         ):
             if args.results and seed not in known:
                 results.append(args.results, (seed, own, breaches))

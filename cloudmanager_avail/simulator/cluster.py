@@ -11,6 +11,7 @@ from cloudmanager_avail.simulator.datacenter import Datacenter
 
 _CALL_TAKES = 0.1
 _TIMEOUT = 10
+_LAG = 3
 # As fence_kdump_send does by default.
 _ANNOUNCES_EVERY = 10
 
@@ -25,6 +26,8 @@ class ModelledCluster:
 
     def addresses(self, host: str, hosts: Collection[str]) -> list[str]:
         self._ask()
+        if host in self._ceph.unlisted:
+            raise Error(f"[ceph] address_file gives no address for {host}")
         return [self._ceph.listed_address(host)]
 
     def disks(self, server: Server) -> list[Disk]:
@@ -45,15 +48,25 @@ class ModelledCluster:
         return set(self._ceph.blocklist)
 
     def block(self, addresses: Collection[str]) -> None:
+        self._ask()
+        if self._ceph.monitors is MonitorState.LAGS:
+            self._datacenter.loop.spend(_TIMEOUT)
+            self._datacenter.loop.call_later(
+                _TIMEOUT + _LAG, lambda: self._add(addresses)
+            )
+            raise Error(f"Ceph does not answer within {_TIMEOUT} s")
         self._command(self._ceph.blocklist.union(addresses))
         if self._ceph.monitors is MonitorState.LOSES_ANSWERS:
             raise Error("the connection to Ceph was lost")
 
     def unblock(self, addresses: Collection[str]) -> None:
+        self._ask()
         self._command(self._ceph.blocklist.difference(addresses))
 
+    def _add(self, addresses: Collection[str]) -> None:
+        self._set_blocklist(self._ceph.blocklist.union(addresses))
+
     def _command(self, blocklist: set[str]) -> None:
-        self._ask()
         if self._ceph.monitors is MonitorState.REFUSES:
             raise Error("Ceph refuses: access denied")
         self._set_blocklist(blocklist)

@@ -286,7 +286,10 @@ class Datacenter:
         host, now = machine.name, self.loop.time()
         if machine.running and machine.agent:
             watchdog.feed_until(now)
-        if watchdog.fires and now + 1e-6 >= watchdog.resets_at:
+        due = now + 1e-6 >= watchdog.resets_at
+        if due and not watchdog.fires:
+            watchdog.has_failed = True
+        elif due:
             self.on_reset(host)
             self.switch(host, True)
         elif self._can_write(host) and watchdog.may_arm:

@@ -7,7 +7,9 @@ from typing import Any
 
 from cloudmanager_avail.errors import Error
 from cloudmanager_avail.model.flags import FlagKind
+from cloudmanager_avail.model.incident import Incident
 from cloudmanager_avail.operations.restore import undo_recovery
+from cloudmanager_avail.operations.unblock import lift
 from cloudmanager_avail.simulator.datacenter import BOOT_TIME
 from cloudmanager_avail.simulator.hardware import (
     DeviceState,
@@ -265,9 +267,18 @@ def _operator_restores(world: World, host: str) -> End:
                 world.run(world.cloud.report_interval)
             return getattr(world.cloud, name)
 
+    def unblock(incidents: list[Incident]) -> None:
+        world.datacenter.catch_up()
+        records = [
+            volume.records[host]
+            for volume in world.datacenter.volumes.values()
+            if world.datacenter.writes(host, volume) and host in volume.records
+        ]
+        lift(world.operator, world.cluster, incidents, records, False)
+
     nova: Any = Waiting()
     with _told_if_refused(world):
-        undo_recovery(world.operator, nova, host, 0)
+        undo_recovery(world.operator, nova, host, 0, False, unblock)
     return None
 
 

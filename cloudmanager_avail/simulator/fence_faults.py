@@ -57,7 +57,7 @@ def _agent_vanishes(world: World, host: str) -> End:
     datacenter = world.datacenter
     datacenter.change(host, agent=False)
     if watchdog := datacenter.machines[host].watchdog:
-        watchdog.armed = False
+        watchdog.armed, watchdog.has_failed = False, True
     return lambda: datacenter.start_agent(host)
 
 

@@ -113,7 +113,9 @@ def _site(dice: random.Random) -> Scenario:
 def _plain(
     dice: random.Random, site: Scenario, has_device: bool
 ) -> tuple[str, Scenario]:
-    death = Happening(round(dice.uniform(0, 20), 1), "host_loses_power", VICTIM)
+    death = Happening(
+        round(dice.uniform(0, 20), 1), "host_loses_power", VICTIM
+    )
     site = dataclasses.replace(site, events=[death])
     if has_device:
         return death.do, site
@@ -146,7 +148,9 @@ def _mix(dice: random.Random, site: Scenario) -> Scenario:
         config = _merged(config, shared)
     hosts = {
         name: dataclasses.replace(host, disks=disks)
-        for name, host in (HOSTS | {VICTIM: Host(servers, traits=traits)}).items()
+        for name, host in (
+            HOSTS | {VICTIM: Host(servers, traits=traits)}
+        ).items()
     }
     events = _loss(dice)
     for _ in range(dice.randint(1, 5)):

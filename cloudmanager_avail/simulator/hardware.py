@@ -72,6 +72,7 @@ class Machine:
     #: Whether something else answers at its probe's address.
     impostor: bool = False
     had_impostor: bool = False
+    has_device: bool = True
     device: DeviceState = DeviceState.OK
     #: Whether a device that pretends has been told off.
     told_off: bool = False

@@ -25,6 +25,7 @@ class Limits:
     #: For how long after a host's death the retries must outlast its locks.
     lock_time: float
     witnesses: tuple[str, ...] = ("record",)
+    methods: tuple[str, ...] = ("power",)
 
     def disk_group(self, host: str) -> str:
         """Return a name for the host's group, or nothing if it has none."""

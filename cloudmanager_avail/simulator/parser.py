@@ -183,7 +183,9 @@ def _happening(
     kind = HAPPENINGS[do].target
     required = ["at", "do", *filter(None, [kind])]
     fields = _mapping(
-        node, [*required, "for", *(_SIDES if do in ALL_FAULTS else ())], *required
+        node,
+        [*required, "for", *(_SIDES if do in ALL_FAULTS else ())],
+        *required,
     )
     cues = [(s, _word(fields[s], CUES)) for s in _SIDES if s in fields]
     if len(cues) > 1:

@@ -9,7 +9,14 @@ from dataclasses import dataclass
 
 from oslo_config import cfg
 
-from cloudmanager_avail.conf import agent, check, host_tasks, journal, tracker
+from cloudmanager_avail.conf import (
+    agent,
+    check,
+    fencing,
+    host_tasks,
+    journal,
+    tracker,
+)
 from cloudmanager_avail.conf.load import load
 from cloudmanager_avail.simulator import on_call, rest
 from cloudmanager_avail.simulator.agenda import Agenda
@@ -26,7 +33,8 @@ from cloudmanager_avail.simulator.world import World
 
 #: The sections that a simulation takes from a configuration.
 SECTIONS = tuple(
-    each.GROUP for each in (agent, check, host_tasks, journal, tracker)
+    each.GROUP
+    for each in (agent, check, fencing, host_tasks, journal, tracker)
 )
 #: As in the example configuration.
 EXAMPLE: Sections = {
@@ -63,6 +71,8 @@ class Result:
     assumed: list[Violation]
     cut_though_audible: list[str]
     cut_as_it_returned: list[str]
+    healthy_blocklisted: list[str]
+    healthy_reset: list[str]
 
 
 @functools.lru_cache(maxsize=64)
@@ -73,7 +83,10 @@ def _load(text: str) -> cfg.ConfigOpts:
 
 
 def _configure(scenario: Scenario, base: Sections) -> cfg.ConfigOpts:
-    modelled = {"power:bmc": {"address": "{host}"}} | {
+    hosts = scenario.hosts
+    wired = [name for name in hosts if "no_device" not in hosts[name].traits]
+    reached = "*" if len(wired) == len(hosts) else ", ".join(wired) or "none"
+    modelled = {"power:bmc": {"address": "{host}", "hosts": reached}} | {
         f"storage:{name}": {"controller_path": f"/{name}", "hosts": hosts}
         for name, hosts in scenario.storages.items()
     }
@@ -156,6 +169,16 @@ def _add_host(world: World, name: str, host: Host) -> None:
             cloud.groups[server_id] = "group"
     if "device_always_off" in host.traits:
         datacenter.change(name, device=DeviceState.ALWAYS_OFF)
+    ceph, placed = datacenter.ceph, world.placed[name]
+    datacenter.machines[name].has_device = "no_device" not in host.traits
+    if "no_address" in host.traits:
+        ceph.unlisted.add(name)
+    if "wrong_address" in host.traits:
+        ceph.mislisted.add(name)
+    if "second_address" in host.traits:
+        ceph.astray.update((name, each) for each in placed[:1])
+    if "no_locks" in host.traits:
+        ceph.lockless.update(placed)
     if "long_off" in host.traits:
         datacenter.switch(name, False)
         cloud.hosts[name].reported_at -= _LONG_OFF
@@ -180,19 +203,28 @@ def _result(world: World, scenario: Scenario, start: float) -> Result:
         list(world.referee.assumed),
         list(world.figures.cut_though_audible),
         list(world.figures.cut_as_it_returned),
+        list(world.figures.healthy_blocklisted),
+        list(world.figures.healthy_reset),
     )
 
 
 def _surprises(world: World, scenario: Scenario, moved: int) -> Iterator[str]:
     expect = scenario.expect
-    for word, hosts in (
-        ("off", expect.powered_off),
-        ("on", expect.powered_on),
+    refused = list(filter(world.datacenter.ceph.refuses, world.cloud.hosts))
+    for word, hosts, found in (
+        ("powered off", expect.powered_off, _switched(world, False)),
+        ("powered on", expect.powered_on, _switched(world, True)),
+        ("blocklisted", expect.blocklisted, refused),
+        ("reset", expect.reset, world.resets),
     ):
-        found = _switched(world, word == "on")
         if hosts is not None and {*hosts} != {*found}:
             named = ", ".join(hosts) or "none"
-            yield f"powered {word}: {', '.join(found) or 'none'}, not {named}"
+            yield f"{word}: {', '.join(found) or 'none'}, not {named}"
+    lines = iter(text for _, text in world.timeline)
+    for piece in expect.log:
+        if not any(piece in line for line in lines):
+            yield f"not in the log, or out of order: {piece}"
+            break
     if expect.moved not in (None, moved):
         yield f"servers moved: {moved}, not {expect.moved}"
     if expect.evacuations not in (None, begun := len(world.cloud.evacuations)):

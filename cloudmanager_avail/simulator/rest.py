@@ -50,7 +50,10 @@ def _stays(world: World, incident: Row, quiet_for: float) -> bool:
     if checked and incident["verdict"] == "pending":
         return False
     if state == "waiting":
-        broken = world.datacenter.machines[incident["host"]].device != "ok"
+        # Another method may yet give a proof.
+        broken = world.policy.fencing.only_power and (
+            world.datacenter.machines[incident["host"]].device != "ok"
+        )
         return cause != "retry" and (broken or quiet_for > _LONGEST_PAUSE)
     if cause == "unknown":
         return quiet_for > _LONGEST_DOUBT

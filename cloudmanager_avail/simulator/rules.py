@@ -5,6 +5,7 @@ decisions, so that a fault in one of those cannot blind the referee too.
 """
 
 import enum
+import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -35,6 +36,10 @@ class Assumption(enum.StrEnum):
     STAYS_OFF = "fenced_host_stays_off"
     #: The hosts of a group in shared_disk_hosts do share their disks.
     SHARED_DISKS = "shared_disk_hosts_is_right"
+    #: While a host's records say armed, its device counts down and resets it.
+    WATCHDOG = "armed_watchdog_resets"
+    #: Nobody lifts an entry of the blocklist, except through `host restore`.
+    ENTRY_STAYS = "blocklist_entry_stays"
 
 
 class Violation(NamedTuple):
@@ -61,6 +66,7 @@ class Referee:
         self._on_again: dict[str, float] = {}
         self._sent_under: dict[str, tuple[str, Assumption]] = {}
         self._reset_by_controller: set[str] = set()
+        self._lifted: dict[str, float] = {}
         self._listed: set[str] = set()
         self._shown_down_at: dict[str, float] = {}
         self._cloud.guests.on_start = self._guest_started
@@ -97,23 +103,41 @@ class Referee:
 
     def power_off(self, host: str) -> None:
         """Call just before a device is told off, whether it obeys or not."""
+        if incident := self.cut_off(host, "powered off"):
+            self._told_off[host] = incident["id"]
+
+    def cut_off(self, host: str, how: str) -> Row | None:
+        """Judge a step that stops the host's VMs; return its incident."""
         incident = self.journal.incident(host)
         approved, audible = (
             self.is_approved(host),
             self.truth.audible_for(host),
         )
         if (audible or 0) > self.truth.one_round and not approved:
-            self.breach(2, f"{host} was powered off, though well and audible")
-        if not incident or incident["state"] not in _FENCING:
-            self.breach(6, f"{host} was powered off without a journalled step")
-            return
-        self._told_off[host] = incident["id"]
-        if self.journal.last_verdict(incident) != "lost" and not approved:
+            self.breach(2, f"{host} was {how}, though well and audible")
+        if not incident or not (
+            incident["state"] in _FENCING or incident["blocklisted"]
+        ):
+            self.breach(6, f"{host} was {how} without a journalled step")
+            return None
+        # Its VMs are cut off already, and the verdict changes as they leave.
+        refused = self._datacenter.ceph.refuses(host)
+        lost = self.journal.last_verdict(incident) == "lost"
+        if not (lost or approved or refused):
             self.breach(6, f"the journal has no evidence against {host}")
-        lost = sorted({host, *filter(self._counts, self._cloud.hosts)})
+        down = sorted({host, *filter(self._counts, self._cloud.hosts)})
         starts = not (approved or incident["fenced"])
-        if starts and len(lost) > self.truth.limits.max_down_hosts:
-            self.breach(3, f"{host} was powered off with {lost} lost")
+        if starts and len(down) > self.truth.limits.max_down_hosts:
+            self.breach(3, f"{host} was {how} with {down} lost")
+        return incident
+
+    def lifted_by_hand(self, host: str) -> None:
+        self._lifted[host] = self.truth.now
+
+    def check_writers(self) -> None:
+        """Call when the blocklist has changed."""
+        for server_id in self._cloud.instances:
+            self._guest_started(server_id, "")
 
     def is_approved(self, host: str) -> bool:
         incident = self.journal.incident(host)
@@ -149,7 +173,7 @@ class Referee:
         host, name = server.host or "", server.name
         incident = self.journal.incident(host)
         self._sent_under.pop(server.id, None)
-        if self._datacenter.machines[host].powered:
+        if self._may_write(server.id, host):
             excuse = self._why_taken_for_off(host, incident)
             self._judge(1, f"{name} left {host}, which had power", excuse)
             if excuse:
@@ -184,11 +208,13 @@ class Referee:
         self._judge(0, what, assumption)
 
     def _guest_started(self, server_id: str, _host: str) -> None:
-        copies = self._cloud.guests.copies(server_id)
+        copies = self._datacenter.ceph.writers(server_id)
         if len(copies) > 1:
             _, excuse = self._sent_under.get(server_id, ("", None))
             if not excuse and self._on_again.keys() & copies:
                 excuse = Assumption.STAYS_OFF
+            if not excuse and self._lifted.keys() & copies:
+                excuse = Assumption.ENTRY_STAYS
             name = self._cloud.instances[server_id].name
             what = f"{name} runs on both {' and '.join(copies)}"
             self._judge(1, what, excuse, harm=True)
@@ -202,6 +228,12 @@ class Referee:
             what = f"the disk of {server.name} was erased on {host}"
             self._judge(1, what, excuse, harm=True)
 
+    def _may_write(self, server_id: str, host: str) -> bool:
+        """Whether a copy on the host can write, or could be started there."""
+        machine = self._datacenter.machines[host]
+        shut_out = self._datacenter.ceph.shuts_out(server_id, host)
+        return machine.powered and not (machine.gated or shut_out)
+
     def _why_taken_for_off(
         self, host: str, incident: Row | None
     ) -> Assumption | None:
@@ -210,6 +242,13 @@ class Referee:
         if incident and host in self._deceived:
             same = self._told_off[host] == incident["id"]
             return Assumption.DEVICE if same else None
+        proof = incident and incident["proof"]
+        watchdog = self._datacenter.machines[host].watchdog
+        if proof == "watchdog" and watchdog and watchdog.has_failed:
+            return Assumption.WATCHDOG
+        lifted_for = self.truth.now - self._lifted.get(host, -math.inf)
+        if proof == "blocklist" and lifted_for < _PROOF_KEEPS:
+            return Assumption.ENTRY_STAYS
         since = self._on_again.get(host)
         if since is not None and self.truth.now - since < _PROOF_KEEPS:
             return Assumption.STAYS_OFF

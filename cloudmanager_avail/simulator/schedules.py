@@ -9,8 +9,8 @@ from typing import Any
 from cloudmanager_avail.conf import agent, check, host_tasks, tracker
 from cloudmanager_avail.simulator.faults import FAULTS
 from cloudmanager_avail.simulator.happenings import HAPPENINGS
-from cloudmanager_avail.simulator.rules import Assumption
 from cloudmanager_avail.simulator.play import Result, play
+from cloudmanager_avail.simulator.rules import Assumption
 from cloudmanager_avail.simulator.scenario import (
     NOVA_CUES,
     SERVER_KINDS,
@@ -195,7 +195,10 @@ def _event(
     at, lasts = dice.uniform(0, latest), dice.uniform(shortest, 150)
     cue = None
     if do in FAULTS and dice.random() < cued:
-        at, cue = 0.0, (dice.choice(["before", "after"]), dice.choice(NOVA_CUES))
+        at, cue = (
+            0.0,
+            (dice.choice(["before", "after"]), dice.choice(NOVA_CUES)),
+        )
     elif do in _LATE:
         at += 60
     target = targets[HAPPENINGS[do].target]

@@ -98,7 +98,10 @@ class Summary:
         for title, shares in (("Cut", _CUT), ("Missed", _MISSED)):
             yield from _table(
                 [title, *profiles],
-                *([k, *self._hosts(profiles, k, *shares)] for k in series.kinds),
+                *(
+                    [k, *self._hosts(profiles, k, *shares)]
+                    for k in series.kinds
+                ),
             )
         yield from _table(
             [

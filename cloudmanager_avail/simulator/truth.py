@@ -59,6 +59,8 @@ class Truth:
         self.heard_to_the_end: set[str] = set()
         #: Hosts that no witness could hear at some time before their end.
         self.once_inaudible: set[str] = set()
+        #: How often a controller has started, or lost sight of Nova.
+        self.interruptions = 0
         self._inaudible: set[str] = set()
         self._well_and_audible_since: dict[str, float] = {}
         self._heard_since: dict[str, float] = {}
@@ -93,6 +95,7 @@ class Truth:
 
     def interrupt(self) -> None:
         """The controller is new, or has lost sight of Nova."""
+        self.interruptions += 1
         self._heard_since.clear()
         self.heard_to_the_end.clear()
 

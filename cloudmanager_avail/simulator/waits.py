@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from cloudmanager_avail.model.cloud import Server
+from cloudmanager_avail.simulator.ceph import MonitorState
 from cloudmanager_avail.simulator.hardware import DeviceState
 from cloudmanager_avail.simulator.journal_tables import JournalTables, Row
 from cloudmanager_avail.simulator.limits import matches
@@ -114,7 +115,42 @@ def _device_fails(case: Case) -> bool:
     machine = case.truth.datacenter.machines[case.host]
     # One that misread cannot read on again while the host is off.
     distrusted = case.host in case.truth.misread and not machine.powered
-    return machine.device is not DeviceState.OK or distrusted
+    works = machine.has_device and machine.device is DeviceState.OK
+    return distrusted or not works
+
+
+def _blocklist_covers(case: Case, server: Server) -> bool:
+    ceph, host = case.truth.datacenter.ceph, case.host
+    return (
+        "blocklist" in case.truth.limits.methods
+        and ceph.monitors is MonitorState.OK
+        and host not in ceph.unlisted
+        and ceph.holds(server.id, host)
+        and ceph.users(server.id) == {ceph.listed_address(host)}
+    )
+
+
+def _watchdog_must_prove(case: Case) -> bool:
+    """Whether one controller has seen an armed host's writing end."""
+    truth, host = case.truth, case.host
+    machine = truth.datacenter.machines[host]
+    records = [v.records.get(host) for v in truth.datacenter.volumes.values()]
+    return (
+        "watchdog" in truth.limits.methods
+        and all(each and each.watchdog for each in records)
+        and truth.interruptions == 1
+        and not (machine.running or machine.had_twin)
+        and not (machine.watchdog and machine.watchdog.has_failed)
+        and not (truth.has_blind_storage(host) or truth.has_hung_record(host))
+    )
+
+
+def _no_method_works(case: Case) -> bool:
+    return (
+        _device_fails(case)
+        and not any(_blocklist_covers(case, each) for each in case.servers)
+        and not _watchdog_must_prove(case)
+    )
 
 
 def _wrote_after_off(case: Case) -> bool:
@@ -222,7 +258,10 @@ WAITS: dict[tuple[str, str], Wait] = {
         _NEEDS_OPERATOR, lambda c: not c.truth.limits.evacuates, Remedy.NONE
     ),
     ("waiting", "unconfirmed"): Wait(
-        _NEEDS_OPERATOR, _device_fails, Remedy.CONFIRM_OFF
+        _NEEDS_OPERATOR, _no_method_works, Remedy.CONFIRM_OFF
+    ),
+    ("waiting", "unfenced"): Wait(
+        _NEEDS_OPERATOR, _no_method_works, Remedy.CONFIRM_OFF
     ),
     ("waiting", "unchecked"): Wait(
         _NEEDS_OPERATOR,

@@ -22,8 +22,8 @@ class Watchdog:
         self.fires = True
         #: Whether nova-compute and the guests still wait after a boot.
         self.gated = False
-        #: When the last write began that said armed.
-        self.promised_at = now
+        #: Whether it has ever missed a reset that its records promised.
+        self.has_failed = False
         self._fed_at = self._wrote_at = self._heard_since = now
 
     @property
@@ -42,8 +42,6 @@ class Watchdog:
         if first - self._wrote_at > self.timers.lease:
             self._heard_since = first
         self._wrote_at = last
-        if self.armed:
-            self.promised_at = last
 
     def feed_until(self, now: float) -> None:
         """The agent has run up to now."""

@@ -26,6 +26,7 @@ from cloudmanager_avail.power.base import PowerDriver
 from cloudmanager_avail.power.devices import Devices
 from cloudmanager_avail.simulator import databases, witnesses
 from cloudmanager_avail.simulator.clock import VirtualLoop
+from cloudmanager_avail.simulator.cluster import ModelledCluster, ModelledDumps
 from cloudmanager_avail.simulator.datacenter import Datacenter
 from cloudmanager_avail.simulator.figures import Figures
 from cloudmanager_avail.simulator.hardware import DeviceState, VolumeReader
@@ -34,6 +35,7 @@ from cloudmanager_avail.simulator.limits import Limits, Patterns
 from cloudmanager_avail.simulator.memory_database import MemoryStore
 from cloudmanager_avail.simulator.rules import Referee
 from cloudmanager_avail.simulator.truth import Truth
+from cloudmanager_avail.simulator.watchdog import Timers
 from cloudmanager_avail.storage import sections
 
 _SERVER_COMMANDS = ("evacuate", "put_in_state", "reset_to_error")
@@ -67,6 +69,7 @@ def _limits(settings: Policy) -> Limits:
         tuple(map(_patterns, str(tasks.shared_disk_hosts).split("|"))),
         tasks.disk_lock_time if tasks.evacuation_retries else 0,
         settings.check.witnesses if settings.check.enabled else (),
+        settings.fencing.methods,
     )
 
 
@@ -97,6 +100,7 @@ class Process:
         asked = witnesses.modelled(
             check.witnesses, world.datacenter, check.answer_timeout
         )
+        blocklists = "blocklist" in world.policy.fencing.methods
         self.controller = Controller(
             world.policy,
             nova,
@@ -105,6 +109,8 @@ class Process:
             else Unchecked(conf),
             world.devices,
             store,
+            cluster=world.cluster if blocklists else None,
+            dumps=ModelledDumps(world.datacenter),
         )
         self.task = world.loop.create_task(self.controller.run())
 
@@ -127,13 +133,21 @@ class World(logging.Handler):
         self.policy = policy.read(conf)
         self.loop = VirtualLoop(resolution)
         storages = sections.for_controller(conf)
+        agents = agent.read(conf)
+        timers = Timers(
+            agents.lease, agents.watchdog_timeout, agents.boot_gate
+        )
         self.datacenter = Datacenter(
             self.loop,
             {each.name: each.hosts for each in storages},
-            agent.read(conf).interval,
+            agents.interval,
+            timers if agents.watchdog else None,
         )
         self.cloud = self.datacenter.cloud
         self.nova = NovaState.OK
+        self.cluster: Any = _Intercepted(
+            ModelledCluster(self.datacenter, self.set_blocklist), self._cued
+        )
         self.database, self.sqlite = databases.take(conf)
         self.operator = OperatorJournal(self.database, "operator")
         self.devices = Devices(conf, self._power_driver())
@@ -142,7 +156,10 @@ class World(logging.Handler):
         self.figures = Figures(self.truth)
         self.datacenter.usual_disks = self.truth.limits.disk_group
         self.datacenter.on_change = self._observe
-        #: Told `before` or `after`, and the name, of each call to Nova.
+        self.datacenter.on_reset = self._reset
+        #: The hosts that their own watchdog has reset.
+        self.resets: list[str] = []
+        #: Told `before` or `after`, and the name, of calls to Nova and Ceph.
         self.on_call: Callable[[tuple[str, str]], None] = lambda _cue: None
         #: The servers that a scenario put on each host.
         self.placed: dict[str, list[str]] = {}
@@ -205,6 +222,27 @@ class World(logging.Handler):
         volume = self.datacenter.volumes[storage.name]
         timeout = storage.section.timeout
         return VolumeReader(volume, timeout, self.datacenter.catch_up)
+
+    def set_blocklist(self, addresses: set[str]) -> None:
+        ceph, referee = self.datacenter.ceph, self.referee
+        for host in self.datacenter.machines:
+            if ceph.address(host) in addresses - ceph.blocklist:
+                referee.cut_off(host, "blocklisted")
+                self.figures.blocklisted(host, referee.is_approved(host))
+        self.datacenter.set_blocklist(addresses)
+        referee.check_writers()
+
+    def _reset(self, host: str) -> None:
+        self.timeline.append((self.loop.time(), f">>> {host} resets itself"))
+        self.resets.append(host)
+        self.figures.reset(host)
+
+    def _cued(self, name: str, call: Any, *args: Any) -> Any:
+        self.on_call(("before", name))
+        try:
+            return call(*args)
+        finally:
+            self.on_call(("after", name))
 
     def call_nova(self, name: str, call: Any, *args: Any) -> Any:
         self.on_call(("before", name))

@@ -162,7 +162,7 @@ def decode(data: bytes, host: str) -> Record:
         **known,
         contested=fields.get("contested", False),
         boot=boot if _is_word(boot) else None,
-        watchdog=_arming(fields.get("watchdog")),
+        watchdog=parse_arming(fields.get("watchdog")),
         out_of_date=fields.get("out_of_date") is True,
     )
 
@@ -171,7 +171,7 @@ def _is_word(value: object) -> bool:
     return isinstance(value, str) and len(value) <= 64 and value.isprintable()
 
 
-def _arming(field: object) -> Arming | None:
+def parse_arming(field: object) -> Arming | None:
     """What is not understood promises nothing."""
     if not isinstance(field, dict):
         return None

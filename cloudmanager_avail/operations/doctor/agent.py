@@ -5,11 +5,17 @@ from collections.abc import Iterator
 
 from oslo_config import cfg
 
+from cloudmanager_avail.agent import device, gate
 from cloudmanager_avail.agent.build import build, load_hypervisor
 from cloudmanager_avail.common.background import EXECUTOR
 from cloudmanager_avail.common.text import counted
 from cloudmanager_avail.conf import agent
-from cloudmanager_avail.operations.doctor.finding import Finding, Level, error
+from cloudmanager_avail.operations.doctor.finding import (
+    Finding,
+    Level,
+    error,
+    warning,
+)
 from cloudmanager_avail.operations.doctor.sampling import watch
 from cloudmanager_avail.storage import deadline, sections
 from cloudmanager_avail.storage.record import Unreadable
@@ -20,7 +26,8 @@ _HYPERVISOR_WITHIN = 10
 def examine(conf: cfg.ConfigOpts) -> Iterator[Finding]:
     hypervisor = load_hypervisor(conf)
     build(conf, hypervisor)
-    host = agent.read(conf).host
+    settings = agent.read(conf)
+    host = settings.host
     text = f"this host is {host}; Nova must call it the same"
     yield Finding(Level.OK, "config", text)
     domains = EXECUTOR.submit(hypervisor.domains)
@@ -28,6 +35,7 @@ def examine(conf: cfg.ConfigOpts) -> Iterator[Finding]:
         lambda each: _of_storage(each, host),
         sections.for_agent(conf, host),
     )
+    yield from _of_watchdog(settings)
     try:
         count = counted(len(domains.result(_HYPERVISOR_WITHIN)), "domain")
     except Exception as problem:
@@ -40,6 +48,21 @@ def examine(conf: cfg.ConfigOpts) -> Iterator[Finding]:
         )
     else:
         yield Finding(Level.OK, "hypervisor", f"the hypervisor has {count}")
+
+
+def _of_watchdog(settings: agent.AgentSettings) -> Iterator[Finding]:
+    path, software = settings.watchdog, settings.allow_software_watchdog
+    if why := gate.why_shut(settings.state_dir, bool(path)):
+        remedy = "It opens by itself while a record advances."
+        yield warning("gate", f"the boot gate is shut: {why}", remedy)
+    if path and (why := device.why_unfit(path, software)):
+        remedy = "Load the driver of this machine's own watchdog."
+        yield error("watchdog", f"the watchdog stays unarmed: {why}", remedy)
+    elif path and not os.access(settings.state_dir, os.W_OK):
+        text = f"this user cannot write to {settings.state_dir}"
+        yield error("watchdog", text, "Correct [agent] state_dir.")
+    elif path:
+        yield Finding(Level.OK, "watchdog", f"{path} can be armed")
 
 
 def _of_storage(each: sections.Storage, host: str) -> Finding:

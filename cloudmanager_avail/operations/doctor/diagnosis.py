@@ -11,7 +11,13 @@ from cloudmanager_avail.model.cloud import Room, Server
 from cloudmanager_avail.model.incident import State
 from cloudmanager_avail.model.move import Outcome
 from cloudmanager_avail.model.verdict import RECORD
-from cloudmanager_avail.operations.doctor import records, settings, witnesses
+from cloudmanager_avail.operations.doctor import (
+    fences,
+    power,
+    records,
+    settings,
+    witnesses,
+)
 from cloudmanager_avail.operations.doctor.facts import Facts
 from cloudmanager_avail.operations.doctor.finding import (
     Finding,
@@ -39,6 +45,7 @@ def diagnose(facts: Facts) -> list[Finding]:
     timers = settings.of_timers(facts.policy, interval, len(facts.services))
     found += or_ok("timers", "the timers agree with each other", timers)
     found += records.of_storages(facts)
+    found += fences.of_cloud(facts)
     if "nova" not in facts.failures and facts.services:
         found += _of_hosts(facts)
     return merged(found)
@@ -139,7 +146,7 @@ def _of_hosts(facts: Facts) -> Iterator[Finding]:
             yield _exempt(why, host)
             if host in facts.policy.tasks.reserve_hosts:
                 # A reserve that cannot be switched on is no reserve.
-                for each in _of_power(facts, host):
+                for each in power.of_host(facts, host):
                     yield dataclasses.replace(each, level=Level.WARNING)
         elif service.up:
             watched.append(host)
@@ -163,9 +170,9 @@ def _of_hosts(facts: Facts) -> Iterator[Finding]:
     built_in = facts.policy.check.driver == "storage"
     for host in watched if built_in else ():
         yield from witnesses.of_host(facts, host)
+    yield from fences.of_hosts(facts, watched)
     for check, examine, all_is_well in (
         ("records", records.of_host, _RECORDS_ARE_WELL),
-        ("power", _of_power, "each host has a power device of its own"),
         ("servers", _of_servers, "no server would be left behind"),
     ):
         if check != "records" or (built_in and facts.reads_records):
@@ -196,33 +203,6 @@ def _of_silent_host(facts: Facts, host: str) -> Finding:
         text += ", and no power device answers for it"
         remedy += " Once you know that it is off, `incident confirm-off` it."
     return error("host_down", text, remedy, host)
-
-
-def _of_power(facts: Facts, host: str) -> Iterator[Finding]:
-    states, up = facts.power[host], facts.services[host].up
-    if not states:
-        remedy = "Add it to a [power:NAME] section."
-        yield error("no_power", "it has no power device", remedy, host)
-    usable = any(state in ("on", "off") for state in states.values())
-    for name, state in states.items():
-        remedy = f"Correct [power:{name}]."
-        if other := facts.shared_outlets.get((name, host)):
-            text = f"power device {name} has the same address for {other}"
-            yield error("power_shared", text, remedy, host)
-        elif state == "off" and up:
-            text = (
-                f"power device {name} says off while Nova hears the host: it "
-                "is another machine's"
-            )
-            yield error("power_wrong", text, remedy, host)
-        elif state != "on" and name in facts.flags.distrusted(host):
-            text = f"power device {name} has read off while the host was up"
-            yield error("power_wrong", text, remedy, host)
-        elif state not in ("on", "off", None):
-            text = f"power device {name} fails: {state}"
-            yield (warning if usable else error)(
-                "power_fails", text, remedy, host
-            )
 
 
 def _movable(facts: Facts, host: str) -> list[Server]:

@@ -9,9 +9,10 @@ from typing import TypeVar
 from cloudmanager_avail.check.runner import load_driver
 from cloudmanager_avail.common.background import call
 from cloudmanager_avail.compute.listing import servers_on
-from cloudmanager_avail.conf import metrics, policy
+from cloudmanager_avail.conf import fencing, metrics, policy
 from cloudmanager_avail.decision.eligibility import LOCAL_DISK, obstacle
 from cloudmanager_avail.errors import Error, NovaError, PowerError
+from cloudmanager_avail.fencing.loading import load_cluster
 from cloudmanager_avail.model.cloud import Room, Server, Service, guests_of
 from cloudmanager_avail.model.flags import HostFlags
 from cloudmanager_avail.model.hosts import HostGroups, HostSet
@@ -23,6 +24,7 @@ from cloudmanager_avail.operations.doctor.questioning import (
     question,
 )
 from cloudmanager_avail.operations.doctor.sampling import StorageSample, sample
+from cloudmanager_avail.operations.doctor.surveying import CephSample, survey
 from cloudmanager_avail.operations.leader import describe, find_leader
 from cloudmanager_avail.operations.site import Site
 from cloudmanager_avail.power.devices import Device, Devices
@@ -55,6 +57,11 @@ class Facts:
     #: By host and device: "on", "off", what went wrong, or None if not asked.
     power: dict[str, dict[str, str | None]] = field(default_factory=dict)
     shared_outlets: dict[tuple[str, str], str] = field(default_factory=dict)
+    #: By host, the time-outs of its power devices together.
+    power_time: dict[str, float] = field(default_factory=dict)
+    #: With the blocklist among the methods, and only if thorough.
+    ceph: CephSample | None = None
+    nova_timeout: float = 0
     leader: str | None = None
     #: By setting, its value in the file and on the leader, where they differ.
     not_loaded: dict[str, tuple[str | None, str | None]] = field(
@@ -83,6 +90,9 @@ class Examination:
         )
         self._devices = Devices(conf)
         self._nova, self._journal = site.nova, site.journal
+        self._cluster = load_cluster(conf)
+        self._facts.nova_timeout = self._nova.timeout
+        fencing.require_long_gate(conf, self._nova.timeout)
         self._progress = progress
         self._begun = self._ended = 0
 
@@ -123,9 +133,12 @@ class Examination:
         ]
         if facts.reads_records:
             work.append(self._try("storage", self._sample(hosts, thorough)))
+        if thorough:
+            work.append(self._try("ceph", self._survey(listings)))
         for host in hosts:
             own = self._devices.of(host)
             facts.power[host] = {device.name: None for device in own}
+            facts.power_time[host] = sum(device.timeout for device in own)
             work += [
                 self._try("power", self._read_power(host, device, devices))
                 for device in own
@@ -207,6 +220,14 @@ class Examination:
         self._facts.witnesses = await asyncio.gather(
             *(call(question, each, guests) for each in self._witnesses)
         )
+
+    async def _survey(self, listings: Awaitable[object]) -> None:
+        facts = self._facts
+        if self._cluster:
+            await listings
+            facts.ceph = await call(
+                survey, self._cluster, facts.servers, list(facts.services)
+            )
 
     async def _read_power(
         self, host: str, device: Device, devices: asyncio.Semaphore
