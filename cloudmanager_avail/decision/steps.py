@@ -74,7 +74,10 @@ def next_step(move: Move, look: Look, waited: float, rules: Rules) -> Step:
         return Step(Do.END, "it was deleted", Outcome.GONE)
     if server.host is None:
         return Step(Do.END, "it is on no host any more", Outcome.GONE)
-    in_flight = migration is not None and migration.in_flight
+    in_flight = migration is not None and (
+        migration.in_flight
+        or (_completed_early(look) and is_ours(move, migration))
+    )
     recent = requests.since(look.actions, move.after_action)
     if server.host != rules.source:
         if (in_flight or server.task_state) and waited < rules.timeout:
@@ -120,11 +123,17 @@ def is_ours(move: Move, migration: Migration | None) -> bool:
     )
 
 
+def _completed_early(look: Look) -> bool:
+    """A source that starts again calls even running evacuations completed."""
+    completed = look.migration and look.migration.status == "completed"
+    return bool(completed and look.server and look.server.rebuilding)
+
+
 def _is_being_evacuated(look: Look, received: bool) -> bool:
     """The owner's own rebuild, queued for the dead host, has the same task."""
     if not (look.server and look.server.rebuilding):
         return False
-    if look.migration is not None:
+    if look.migration is not None and not _completed_early(look):
         return look.migration.in_flight or received
     # A migration can be missing from Nova's listing.
     return look.actions is None or any(

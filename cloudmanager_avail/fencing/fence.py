@@ -5,7 +5,7 @@ import contextlib
 import functools
 import logging
 import math
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import NoReturn
 
 from cloudmanager_avail.check.runner import Checker
@@ -98,17 +98,19 @@ class Fence:
         assert self._method is not None
         return await self._method.gap(server)
 
-    async def covers_more(self, servers: Iterable[Server]) -> bool:
-        """Whether any of the servers that the blocklist left may move now."""
+    async def covers_more(self, servers: Sequence[Server]) -> bool:
+        """Whether any of the servers that the proof left may move now."""
         incident = self._recorder.incident
-        if incident.proof != ProofKind.BLOCKLIST or incident.confirmed_off_by:
+        method = self._methods.get(incident.proof)
+        if method is None or incident.confirmed_off_by:
             return True
-        if blocklist := self._methods.get(ProofKind.BLOCKLIST):
-            for server in servers:
-                if not await blocklist.gap(server):
-                    return True
-        if ProofKind.WATCHDOG in self._order:
-            watchdog = self._methods[ProofKind.WATCHDOG]
+        if await _covers_any(method, servers):
+            return True
+        # Of the other methods, only this one sends no command.
+        watchdog = self._methods[ProofKind.WATCHDOG]
+        if ProofKind.WATCHDOG in self._order and await _covers_any(
+            watchdog, servers
+        ):
             with contextlib.suppress(NoProof):
                 proof = await watchdog.prove(self._recorder.permit)
                 await self._accept(watchdog, proof)
@@ -208,3 +210,10 @@ class Fence:
             **WITHDRAWN,
         )
         raise FenceLost(str(error))
+
+
+async def _covers_any(method: Method, servers: Sequence[Server]) -> bool:
+    for server in servers:
+        if not await method.gap(server):
+            return True
+    return False

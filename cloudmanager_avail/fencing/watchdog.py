@@ -6,6 +6,7 @@ from collections.abc import Callable
 from cloudmanager_avail.check.leases import Standing, gate_refusal
 from cloudmanager_avail.check.storage import StorageCheck
 from cloudmanager_avail.db.recorder import Interrupted, Recorder
+from cloudmanager_avail.decision import coverage
 from cloudmanager_avail.fencing.method import (
     Disproved,
     Method,
@@ -13,6 +14,7 @@ from cloudmanager_avail.fencing.method import (
     Permit,
     Proof,
 )
+from cloudmanager_avail.model.cloud import Server
 from cloudmanager_avail.model.lease import PROOF_KEEPS
 from cloudmanager_avail.model.proof import ProofKind
 from cloudmanager_avail.observation.observer import Observer
@@ -85,6 +87,9 @@ class Watchdog(Method):
         lease = self._lease()
         fresh = self._now() - lease.read_at < PROOF_KEEPS
         return lease.has_reset and fresh and not self._refusal(lease)
+
+    async def gap(self, server: Server) -> str:
+        return coverage.gap_after_reset(server)
 
     def _lease(self) -> Standing:
         return lease_of(self._observer, self._recorder.host, self._now())

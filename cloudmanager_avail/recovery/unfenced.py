@@ -1,4 +1,4 @@
-"""Servers that the blocklist does not cover, and that wait for a proof."""
+"""Servers that the proof does not cover, and that wait for a wider one."""
 
 import dataclasses
 import logging
@@ -16,7 +16,8 @@ async def wait_if_any(moves: list[Move], recorder: Recorder) -> None:
     if count := sum(move.cause == UNFENCED for move in moves):
         number = recorder.incident.id
         text = (
-            f"the blocklist does not cover {counted(count, 'server')}; see "
+            f"the {recorder.incident.proof} does not cover "
+            f"{counted(count, 'server')}; see "
             f"`incident show {number}`. Trying again; if you know that it is "
             f"off, `incident confirm-off {number}`"
         )

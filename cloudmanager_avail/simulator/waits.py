@@ -139,6 +139,7 @@ def _watchdog_must_prove(case: Case) -> bool:
         "watchdog" in truth.limits.methods
         and all(each and each.watchdog for each in records)
         and truth.interruptions == 1
+        and not all(each.task_state for each in case.servers)
         and not (machine.running or machine.had_twin)
         and not (machine.watchdog and machine.watchdog.has_failed)
         and not (truth.has_blind_storage(host) or truth.has_hung_record(host))
