@@ -40,6 +40,8 @@ class Assumption(enum.StrEnum):
     WATCHDOG = "armed_watchdog_resets"
     #: Nobody lifts an entry of the blocklist, except through `host restore`.
     ENTRY_STAYS = "blocklist_entry_stays"
+    #: A VM whose disks have no lock reaches Ceph from a listed address.
+    ADDRESSES = "host_addresses_are_listed"
 
 
 class Violation(NamedTuple):
@@ -175,6 +177,12 @@ class Referee:
         self._sent_under.pop(server.id, None)
         if self._may_write(server.id, host):
             excuse = self._why_taken_for_off(host, incident)
+            ceph = self._datacenter.ceph
+            unseen = (host, server.id) in ceph.astray and (
+                server.id in ceph.lockless
+            )
+            if not excuse and unseen and ceph.refuses(host):
+                excuse = Assumption.ADDRESSES
             self._judge(1, f"{name} left {host}, which had power", excuse)
             if excuse:
                 self._sent_under[server.id] = host, excuse
@@ -195,6 +203,9 @@ class Referee:
         for host, incident in self.journal.incidents().items():
             machine = self._datacenter.machines[host]
             dead_for = self.truth.now - machine.stopped_at
+            # No witness is meant to notice that running VMs are blocklisted.
+            if machine.running and self._datacenter.ceph.refuses(host):
+                continue
             if incident["verdict"] == "alive" and (
                 self.truth.has_shown(host, False, _VERDICT_LAGS)
                 or (not machine.running and dead_for > _VERDICT_LAGS)
@@ -231,7 +242,12 @@ class Referee:
     def _may_write(self, server_id: str, host: str) -> bool:
         """Whether a copy on the host can write, or could be started there."""
         machine = self._datacenter.machines[host]
-        shut_out = self._datacenter.ceph.shuts_out(server_id, host)
+        ceph = self._datacenter.ceph
+        # Where there is no copy, one would start at the host's usual address.
+        has_copy = server_id in self._cloud.guests.on[host]
+        shut_out = ceph.holds(server_id, host) and ceph.refuses(
+            host, server_id if has_copy else ""
+        )
         return machine.powered and not (machine.gated or shut_out)
 
     def _why_taken_for_off(

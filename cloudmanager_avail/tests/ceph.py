@@ -10,6 +10,7 @@ from tools.miniceph.cluster import Cluster
 
 PAGE = "install/first-setup-ceph.rst"
 WITNESS_PAGE = "admin/ceph-witness.rst"
+BLOCKLIST_PAGE = "admin/blocklist.rst"
 
 
 @contextlib.contextmanager
@@ -37,6 +38,15 @@ def witness_section(cluster):
     parser = configparser.RawConfigParser()
     parser.read_string(examples_in(WITNESS_PAGE)[0])
     return {**parser["ceph"], "ceph_conf": cluster.conf}
+
+
+def blocklist_section(cluster, addresses):
+    """Return the manual's [ceph] for the blocklist, with an address_file."""
+    parser = configparser.RawConfigParser()
+    parser.read_string(examples_in(BLOCKLIST_PAGE)[0])
+    del parser["ceph"]["address"]
+    own = {"ceph_conf": cluster.conf, "address_file": addresses}
+    return {**parser["ceph"], **own}
 
 
 def section(cluster, side):

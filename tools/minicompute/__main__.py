@@ -57,6 +57,12 @@ def build_parser() -> argparse.ArgumentParser:
             metavar="COUNT",
             help=f"hosts that keep their servers' disks {where}",
         )
+    up.add_argument(
+        "--addresses",
+        action="store_true",
+        help="give each host its own address towards Ceph, and its own boot "
+        "id; only inside a network namespace",
+    )
     up.add_argument("--report-interval", type=int, default=2)
     up.add_argument("--service-down-time", type=int, default=8)
     return parser

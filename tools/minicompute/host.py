@@ -11,6 +11,7 @@ import signal
 import uuid
 from pathlib import Path
 
+from tools.lab import namespaces
 from tools.lab.daemons import Command, Daemons
 from tools.lab.process import Process
 from tools.minicloud.places import VENV
@@ -42,6 +43,7 @@ rbd = "os_brick.initiator.connectors.rbd.RBDConnector"
 connector.unix_connector_list[:] = [rbd]
 main()
 """
+_WITH_BOOT_ID = 'mount --bind "$0" /proc/sys/kernel/random/boot_id; exec "$@"'
 _SECRET = """<secret ephemeral='no' private='no'><uuid>{}</uuid>
 <usage type='ceph'><name>ceph</name></usage></secret>
 """
@@ -73,6 +75,15 @@ class Host:
     @property
     def uri(self) -> str:
         return f"qemu+unix:///session?socket={self._socket}"
+
+    @property
+    def network(self) -> Path:
+        """Its namespace, if it has an address of its own."""
+        return self.directory / "network"
+
+    @property
+    def _boot_id(self) -> Path:
+        return self.directory / "boot_id"
 
     @property
     def _home(self) -> Path:
@@ -126,6 +137,7 @@ class Host:
     def _start_libvirtd(self) -> None:
         # A boot empties /run. Old pids would be other processes' now.
         shutil.rmtree(self._socket.parent, ignore_errors=True)
+        self._boot_id.write_text(f"{uuid.uuid4()}\n")
         unshare = ["unshare", "--mount-proc", "--pid", "--uts", "--fork"]
         script = ["sh", "-c", _LIBVIRTD, "sh", str(self._home)]
         self.spawn("libvirtd", [*unshare, *script, self.name + DOMAIN])
@@ -141,6 +153,10 @@ class Host:
 
     def spawn(self, part: str, command: Command, **env: str) -> None:
         """Start a process, such as an agent, that dies with the host."""
+        if self.network.exists():
+            booted = ["sh", "-ec", _WITH_BOOT_ID, str(self._boot_id)]
+            own = [*namespaces.enter(self.network), "unshare", "--mount"]
+            command = [*own, *booted, *command]
         self.daemons.spawn(f"{self.name}.{part}", command, **env)
 
     def processes(self) -> list[Process]:

@@ -6,6 +6,7 @@ import argparse
 import os
 import time
 
+from tools.lab import namespaces
 from tools.lab.report import Failure, say
 from tools.minicloud import compute, startup
 from tools.minicloud import verbs as base
@@ -46,6 +47,9 @@ def do_up(args: argparse.Namespace) -> None:
 def start(lab: Lab, args: argparse.Namespace) -> None:
     cloud = lab.cloud
     nova.configure(lab, args)
+    for number, host in enumerate(lab.hosts.values(), 1):
+        if args.addresses:
+            namespaces.add_client(host.network, number)
     glance.configure(lab)
     cinder.configure(lab)
 
@@ -74,5 +78,7 @@ def start(lab: Lab, args: argparse.Namespace) -> None:
 
 
 def do_down(args: argparse.Namespace) -> None:
+    for path in STATE_DIR.glob("data/*/network"):
+        namespaces.remove(path)
     base.do_down(args)
     ceph.stop(STATE_DIR)

@@ -217,6 +217,7 @@ class Site:
         host.power_on()
         if self._records:
             self.start_agent(host)
+            self._wait_for_agent(f"{name}.agent")
         return self.cli("host", "restore", name, f"--wait={PATIENCE}")
 
     def wait_for_log(self, text, times=1):

@@ -108,14 +108,14 @@ class Rig:
         with self.image(place, read_only=True) as image:
             return [each["id"] for each in image.watchers_list()]
 
-    def boot(self, place, ticks=4, **options):
+    def boot(self, place, ticks=4, prefix=(), **options):
         self.create(place, guest.image(ticks)[: guest.SECTOR], **options)
-        return self.start(place)
+        return self.start(place, prefix=prefix)
 
-    def start(self, *places):
+    def start(self, *places, prefix=()):
         """The guest writes to the first disk alone."""
-        argv = ["qemu-system-x86_64", "-nodefaults", "-display", "none"]
-        argv += ["-m", "16", "-serial", "stdio"]
+        argv = [*prefix, "qemu-system-x86_64", "-nodefaults"]
+        argv += ["-display", "none", "-m", "16", "-serial", "stdio"]
         for pool, name in places:
             file = f"rbd:{pool}/{name}:conf={self.cluster.conf}"
             argv += ["-drive", f"file={file},format=raw,if=virtio,cache=none"]
