@@ -88,6 +88,7 @@ Requires:       python3-pyyaml
 Requires:       python3-sqlalchemy >= 2.0.40
 Requires:       python3-sushy >= 5.5.0
 Suggests:       fence-agents-all
+Suggests:       python3-rbd
 Suggests:       ipmitool
 
 %description controller %{purpose}
@@ -110,6 +111,7 @@ install -d %{buildroot}%{_sharedstatedir}/%{name}{,-agent} \
 install -Dpm644 -t %{buildroot}%{_sysconfdir}/%{name} packaging/common/*.conf
 install -Dpm644 %{SOURCE1} %{buildroot}%{_sysusersdir}/%{name}.conf
 install -Dpm644 -t %{buildroot}%{_unitdir} packaging/systemd/*
+install -Dpm644 -t %{buildroot}%{_udevrulesdir} packaging/common/*.rules
 install -Dpm644 -t %{buildroot}%{completions} build/generated/completions/*
 install -Dpm644 -t %{buildroot}%{_mandir}/man1 build/generated/man/*.1
 install -Dpm644 -t %{buildroot}%{_mandir}/man8 build/generated/man/*.8
@@ -162,6 +164,8 @@ PYTHONPATH=$PWD %{python3} -m pytest -q cloudmanager_avail/tests/unit
 %{_bindir}/%{name}-agent
 %{_mandir}/man8/%{name}-agent.8*
 %{_unitdir}/%{name}-agent.service
+%{_unitdir}/%{name}-gate.service
+%{_udevrulesdir}/60-%{name}-agent.rules
 %{completions}/%{name}-agent
 %dir %attr(0700,%{name}-agent,%{name}) %{_sharedstatedir}/%{name}-agent
 
