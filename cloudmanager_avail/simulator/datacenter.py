@@ -122,6 +122,9 @@ class Datacenter:
     def set_blocklist(self, addresses: set[str]) -> None:
         self.catch_up()
         self.ceph.blocklist = addresses
+        for host, machine in self.machines.items():
+            since = min(machine.refused_at, self.loop.time())
+            machine.refused_at = since if self.ceph.refuses(host) else math.inf
         self.change_all()
 
     def end_ceph_outage(self, lasted: float) -> None:

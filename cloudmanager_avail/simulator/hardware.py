@@ -88,6 +88,8 @@ class Machine:
     clock_offset: float = 0
     #: When it last stopped running.
     stopped_at: float = -math.inf
+    #: When Ceph began to refuse it.
+    refused_at: float = math.inf
     #: When it began the crash dump that it is writing.
     dumps_since: float | None = None
     watchdog: Watchdog | None = None

@@ -1,8 +1,9 @@
 """Rule 5: the only states in which a dead host's servers may stay down."""
 
 import enum
+import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from cloudmanager_avail.model.cloud import Server
@@ -200,7 +201,10 @@ def _true_failures(case: Case, server: Server) -> Iterator[str]:
     if last.trouble in ("error", "full", "not_shared"):
         yield "error"
     if last.trouble == "locked" and last.ended_at is not None:
-        died = truth.datacenter.machines[case.host].stopped_at
+        machine = truth.datacenter.machines[case.host]
+        died = machine.stopped_at
+        if machine.refused_at < math.inf:
+            died = min(died, machine.refused_at)
         if last.ended_at - died >= truth.limits.lock_time:
             yield "error"
 
@@ -214,6 +218,13 @@ def _each_failed(case: Case) -> bool:
         and moves[server.id]["cause"] in _true_failures(case, server)
         for server in case.servers
     )
+
+
+def _rest_is_not_covered(case: Case) -> bool:
+    rest = [
+        s for s in case.servers if not _each_failed(replace(case, servers=[s]))
+    ]
+    return _no_method_works(replace(case, servers=rest))
 
 
 def _no_destination(case: Case) -> bool:
@@ -262,7 +273,7 @@ WAITS: dict[tuple[str, str], Wait] = {
         _NEEDS_OPERATOR, _no_method_works, Remedy.CONFIRM_OFF
     ),
     ("waiting", "unfenced"): Wait(
-        _NEEDS_OPERATOR, _no_method_works, Remedy.CONFIRM_OFF
+        _NEEDS_OPERATOR, _rest_is_not_covered, Remedy.CONFIRM_OFF
     ),
     ("waiting", "unchecked"): Wait(
         _NEEDS_OPERATOR,

@@ -88,17 +88,12 @@ class Record:
     #: The kernel's id of this boot.
     boot: str | None = None
     watchdog: Arming | None = None
-    #: Set by the verifier, not by an agent: the record was old when it was
-    #: first read, so it may not be the host's last.
-    out_of_date: bool = False
 
 
 def encode(record: Record) -> bytes:
     fields = {name: getattr(record, name) for name in _TYPES}
     if record.contested:
         fields["contested"] = True
-    if record.out_of_date:
-        fields["out_of_date"] = True
     if record.boot:
         fields["boot"] = record.boot
     if record.watchdog:
@@ -163,7 +158,6 @@ def decode(data: bytes, host: str) -> Record:
         contested=fields.get("contested", False),
         boot=boot if _is_word(boot) else None,
         watchdog=parse_arming(fields.get("watchdog")),
-        out_of_date=fields.get("out_of_date") is True,
     )
 
 

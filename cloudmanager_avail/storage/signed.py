@@ -171,6 +171,4 @@ class Verifying(_Wrapper):
 def _out_of_date(data: bytes, host: str) -> bytes:
     """It may be a replay, so it vouches for no boot and no watchdog."""
     found = record.decode(data, host)
-    return record.encode(
-        dataclasses.replace(found, out_of_date=True, boot=None, watchdog=None)
-    )
+    return record.encode(dataclasses.replace(found, boot=None, watchdog=None))

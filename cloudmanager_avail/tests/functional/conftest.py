@@ -1,3 +1,4 @@
+import json
 import time
 
 import pytest
@@ -5,7 +6,28 @@ import pytest
 from cloudmanager_avail.simulator.nova.api import Api
 from cloudmanager_avail.simulator.nova.cloud import Cloud
 from cloudmanager_avail.storage import files
-from cloudmanager_avail.tests.helpers import CHECK, write_config
+from cloudmanager_avail.tests.helpers import (
+    CHECK,
+    Daemon,
+    command,
+    install_plugin,
+    write_config,
+)
+
+PLUGIN = """
+import json, os, pathlib, time
+from cloudmanager_avail.agent import hypervisor
+
+class FromFile(hypervisor.Hypervisor):
+    def domains(self):
+        path = pathlib.Path(os.environ["DOMAINS"])
+        while (found := json.loads(path.read_text())) == "hang":
+            time.sleep(0.05)
+        if found == "fail":
+            raise hypervisor.HypervisorError("no socket")
+        return {k: hypervisor.DomainState(v) for k, v in found.items()}
+"""
+ENTRY = "[cloudmanager.hypervisor]\nfile = plugin:FromFile\n"
 
 
 @pytest.fixture
@@ -37,3 +59,27 @@ def api(stack):
     stack.callback((api := Api(cloud)).close)
     api.section = {"nova": {"auth_type": "none", "endpoint": api.url}}
     return api
+
+
+@pytest.fixture
+def domains(tmp_path):
+    def set_domains(value):
+        (tmp_path / "next").write_text(json.dumps(value))
+        (tmp_path / "next").replace(tmp_path / "domains")
+
+    set_domains({"a": "running", "b": "stopped"})
+    return set_domains
+
+
+@pytest.fixture
+def start(tmp_path, config, domains, stack):
+    """Start an agent, whose hypervisor shows what `domains` was given."""
+    env = install_plugin(tmp_path / "site", ENTRY, PLUGIN)
+    env["DOMAINS"] = str(tmp_path / "domains")
+
+    def start_agent(*layers):
+        path = config({"agent": {"hypervisor": "file"}}, *layers)
+        argv = [*command("agent"), f"--config-file={path}"]
+        return stack.enter_context(Daemon(argv, tmp_path / "agent.log", env))
+
+    return start_agent

@@ -1,7 +1,6 @@
 """The agent as a process, with a hypervisor driver from another package."""
 
 import contextlib
-import json
 import signal
 
 import pytest
@@ -10,52 +9,12 @@ from cloudmanager_avail.storage import files
 from cloudmanager_avail.storage.record import Unreadable
 from cloudmanager_avail.tests.helpers import (
     CHECK,
-    Daemon,
     cli,
     cli_json,
-    command,
     install_plugin,
     read_record,
     wait_until,
 )
-
-PLUGIN = """
-import json, os, pathlib, time
-from cloudmanager_avail.agent import hypervisor
-
-class FromFile(hypervisor.Hypervisor):
-    def domains(self):
-        path = pathlib.Path(os.environ["DOMAINS"])
-        while (found := json.loads(path.read_text())) == "hang":
-            time.sleep(0.05)
-        if found == "fail":
-            raise hypervisor.HypervisorError("no socket")
-        return {k: hypervisor.DomainState(v) for k, v in found.items()}
-"""
-ENTRY = "[cloudmanager.hypervisor]\nfile = plugin:FromFile\n"
-
-
-@pytest.fixture
-def domains(tmp_path):
-    def set_domains(value):
-        (tmp_path / "next").write_text(json.dumps(value))
-        (tmp_path / "next").replace(tmp_path / "domains")
-
-    set_domains({"a": "running", "b": "stopped"})
-    return set_domains
-
-
-@pytest.fixture
-def start(tmp_path, config, domains, stack):
-    env = install_plugin(tmp_path / "site", ENTRY, PLUGIN)
-    env["DOMAINS"] = str(tmp_path / "domains")
-
-    def start_agent(*layers):
-        path = config({"agent": {"hypervisor": "file"}}, *layers)
-        argv = [*command("agent"), f"--config-file={path}"]
-        return stack.enter_context(Daemon(argv, tmp_path / "agent.log", env))
-
-    return start_agent
 
 
 def written(root, condition=lambda record: True):

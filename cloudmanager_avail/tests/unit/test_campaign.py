@@ -155,7 +155,7 @@ def test_a_broken_safeguard_is_caught_and_shrunk_to_a_file(
             for number, what in campaign.judge(seed)[2]
             if number == rule
         )
-        campaign.report(seed, rule, what, tmp_path)
+        campaign.report(schedules.schedule(seed), rule, what, tmp_path)
         scenario = parser.read(tmp_path / f"seed-{seed}.yaml")
         assert rule in dict(play(scenario).breaches)
     assert f"Seed {seed} breaks rule {rule}" in capsys.readouterr().out

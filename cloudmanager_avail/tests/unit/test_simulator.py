@@ -4,7 +4,7 @@ import pytest
 
 from cloudmanager_avail.errors import Error
 from cloudmanager_avail.simulator import parser
-from cloudmanager_avail.simulator.faults import HAPPENINGS
+from cloudmanager_avail.simulator.happenings import HAPPENINGS
 from cloudmanager_avail.simulator.play import play
 from cloudmanager_avail.simulator.rules import Assumption
 from cloudmanager_avail.simulator.scenario import CUES, SERVER_KINDS, TRAITS

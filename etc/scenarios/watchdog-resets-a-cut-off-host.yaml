@@ -1,0 +1,16 @@
+about: >
+  A host with a dead BMC is cut off from everything. It resets itself, and only
+  then do its servers move.
+config:
+  fencing: {methods: "power, watchdog"}
+  agent: {watchdog: /dev/watchdog}
+storages: {nfs1: "*", nfs2: "*"}
+hosts: {c1: 3, c2: 2, c3: 2}
+events:
+  - {at: 0, do: device_dead, host: c1}
+  - {at: 0, do: host_isolated, host: c1}
+expect:
+  reset: [c1]
+  moved: 3
+  incidents: {c1: recovered}
+  log: ["c1 resets itself", "reset by its watchdog", "evacuating"]
