@@ -1,5 +1,6 @@
 """The proof that Ceph refuses a host."""
 
+import asyncio
 import contextlib
 import logging
 from collections.abc import Callable, Iterator, Set
@@ -24,6 +25,8 @@ from cloudmanager_avail.model.proof import ProofKind
 from cloudmanager_avail.observation.observer import Observer
 
 T = TypeVar("T")
+# The monitors can still carry out a command that its sender has given up.
+_LATE_COMMANDS = 30
 
 
 class Blocklist(Method):
@@ -72,6 +75,9 @@ class Blocklist(Method):
         recorder = self._recorder
         addresses = recorder.incident.addresses
         present = addresses & await _ask(self._cluster.blocked)
+        if not (present or recorder.incident.fenced):
+            await asyncio.sleep(_LATE_COMMANDS)
+            present = addresses & await _ask(self._cluster.blocked)
         if not present:
             text = "it is not on Ceph's blocklist"
             await recorder.note("blocklist", text, blocklisted=None)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from cloudmanager_avail.model.cloud import Server
 from cloudmanager_avail.simulator.hardware import DeviceState
 from cloudmanager_avail.simulator.journal_tables import JournalTables, Row
+from cloudmanager_avail.simulator.nova.guests import LIVE
 from cloudmanager_avail.simulator.truth import (
     LAST_LOOK,
     LONG_AGO,
@@ -244,7 +245,7 @@ class Referee:
         machine = self._datacenter.machines[host]
         ceph = self._datacenter.ceph
         # Where there is no copy, one would start at the host's usual address.
-        has_copy = server_id in self._cloud.guests.on[host]
+        has_copy = self._cloud.guests.on[host].get(server_id) in (*LIVE, "off")
         shut_out = ceph.holds(server_id, host) and ceph.refuses(
             host, server_id if has_copy else ""
         )

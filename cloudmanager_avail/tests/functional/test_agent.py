@@ -7,6 +7,7 @@ import pytest
 
 from cloudmanager_avail.storage import files
 from cloudmanager_avail.storage.record import Unreadable
+from cloudmanager_avail.tests.functional.conftest import ENTRY, PLUGIN
 from cloudmanager_avail.tests.helpers import (
     CHECK,
     cli,

@@ -187,6 +187,7 @@ class Rig:
     def _prepare_guest(self):
         shared = self.host.shared
         own = {
+            "DEFAULT": {"host": "c1"},
             "agent": {"watchdog": "/dev/watchdog"},
             "storage:folder": {"compute_path": SHARED / "mount/avail"},
         }

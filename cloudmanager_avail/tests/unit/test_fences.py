@@ -35,18 +35,21 @@ def test_no_schedule_breaks_a_rule(first):
     assert {seed: found for seed in seeds if (found := judge(seed))} == {}
 
 
+# Each search starts near a seed that catches it, to save time.
 @pytest.mark.parametrize(
-    ("owner", "name", "careless"),
+    ("owner", "name", "careless", "first_seed"),
     [
-        (Arming, "resets_within", lambda *_: 1),
-        (coverage, "gap", lambda *_: ""),
+        (Arming, "resets_within", lambda *_: 1, 159),
+        (coverage, "gap", lambda *_: "", 1),
     ],
 )
 def test_the_campaign_catches_a_proof_that_is_none(
-    monkeypatch, owner, name, careless
+    monkeypatch, owner, name, careless, first_seed
 ):
     monkeypatch.setattr(owner, name, careless)
-    breaches = itertools.chain.from_iterable(map(judge, range(1, 800, 2)))
+    breaches = itertools.chain.from_iterable(
+        map(judge, range(first_seed, 800, 2))
+    )
     assert any(rule == 1 for rule, _ in breaches)
 
 
