@@ -29,6 +29,7 @@ class HostAddresses:
             )
         self._templates, self._path = templates or (), path
         self._resolver = Resolver()
+        self._last: tuple[Collection[str], Table, Table] | None = None
         for template in self._templates:
             _check_template(template)
         if path:
@@ -37,35 +38,47 @@ class HostAddresses:
     def look_up(
         self, host: str, hosts: Collection[str]
     ) -> tuple[list[str], dict[str, str]]:
-        """Return the host's IP addresses, and the other hosts by theirs."""
-        written = self._written([host, *hosts])
-        if not written[host]:
+        """Return the host's IP addresses, and another host on any of them."""
+        written, owners = self._of_all(host, hosts)
+        if not (words := written.get(host)):
             source = "address_file" if self._path else "address"
             raise Error(f"[ceph] {source} gives no address for {host}")
-        names = [w for each in written.values() for w in each if _is_name(w)]
-        known = self._resolver.addresses(names, _LOOKUP_TIME) if names else {}
-
-        def addresses(word: str) -> list[str]:
-            return known.get(word, []) if _is_name(word) else [word]
-
-        own = set()
-        for word in written.pop(host):
-            if not addresses(word):
+        known, own = self._resolved(words), set[str]()
+        for word in words:
+            if not known.get(word):
                 raise Error(f"cannot look up {word}, the address of {host}")
-            own.update(addresses(word))
-        others = {
+            own.update(known[word])
+        return sorted(own), {
             address: other
-            for other, words in written.items()
-            for word in words
-            for address in addresses(word)
+            for address in own
+            for other in owners.get(address, ())
+            if other != host
         }
-        return sorted(own), others
 
-    def _written(self, hosts: Sequence[str]) -> dict[str, Sequence[str]]:
+    def _of_all(
+        self, host: str, hosts: Collection[str]
+    ) -> tuple[Table, Table]:
+        """`doctor` asks about each of one list, which is worked out once."""
+        last = self._last
+        if last and last[0] is hosts and host in last[1]:
+            return last[1:]
         if self._path:
             table = _read(self._path)
-            return {host: table.get(host.lower(), ()) for host in hosts}
-        return {host: self._filled_in(host) for host in hosts}
+            written = {h: table.get(h.lower(), ()) for h in (host, *hosts)}
+        else:
+            written = {h: self._filled_in(h) for h in (host, *hosts)}
+        known = self._resolved([w for each in written.values() for w in each])
+        owners: dict[str, list[str]] = {}
+        for name, words in written.items():
+            for address in {a for word in words for a in known.get(word, ())}:
+                owners.setdefault(address, []).append(name)
+        self._last = hosts, written, owners
+        return written, owners
+
+    def _resolved(self, words: Sequence[str]) -> Table:
+        names = list(filter(_is_name, words))
+        known = self._resolver.addresses(names, _LOOKUP_TIME) if names else {}
+        return {w: known.get(w, []) if _is_name(w) else [w] for w in words}
 
     def _filled_in(self, host: str) -> list[str]:
         try:

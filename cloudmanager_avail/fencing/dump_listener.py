@@ -1,6 +1,5 @@
 """Hearing the announcements of fence_kdump_send."""
 
-import ipaddress
 import socket
 import struct
 import threading
@@ -8,6 +7,7 @@ import time
 
 from cloudmanager_avail.common.background import start_thread
 from cloudmanager_avail.errors import ConfigError
+from cloudmanager_avail.fencing.ceph_daemons import plain
 from cloudmanager_avail.model.settings import FencingSettings
 from cloudmanager_avail.power.outlets import expand
 from cloudmanager_avail.power.resolver import Resolver
@@ -19,8 +19,7 @@ _RESOLVER_PATIENCE = 2
 
 
 def _plain(address: str) -> str:
-    parsed = ipaddress.ip_address(address.partition("%")[0])
-    return str(getattr(parsed, "ipv4_mapped", None) or parsed)
+    return plain(address.partition("%")[0])
 
 
 class DumpListener:

@@ -48,7 +48,8 @@ def show_host(site: Site, typed: str, progress: Progress) -> dict[str, Any]:
             {"name": n, "state": s} for n, s in facts.power[host].items()
         ],
         "proofs": [
-            each._asdict() | {"outlook": each.outlook}
+            each._asdict()
+            | {"method": str(each.method), "outlook": each.outlook}
             for each in fences.prospects(facts, host)
         ],
         "servers": list(_servers(facts, host)),

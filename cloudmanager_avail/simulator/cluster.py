@@ -49,6 +49,8 @@ class ModelledCluster:
 
     def block(self, addresses: Collection[str]) -> None:
         self._ask()
+        if self._ceph.blocklist.issuperset(addresses):
+            return
         if self._ceph.monitors is MonitorState.LAGS:
             self._datacenter.loop.spend(_TIMEOUT)
             self._datacenter.loop.call_later(

@@ -100,20 +100,20 @@ def _of_proofs(facts: Facts, host: str) -> Iterator[Finding]:
     level = Level.WARNING if works else Level.ERROR
     for way in ways:
         if way.method == ProofKind.POWER:
-            for each in power.of_host(facts, host):
-                # Another machine's device does harm, whatever else there is.
-                harmless = each.check in ("no_power", "power_fails")
-                if not (works and each.check == "no_power"):
-                    soft = works and harmless
-                    yield (
-                        dataclasses.replace(each, level=level)
-                        if soft
-                        else each
-                    )
+            yield from _of_devices(facts, host, covered=bool(works))
         elif way.problem:
             text = f"the {way.method} would prove nothing: {way.problem}"
             remedy = _REMEDIES[ProofKind(way.method)]
             yield Finding(level, way.method, text, remedy, (host,))
+
+
+def _of_devices(facts: Facts, host: str, covered: bool) -> Iterator[Finding]:
+    """Another machine's device stays an error, whatever else there is."""
+    for each in power.of_host(facts, host):
+        if covered and each.check == "power_fails":
+            yield dataclasses.replace(each, level=Level.WARNING)
+        elif not (covered and each.check == "no_power"):
+            yield each
 
 
 def _of_resets(facts: Facts, host: str) -> Iterator[Finding]:

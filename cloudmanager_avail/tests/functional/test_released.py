@@ -33,6 +33,7 @@ def test_its_journal_opens_whole(config, tmp_path):
     upgraded_journal(config, tmp_path)
     for old in json.loads((RELEASED / "incidents.json").read_text()):
         assert_contains(cli_json(config(), "incident", "show", old["id"]), old)
+    assert cli_json(config(), "incident", "show", "c1")["proof"] == "power"
     assert "no longer" in cli(config(), "maintenance", "unset", "c3").stdout
 
 

@@ -75,6 +75,8 @@ def test_prometheus_sees_a_recovery(rig):
     becomes_true('max_over_time(@incidents{state="evacuating"}[5m]) == 1')
     becomes_true('@verdicts_total{reason="stale"} == 1')
     becomes_true('@fences_total{result="confirmed"} == 1')
+    becomes_true('@proofs_total{method="power"} == 1')
+    becomes_true("@blocklisted_hosts == 0")
     becomes_true("@fence_duration_seconds_count == 1")
     becomes_true("@evacuation_duration_seconds_count == 4")
     rig.agents["compute-2"].kill()

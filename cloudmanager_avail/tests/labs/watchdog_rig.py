@@ -4,6 +4,7 @@ Its storages are Ceph, over its network, and a folder that it shares with this
 machine. The controller, the model of Nova and a second host's agent run here.
 """
 
+import contextlib
 import json
 import shlex
 import socket
@@ -13,6 +14,7 @@ from pathlib import Path
 
 from cloudmanager_avail.simulator.nova.api import Api
 from cloudmanager_avail.simulator.nova.cloud import Cloud
+from cloudmanager_avail.storage.record import Unreadable
 from cloudmanager_avail.tests.helpers import (
     CHECK,
     CHECKOUT,
@@ -139,11 +141,14 @@ class Rig:
             link.symlink_to("folder")
 
     def record(self):
-        return read_record(self._folder, "c1")
+        def whole():
+            with contextlib.suppress(Unreadable):
+                return read_record(self._folder, "c1")
+
+        return self.wait(whole)
 
     def wait_armed(self):
         """Return when a record that is written from now on says so."""
-        self.wait((self._folder / "hosts/c1.json").exists)
         old = self.record()
         self.wait(lambda: (new := self.record()) != old and new.watchdog)
 

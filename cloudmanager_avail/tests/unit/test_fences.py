@@ -172,7 +172,7 @@ def test_addresses_are_read_as_people_save_them(tmp_path, text):
     (path := tmp_path / "addresses").write_bytes(text.encode())
     assert HostAddresses(None, path).look_up("c1", ["c1", "c2"]) == (
         ["192.0.2.1", "2001:db8::1"],
-        {"192.0.2.2": "c2"},
+        {},
     )
 
 

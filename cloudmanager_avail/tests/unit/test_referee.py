@@ -29,7 +29,7 @@ REFEREE = [f"{PACKAGE}simulator.{n}" for n in ("rules", "waits", "figures")]
 # The model speaks to the product in these values, and through these readers.
 PLAIN = {
     *("common", "common.background", "common.text", "errors"),
-    *("model", "model.cloud", "model.hosts", "model.settings"),
+    *("model", "model.cloud", "model.hosts", "model.lease", "model.settings"),
     *("storage", "storage.base"),
     *("storage.reader", "storage.record"),
 }
