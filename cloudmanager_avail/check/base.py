@@ -3,6 +3,7 @@
 import abc
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
+from fractions import Fraction
 
 from oslo_config import cfg
 
@@ -26,6 +27,8 @@ class Suspect:
     expected: Set[str] | None = None
     #: It is not down yet, but the driver has named it in `fallen_silent`.
     early: bool = False
+    #: Its segment's instance_rate, if that has one.
+    instance_rate: Fraction | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -215,7 +215,9 @@ class HostCheck:
                 storage=reads.name,
             )
         found = share(domains, expected)
-        rate = self.settings.instance_rate
+        rate = self.suspect.instance_rate
+        if rate is None:
+            rate = self.settings.instance_rate
         alive = found.reaches(rate)
         return self._found(
             Kind.ALIVE if alive else Kind.LOST,

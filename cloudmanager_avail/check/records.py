@@ -1,5 +1,6 @@
 """The record witness: joins the storages' readers to the deciding code."""
 
+import dataclasses
 import logging
 from collections.abc import Callable, Mapping, Sequence, Set
 
@@ -9,13 +10,13 @@ from cloudmanager_avail.check.base import StorageHealth, Suspect, WitnessHealth
 from cloudmanager_avail.check.host_check import HostCheck
 from cloudmanager_avail.check.storage_patrol import StoragePatrol
 from cloudmanager_avail.common.log import STORAGE_CAUSES, Fault
-from cloudmanager_avail.conf import check
-from cloudmanager_avail.model.settings import CheckSettings
+from cloudmanager_avail.conf import check, instance_tasks
 from cloudmanager_avail.model.verdict import RECORD
 from cloudmanager_avail.storage import sections
 from cloudmanager_avail.storage.reader import Reader, Reads
 
 LOG = logging.getLogger(__name__)
+_PACE_FOR_CRASHES = 4
 
 
 def open_reader(storage: sections.Storage) -> Reader:
@@ -39,6 +40,8 @@ class Records:
         self._checks: dict[str, HostCheck] = {}
         self._up: Set[str] = frozenset()
         self._running_though_down: Set[str] = frozenset()
+        self._hurried: set[str] = set()
+        self.reconfigure(conf)
 
     def check(
         self, suspects: Sequence[Suspect], up: Set[str], now: float
@@ -51,6 +54,9 @@ class Records:
         for host, host_check in self._checks.items():
             asked.update(host_check.storages)
             for name in host_check.wanted(now):
+                wanted[name].append(host)
+        while self._hurried:
+            for name in self.patrols_of(host := self._hurried.pop()):
                 wanted[name].append(host)
         for name, patrol in self.patrols.items():
             wanted[name] += patrol.wanted(name in asked, now)
@@ -96,10 +102,30 @@ class Records:
         self._log_faults()
         return [each.health(name, now) for name, each in self.patrols.items()]
 
-    def reconfigure(self, settings: CheckSettings) -> None:
-        self._settings = settings
+    def crashed(self, up: Set[str]) -> dict[str, tuple[str, float]]:
+        """By VM: its host, and a moment after which it was seen crashed."""
+        found = {}
         for patrol in self.patrols.values():
-            patrol.settings = self._settings
+            for host, crashed in (patrol.crashed or {}).items():
+                seen = patrol.history(host)
+                if host in up and seen.writing and not seen.two_writers:
+                    # The agent asked the hypervisor up to an interval before.
+                    after = seen.written_after - seen.interval
+                    found |= dict.fromkeys(crashed, (host, after))
+        return found
+
+    def hurry(self, host: str) -> None:
+        """Read its records once, out of turn."""
+        self._hurried.add(host)
+
+    def reconfigure(self, conf: cfg.ConfigOpts) -> None:
+        self._settings = patrolling = check.read(conf)
+        if restarts := instance_tasks.read(conf).restart_crashed:
+            pace = min(patrolling.patrol_interval, _PACE_FOR_CRASHES)
+            patrolling = dataclasses.replace(patrolling, patrol_interval=pace)
+        for patrol in self.patrols.values():
+            patrol.settings = patrolling
+            patrol.crashed = (patrol.crashed or {}) if restarts else None
         for host_check in self._checks.values():
             host_check.reconfigure(self._settings)
 

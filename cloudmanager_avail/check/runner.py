@@ -5,6 +5,7 @@ import dataclasses
 import logging
 import time
 from collections.abc import Callable, Mapping, Sequence, Set
+from fractions import Fraction
 from math import inf
 from typing import TypeVar
 
@@ -189,6 +190,7 @@ def check_host(
     up: Set[str] = frozenset(),
     timeout: float = 3600,
     guests: Callable[[str], Sequence[Guest] | None] | None = None,
+    instance_rate: Fraction | None = None,
 ) -> Verdict:
     """Block until the driver decides, taking now as the transition.
 
@@ -197,7 +199,9 @@ def check_host(
     about VMs needs them, for this host and for some others.
     """
     checker = Checker(driver, timeout)
-    suspects = [Suspect(host, time.monotonic(), expected)]
+    suspects = [
+        Suspect(host, time.monotonic(), expected, False, instance_rate)
+    ]
     others = frozenset(up) - {host}
     while True:
         verdict = checker.check(suspects, others, time.monotonic())[host]

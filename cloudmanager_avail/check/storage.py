@@ -144,12 +144,14 @@ class StorageCheck(CheckDriver):
         for patrol in self._askers:
             patrol.settings = settings
         if self.records:
-            self.records.reconfigure(settings)
+            self.records.reconfigure(conf)
 
     def _case_of(self, suspect: Suspect) -> HostWitnesses:
         case = self._cases.get(suspect.host)
         if case is None or case.since != suspect.since:
-            return HostWitnesses(suspect, self._askers)
+            case = HostWitnesses(suspect, self._askers)
+        for each in case.checks.values():
+            each.set_rate(suspect.instance_rate)
         return case
 
     def _ask(self, patrol: WitnessPatrol, asker: Asks, now: float) -> None:

@@ -8,7 +8,11 @@ from cloudmanager_avail.check.outages import Outages
 from cloudmanager_avail.check.record_history import NEVER, RecordHistory
 from cloudmanager_avail.model.settings import CheckSettings
 from cloudmanager_avail.storage.reader import MARKER, Read
-from cloudmanager_avail.storage.record import STILL_INTERVALS
+from cloudmanager_avail.storage.record import (
+    STILL_INTERVALS,
+    DomainState,
+    Record,
+)
 
 WITNESSES = 8
 # Assumed until some witness's record gives its own.
@@ -38,6 +42,8 @@ class StoragePatrol:
         self.recovering = False
         #: Hosts whose record has stopped, each with its `heard_until`.
         self.fallen_silent: dict[str, float] = {}
+        #: If this is not None, it gets each host's VMs that have crashed.
+        self.crashed: dict[str, list[str]] | None = None
 
     def expect(self, running: Set[str], now: float) -> None:
         """Set the assigned hosts that are known to be running."""
@@ -132,10 +138,22 @@ class StoragePatrol:
             self._written_after = max(self._written_after, seen.written_after)
             self._advance_seen_at = now
             self.fallen_silent.pop(read.host, None)
+            if self.crashed is not None and read.record:
+                self._note_crashes(self.crashed, read.host, read.record)
         elif read.host in self._running and (seen.stale or seen.problem):
             self._outages.writer_stalled()
             if seen.heard_until > NEVER:
                 self.fallen_silent[read.host] = seen.heard_until
+
+    def _note_crashes(
+        self, crashed: dict[str, list[str]], host: str, record: Record
+    ) -> None:
+        states = record.domains
+        crashed.pop(host, None)
+        if DomainState.CRASHED in states.values():
+            crashed[host] = [
+                d for d in states if states[d] == DomainState.CRASHED
+            ]
 
     def _unusual_gap(self, now: float) -> float:
         """Return the time since the last advance, if one is overdue."""

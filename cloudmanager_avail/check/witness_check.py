@@ -1,6 +1,7 @@
 """One witness on one down host: when to ask, and what the replies mean."""
 
 from collections import Counter
+from fractions import Fraction
 from typing import NamedTuple
 
 from cloudmanager_avail.check.record_history import NEVER
@@ -36,10 +37,16 @@ class WitnessCheck:
         #: Whether the last question left out VMs that matter now.
         self._incomplete = False
         self._deaf = False
+        #: Its segment's instance_rate, if that has one.
+        self._rate: Fraction | None = None
         #: While a fresh record lists the VMs, asking one of them is enough.
         self.thorough = True
         self._judged_from: object = None
         self._testimony = Testimony(patrol.witness.name, *_LISTENING)
+
+    def set_rate(self, rate: Fraction | None) -> None:
+        if rate is not self._rate:
+            self._rate, self._judged_from = rate, None
 
     def wanted(self, now: float) -> Question | None:
         patrol, reply = self._patrol, None if self._incomplete else self._reply
@@ -170,17 +177,19 @@ class WitnessCheck:
         quiet = counted & answer.silent
         expected = len(counted - answer.stopped)
 
+        rate = settings.instance_rate if self._rate is None else self._rate
+
         def enough(dead: int) -> bool:
             """One that cannot be asked is never counted as dead."""
             share = Share(expected - dead, expected)
-            return share.reaches(settings.instance_rate)
+            return share.reaches(rate)
 
         if own:
             untold = expected - running - len(quiet)
             text = (
                 f"{running} of {expected} VMs answer"
                 + (f", and {untold} cannot be asked" if untold > 0 else "")
-                + f" (threshold {float(settings.instance_rate):g}%)"
+                + f" (threshold {float(rate):g}%)"
             )
             if enough(len(quiet)):
                 return _Finding(Saw.RUNNING, text, running, expected)

@@ -69,6 +69,17 @@ class Lister(_Display, lister.Lister):
     """Prints a table."""
 
 
+class Order(Lister):
+    """Prints sentences for people, and for programs what has changed."""
+
+    def told(
+        self, key: str, done: Sequence[tuple[str, bool]], *sentences: str
+    ) -> Table:
+        """The first of the sentences is for a change, the second for none."""
+        self.prose = [sentences[not new].format(name) for name, new in done]
+        return [key, "changed"], done
+
+
 class ShowOne(_Display, show.ShowOne):
     """Prints fields."""
 
@@ -107,12 +118,23 @@ class Lines(columns.FormattableColumn):  # type: ignore[type-arg]
         )
 
 
+class Words(columns.FormattableColumn):  # type: ignore[type-arg]
+    """A list for programs, and one line for people."""
+
+    def human_readable(self) -> str:
+        return printable(", ".join(self._value))
+
+
 def fields(**values: Any) -> Fields:
     return list(values), list(values.values())
 
 
 def table(names: str, records: Iterable[Mapping[str, Any]]) -> Table:
-    return names.split(), [[r[n] for n in names.split()] for r in records]
+    def cell(value: object) -> object:
+        return timestamp(value) if isinstance(value, datetime) else value
+
+    keys = names.split()
+    return keys, [[cell(each[key]) for key in keys] for each in records]
 
 
 def timestamp(moment: datetime | None) -> str | None:

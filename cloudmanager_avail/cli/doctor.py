@@ -55,6 +55,7 @@ class ListHosts(Lister):
         with _progress(self) as progress:
             hosts = operations.readiness.list_hosts(self.site, progress)
         names = "host nova state record_age vms protected why_not heard_by"
+        names += " segment maintenance"
         return base.table(names, hosts)
 
 

@@ -1,43 +1,95 @@
+"""Setting hosts, segments or the whole cloud aside."""
+
 import argparse
 
 from cloudmanager_avail import operations
-from cloudmanager_avail.cli.base import Command
+from cloudmanager_avail.cli import base, times
+from cloudmanager_avail.cli.base import Lister, Order, Table
 
 
-class SetMaintenance(Command):
+class SetMaintenance(Order):
     """Keep hosts from being recovered, or counted as lost."""
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument("hosts", metavar="HOST", nargs="+")
+        parser.add_argument("--reason", help="for `maintenance list`")
+        parser.add_argument(
+            "--until",
+            metavar="TIME",
+            type=times.moment(1),
+            help="when it ends by itself, provided that the host is up: a "
+            "time in UTC, or a span such as 4h",
+        )
 
-    def take_action(self, parsed_args: argparse.Namespace) -> None:
-        hosts = parsed_args.hosts
-        for host, new in operations.hosts.maintenance(self.site, hosts, True):
-            state = "now" if new else "already"
-            self.say(f"{host} is {state} in maintenance.")
+    def take_action(self, parsed_args: argparse.Namespace) -> Table:
+        done = operations.maintenance.begin(
+            self.site, parsed_args.hosts, parsed_args.reason, parsed_args.until
+        )
+        return self.told(
+            "host",
+            done,
+            "{} is now in maintenance.",
+            "{} is already in maintenance.",
+        )
 
 
-class UnsetMaintenance(SetMaintenance):
+class UnsetMaintenance(Order):
     """Protect hosts again after maintenance."""
 
-    def take_action(self, parsed_args: argparse.Namespace) -> None:
-        hosts = parsed_args.hosts
-        for host, was in operations.hosts.maintenance(self.site, hosts, False):
-            state = "no longer" if was else "not"
-            self.say(f"{host} is {state} in maintenance.")
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        parser.add_argument("hosts", metavar="HOST", nargs="+")
+
+    def take_action(self, parsed_args: argparse.Namespace) -> Table:
+        done = operations.maintenance.end(self.site, parsed_args.hosts)
+        return self.told(
+            "host",
+            done,
+            "{} is no longer in maintenance.",
+            "{} is not in maintenance.",
+        )
 
 
-class Pause(Command):
+class ListMaintenance(Lister):
+    """List the hosts that are in maintenance, and so are not protected."""
+
+    def take_action(self, parsed_args: argparse.Namespace) -> Table:
+        if not (found := operations.maintenance.find(self.site)):
+            self.prose = ["No host is in maintenance."]
+        return base.table("host by reason since until overdue", found)
+
+
+class Pause(Order):
     """Hold every recovery that has not yet powered its host off."""
 
-    def take_action(self, parsed_args: argparse.Namespace) -> None:
-        new = operations.incidents.pause(self.site, True)
-        self.say(f"Recovery is {'now' if new else 'already'} paused.")
+    wanted, states = True, ("now", "already")
+
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        parser.add_argument(
+            "--segment",
+            metavar="NAME",
+            nargs="+",
+            action="extend",
+            help="only in these segments",
+        )
+
+    def take_action(self, parsed_args: argparse.Namespace) -> Table:
+        if names := parsed_args.segment:
+            what = "Segment {}"
+            done = operations.region.pause(self.site, names, self.wanted)
+        else:
+            what = "Recovery"
+            done = [("", operations.incidents.pause(self.site, self.wanted))]
+        return self.told(
+            "segment",
+            done,
+            *(f"{what} is {each} paused." for each in self.states),
+        )
 
 
-class Resume(Command):
-    """End a pause. Incidents that it held still wait for settle_time."""
+class Resume(Pause):
+    """End a pause. Incidents that it held still wait for settle_time.
 
-    def take_action(self, parsed_args: argparse.Namespace) -> None:
-        was = operations.incidents.pause(self.site, False)
-        self.say(f"Recovery is {'no longer' if was else 'not'} paused.")
+    The cloud's pause and a segment's are ended separately.
+    """
+
+    wanted, states = False, ("no longer", "not")

@@ -3,7 +3,7 @@
 import argparse
 
 from cloudmanager_avail import operations
-from cloudmanager_avail.cli import base, history
+from cloudmanager_avail.cli import base, history, times
 from cloudmanager_avail.cli.base import (
     Fields,
     Lister,
@@ -22,15 +22,17 @@ class List(Lister):
             "--all", action="store_true", help="the closed ones too"
         )
         parser.add_argument("--host", help="only this host's")
+        parser.add_argument("--segment", help="only this segment's")
 
     def take_action(self, parsed_args: argparse.Namespace) -> Table:
         found = operations.incidents.find(
-            self.site, parsed_args.all, parsed_args.host
+            self.site, parsed_args.all, parsed_args.host, parsed_args.segment
         )
         if not found:
             self.prose = [f"No {'' if parsed_args.all else 'open '}incidents."]
         return base.table(
-            "id host state opened_at detail cause reason", map(_fields, found)
+            "id host state opened_at detail cause reason segment server_id",
+            map(_fields, found),
         )
 
 
@@ -55,6 +57,46 @@ class Show(ShowOne):
         )
 
 
+class Report(Lister):
+    """List each project's servers, where they went and how long they were down.
+
+    Times count from the host's last sign of life.
+    """
+
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        parser.add_argument(
+            "names",
+            metavar="INCIDENT",
+            nargs="*",
+            help="numbers, or hosts' names for their latest; by default all",
+        )
+        for flag, side in (
+            ("--since", "ended after"),
+            ("--until", "began before"),
+        ):
+            parser.add_argument(
+                flag,
+                metavar="TIME",
+                type=times.moment(-1),
+                help=f"only outages that {side} this time in UTC, or this "
+                "long ago, as in 12h",
+            )
+        parser.add_argument("--project", metavar="ID", help="only this one's")
+
+    def take_action(self, parsed_args: argparse.Namespace) -> Table:
+        found = operations.reports.report(
+            self.site,
+            parsed_args.names,
+            parsed_args.since,
+            parsed_args.until,
+            parsed_args.project,
+        )
+        if not found:
+            self.prose = ["No server was down."]
+        names = "project server incident host outcome destination down_seconds"
+        return base.table(f"{names} down_at up_at ended_by server_id", found)
+
+
 def _fields(incident: Incident) -> dict[str, object]:
     return {
         "id": incident.id,
@@ -72,4 +114,6 @@ def _fields(incident: Incident) -> dict[str, object]:
         "closed_at": timestamp(incident.closed_at),
         "proof": incident.proof or None,
         "blocklisted": sorted(incident.addresses),
+        "segment": incident.segment,
+        "server_id": incident.server_id,
     }

@@ -3,11 +3,11 @@
 import argparse
 
 from cloudmanager_avail import operations
-from cloudmanager_avail.cli.base import Command
+from cloudmanager_avail.cli.base import Lister, Table
 from cloudmanager_avail.model.incident import Incident, State
 
 
-class _Order(Command):
+class _Order(Lister):
     #: The function in `operations.incidents`, and what to say after it.
     order: str
     done: str
@@ -16,10 +16,16 @@ class _Order(Command):
         text = "its number, or a host's name for that host's latest"
         parser.add_argument("names", metavar="INCIDENT", nargs="+", help=text)
 
-    def take_action(self, parsed_args: argparse.Namespace) -> None:
+    def take_action(self, parsed_args: argparse.Namespace) -> Table:
         give = getattr(operations.incidents, self.order)
-        for each in give(self.site, parsed_args.names):
-            self.say(f"Incident {each.id} of {each.host}: {self.told(each)}.")
+        done = give(self.site, parsed_args.names)
+        self.prose = [
+            f"Incident {each.id} of {each.host}: {self.told(each)}."
+            for each, _ in done
+        ]
+        return ["id", "host", "state", "changed"], [
+            [each.id, each.host, str(each.state), new] for each, new in done
+        ]
 
     def told(self, incident: Incident) -> str:
         return self.done

@@ -77,6 +77,12 @@ class NovaCalls:
         """Optional."""
         return await self._optional("aggregates", self._nova.aggregates)
 
+    async def optional(
+        self, subject: str, work: Callable[[Nova], T]
+    ) -> T | None:
+        """Optional."""
+        return await self._optional(subject, work, self._nova)
+
     async def command(
         self, permit: Callable[[], None], order: Callable[[Nova], None]
     ) -> None:

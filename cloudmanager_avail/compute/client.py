@@ -21,6 +21,8 @@ SHARED_STORAGE = 13
 BY_HOST = 42
 #: The first to page migrations. From 2.95 evacuated servers stay stopped.
 BASE = 59
+#: The first to show max_server_per_host.
+GROUP_RULES = 64
 PINNED_ZONE, SHARES, IMAGE_PROPERTIES = 96, 97, 98
 
 #: How long Nova waits for a cell before it answers without it.

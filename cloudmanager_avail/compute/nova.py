@@ -1,22 +1,21 @@
 """What the product asks of Nova. Every call blocks."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
-from keystoneauth1 import adapter
 from keystoneauth1.identity import BaseIdentityPlugin
 from novaclient import exceptions as nova_errors
 
-from cloudmanager_avail.compute import client, records
+from cloudmanager_avail.compute import client, records, supply
 from cloudmanager_avail.compute.client import BASE, Client, asking, path
 from cloudmanager_avail.compute.inspection import Inspector
 from cloudmanager_avail.compute.lookups import Lookups
 from cloudmanager_avail.conf.nova import NovaSettings
 from cloudmanager_avail.errors import NovaError, NovaRefused
+from cloudmanager_avail.model.capacity import Group, Shape, Supply
 from cloudmanager_avail.model.cloud import (
     Migration,
-    Room,
     Server,
     ServerAction,
     Service,
@@ -128,7 +127,11 @@ class Nova:
         with asking(f"list the actions of server {server_id}"):
             url = path("servers", server_id, "os-instance-actions")
             return [
-                ServerAction(each["action"], each["request_id"])
+                ServerAction(
+                    each["action"],
+                    each["request_id"],
+                    each["user_id"] is not None,
+                )
                 for each in self._client.get(url)["instanceActions"]
             ]
 
@@ -153,15 +156,33 @@ class Nova:
 
     def server_groups(self) -> dict[str, str]:
         """Return the group of each server that is in one."""
+        with asking("list the server groups"):
+            groups = self._groups(BASE).values()
+            return {id_: g["id"] for g in groups for id_ in g["members"]}
 
+    def hard_groups(self) -> dict[str, Group]:
+        """The same, for the groups whose policy can leave a server no host."""
+        with asking("list the server groups"):
+            try:
+                groups = self._groups(client.GROUP_RULES)
+            except nova_errors.ClientException as error:
+                if error.code != 406:
+                    raise
+                groups = self._groups(BASE)
+            return {
+                member: group
+                for each in groups.values()
+                if not (group := records.group(each)).policy.startswith("soft")
+                for member in each["members"]
+            }
+
+    def _groups(self, version: int) -> Items:
         def page(seen: Items) -> str:
             return path(
                 "os-server-groups", all_projects=True, offset=len(seen)
             )
 
-        with asking("list the server groups"):
-            groups = self._all("server_groups", page).values()
-            return {id_: g["id"] for g in groups for id_ in g["members"]}
+        return self._all("server_groups", page, version)
 
     def _hypervisors(self) -> Items:
         def page(seen: Items) -> str:
@@ -170,12 +191,14 @@ class Nova:
 
         return self._all("hypervisors", page)
 
-    def _all(self, key: str, next_page: Callable[[Items], str]) -> Items:
+    def _all(
+        self, key: str, next_page: Callable[[Items], str], version: int = BASE
+    ) -> Items:
         # Nova waits for a cell here with no limit: more time gains nothing.
         found: Items = {}
         while new := {
             each["id"]: each
-            for each in self._client.get(next_page(found))[key]
+            for each in self._client.get(next_page(found), version)[key]
             if each["id"] not in found
         }:
             found |= new
@@ -207,28 +230,12 @@ class Nova:
         with asking("get a token"):
             return list(session.auth.get_access(session).role_names or ())
 
-    def room(self) -> dict[str, Room]:
-        """Ask Placement, which alone knows the overcommit ratios."""
-        options = self._settings.adapter
-        placement = adapter.Adapter(
-            self._settings.session,
-            service_type="placement",
-            interface=options["endpoint_type"],
-            region_name=options.get("region_name"),
-            # The first to sum up all of a provider's resources.
-            default_microversion="1.27",
-        )
+    def supply(self, shapes: Iterable[Shape]) -> Supply:
         with asking("learn the hosts' free capacity"):
-            nodes = self._hypervisors()
-            answer = placement.get(
-                "/allocation_candidates?resources=MEMORY_MB:1"
-            )
-            summaries = answer.json()["provider_summaries"]
-            return {
-                node["service"]["host"]: records.room(summaries[id_])
-                for id_, node in nodes.items()
-                if id_ in summaries
-            }
+            nodes = self._hypervisors().items()
+            hosts = {id_: each["service"]["host"] for id_, each in nodes}
+            aggregates = self._client.get(path("os-aggregates"))["aggregates"]
+            return supply.ask(self._settings, shapes, hosts, aggregates)
 
     def force_down(self, service: Service, forced: bool = True) -> None:
         what = f"set forced_down on {service.host}"
@@ -292,6 +299,10 @@ class Nova:
     def reset_to_error(self, server_id: str) -> None:
         with asking(f"reset the state of server {server_id}"):
             self._client.act(server_id, {"os-resetState": {"state": "error"}})
+
+    def hard_reboot(self, server_id: str) -> None:
+        with asking(f"reboot server {server_id}"):
+            self._client.act(server_id, {"reboot": {"type": "HARD"}})
 
     def put_in_state(self, server_id: str, vm_state: str) -> None:
         """Stop, pause or suspend a running server, or start a stopped one."""

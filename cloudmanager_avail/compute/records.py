@@ -1,10 +1,12 @@
 """Nova's and Placement's JSON, read into typed values."""
 
+import math
 from typing import Any
 
 from cloudmanager_avail.common.text import one_line
 from cloudmanager_avail.errors import NovaError
-from cloudmanager_avail.model.cloud import Room, Server, ServerDetails, Service
+from cloudmanager_avail.model.capacity import Group
+from cloudmanager_avail.model.cloud import Server, ServerDetails, Service
 
 Json = dict[str, Any]
 #: The image property that gives a server a vTPM.
@@ -53,8 +55,9 @@ def server(fields: Json) -> Server:
 def _details(fields: Json) -> ServerDetails:
     image = fields["image"] or {}
     volumes = fields.get("os-extended-volumes:volumes_attached", ())
-    vtpm = None
-    if fields["flavor"].get("extra_specs", {}).get("hw:tpm_version"):
+    flavor, vtpm = fields["flavor"], None
+    swap = flavor.get("swap") or 0
+    if flavor.get("extra_specs", {}).get("hw:tpm_version"):
         vtpm = True
     elif "properties" in image:
         vtpm = bool(image["properties"].get(VTPM_PROPERTY))
@@ -64,7 +67,11 @@ def _details(fields: Json) -> ServerDetails:
         root_device=fields.get("OS-EXT-SRV-ATTR:root_device_name") or "",
         volumes=tuple(volume["id"] for volume in volumes),
         vtpm=vtpm,
-        swap=bool(fields["flavor"].get("swap")),
+        swap=bool(swap),
+        project=one_line(fields.get("tenant_id", ""), 64),
+        root_gb=flavor.get("disk", 0),
+        other_gb=flavor.get("ephemeral", 0) + math.ceil(swap / 1024),
+        specs=tuple(sorted(flavor.get("extra_specs", {}).items())),
     )
 
 
@@ -77,7 +84,7 @@ def root_volume(answer: Json, root_device: str) -> str | None:
     return None
 
 
-def room(summary: Json) -> Room:
-    resources = summary["resources"]
-    free = {name: r["capacity"] - r["used"] for name, r in resources.items()}
-    return Room(free.get("VCPU", 0) + free.get("PCPU", 0), free["MEMORY_MB"])
+def group(fields: Json) -> Group:
+    most = fields.get("rules", {}).get("max_server_per_host", 1)
+    policy = fields.get("policy") or fields["policies"][0]
+    return Group(fields["id"], policy, int(most))

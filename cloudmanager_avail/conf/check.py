@@ -8,6 +8,10 @@ from cloudmanager_avail.model.settings import CheckSettings
 from cloudmanager_avail.model.verdict import RECORD
 
 GROUP = "extra_availability_check"
+NEEDS_RECORDS = (
+    f"needs [{GROUP}] enabled = True, driver = storage, and record among the "
+    "witnesses"
+)
 READ_TIMEOUT = cfg.Opt(
     "read_timeout",
     types.Seconds(most=600),

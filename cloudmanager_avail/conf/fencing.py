@@ -8,7 +8,6 @@ from cloudmanager_avail.errors import ConfigError
 from cloudmanager_avail.model.lease import least_gate
 from cloudmanager_avail.model.proof import METHODS, ProofKind
 from cloudmanager_avail.model.settings import FencingSettings
-from cloudmanager_avail.model.verdict import RECORD
 
 GROUP = "fencing"
 OPTS = [
@@ -71,17 +70,8 @@ def read(conf: cfg.ConfigOpts) -> FencingSettings:
                 f"[{GROUP}] methods: there is no method {name}"
                 + (suggestion(name, METHODS) or f"; use {', '.join(METHODS)}")
             )
-    checking = check.read(conf)
-    reads_records = (
-        checking.enabled
-        and checking.driver == "storage"
-        and RECORD in checking.witnesses
-    )
-    if ProofKind.WATCHDOG in names and not reads_records:
-        raise ConfigError(
-            f"[{GROUP}] methods: watchdog needs [{check.GROUP}] enabled = "
-            "True, driver = storage, and record among the witnesses"
-        )
+    if ProofKind.WATCHDOG in names and not check.read(conf).reads_records:
+        raise ConfigError(f"[{GROUP}] methods: watchdog {check.NEEDS_RECORDS}")
     values["methods"] = names
     return FencingSettings(**values)
 

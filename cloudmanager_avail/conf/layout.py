@@ -18,9 +18,11 @@ from cloudmanager_avail.conf import (
     default,
     fencing,
     host_tasks,
+    instance_tasks,
     metrics,
     power,
     probe,
+    segment,
     signing,
     storage,
     tracker,
@@ -36,7 +38,7 @@ def _names(opts: list[cfg.Opt]) -> set[str]:
     return {opt.dest for opt in opts}
 
 
-FAMILIES = (storage.FAMILY, power.FAMILY, probe.FAMILY)
+FAMILIES = (storage.FAMILY, power.FAMILY, probe.FAMILY, segment.FAMILY)
 OF_CHECK: Layout = {
     check.GROUP: _names(check.OPTS),
     storage.FAMILY: _names([*storage.OPTS, *storage.FILE_OPTS]),
@@ -48,6 +50,8 @@ WHOLE: Layout = {
     agent.GROUP: _names(agent.OPTS),
     fencing.GROUP: _names(fencing.OPTS),
     host_tasks.GROUP: _names(host_tasks.OPTS),
+    instance_tasks.GROUP: _names(instance_tasks.OPTS),
+    segment.FAMILY: _names(segment.OPTS),
     signing.GROUP: _names(signing.OPTS),
     tracker.GROUP: _names(tracker.OPTS),
     metrics.GROUP: _names(metrics.OPTS),
@@ -67,6 +71,7 @@ _EXTENSIBLE = (storage.FAMILY, power.FAMILY, "database", "nova")
 # Another program may well use these names, and any name of one word.
 _COMMON = {
     *WHOLE[power.FAMILY],
+    "availability_zones",
     "ceph_conf",
     "clock_tolerance",
     "connection_uri",

@@ -9,6 +9,14 @@ from cloudmanager_avail.conf import group, types
 GROUP = "metrics"
 OPTS = [
     cfg.Opt(
+        "capacity_interval",
+        types.Seconds(0),
+        default=3600,
+        help="The time between two forecasts of capacity; 0 makes none. Each "
+        "lists every server, one host at a time. Too low loads Nova. Too "
+        "high, and a cloud that has filled up is noticed late.",
+    ),
+    cfg.Opt(
         "enabled",
         types.Flag(),
         default=True,
@@ -46,6 +54,7 @@ class MetricsSettings:
     address: str
     port: int
     stuck_after: float
+    capacity_interval: float
 
 
 def read(conf: cfg.ConfigOpts) -> MetricsSettings:

@@ -12,10 +12,12 @@ from cloudmanager_avail.conf import (
     check,
     fencing,
     host_tasks,
+    instance_tasks,
     journal,
+    segment,
     tracker,
 )
-from cloudmanager_avail.model.settings import Policy
+from cloudmanager_avail.model.settings import Policy, Segment
 
 _GROUPS: Mapping[str, Any] = {
     "check": check,
@@ -23,11 +25,13 @@ _GROUPS: Mapping[str, Any] = {
     "tasks": host_tasks,
     "journal": journal,
     "fencing": fencing,
+    "instances": instance_tasks,
 }
 
 
 def read(conf: cfg.ConfigOpts) -> Policy:
-    return Policy(**{part: each.read(conf) for part, each in _GROUPS.items()})
+    parts = {part: each.read(conf) for part, each in _GROUPS.items()}
+    return Policy(**parts, segments=segment.read(conf))
 
 
 def as_texts(policy: Policy) -> dict[str, str]:
@@ -38,6 +42,11 @@ def as_texts(policy: Policy) -> dict[str, str]:
         )
         for part, group in _GROUPS.items()
         for opt in group.OPTS
+    } | {
+        f"[{segment.FAMILY}:{each.name}] {opt.dest}": _text(value)
+        for each in policy.segments
+        for opt in segment.OPTS
+        if (value := getattr(each, opt.dest)) is not None
     }
 
 
@@ -51,7 +60,19 @@ def with_texts(policy: Policy, texts: Mapping[str, str]) -> Policy:
             if (name := f"[{group.GROUP}] {opt.dest}") in texts
         }
         parts[part] = dataclasses.replace(getattr(policy, part), **values)
-    return Policy(**parts)
+    segments = _segments(texts) if texts else policy.segments
+    return Policy(**parts, segments=segments)
+
+
+def _segments(texts: Mapping[str, str]) -> tuple[Segment, ...]:
+    values: dict[str, dict[str, Any]] = {}
+    for name, text in sorted(texts.items()):
+        section, _, option = name.removeprefix("[").partition("] ")
+        family, _, own = section.partition(":")
+        for opt in segment.OPTS if family == segment.FAMILY else ():
+            if opt.dest == option:
+                values.setdefault(own, {})[option] = opt.type(text)
+    return tuple(Segment(name, **values[name]) for name in sorted(values))
 
 
 def _text(value: object) -> str:

@@ -49,6 +49,19 @@ class Names(_Text):
         return names
 
 
+class Labels(_Text):
+    """Nova's names for zones and aggregates, which may have spaces."""
+
+    def __init__(self) -> None:
+        super().__init__(type_name="list")
+
+    def parse(self, text: str) -> tuple[str, ...]:
+        if re.search(r"""[]["';]""", text):
+            raise ValueError("separate the names by commas, without quotes")
+        names = (each.strip().lower() for each in text.split(","))
+        return tuple(dict.fromkeys(filter(None, names)))
+
+
 class Seconds(_Text):
     def __init__(self, least: float = 0.01, most: float = DAY) -> None:
         super().__init__(type_name=f"seconds, {least:g} to {most:g}")

@@ -13,6 +13,7 @@ from cloudmanager_avail.common.log import Fault
 from cloudmanager_avail.compute.calls import NovaCalls
 from cloudmanager_avail.compute.nova import Nova
 from cloudmanager_avail.db.leader import LeaderJournal
+from cloudmanager_avail.db.rows import utc_now
 from cloudmanager_avail.db.store import JournalStore
 from cloudmanager_avail.decision import entries
 from cloudmanager_avail.decision.flag_expiry import FlagExpiry
@@ -27,11 +28,13 @@ from cloudmanager_avail.fencing.dumps import Announcements
 from cloudmanager_avail.fencing.fences import Fences
 from cloudmanager_avail.fencing.late_power_off import LatePowerOff
 from cloudmanager_avail.fencing.watchdog import boot_heard
+from cloudmanager_avail.model.flags import FlagKind
 from cloudmanager_avail.model.incident import Entry, Incident
 from cloudmanager_avail.model.settings import Policy
 from cloudmanager_avail.observation.observer import Observer
 from cloudmanager_avail.operations.leader import describe
 from cloudmanager_avail.power.devices import Devices
+from cloudmanager_avail.recovery.restarts import Restarts
 from cloudmanager_avail.recovery.supervisor import Supervisor
 from cloudmanager_avail.recovery.workflow import Workflow
 from cloudmanager_avail.storage.sections import Storage
@@ -74,6 +77,7 @@ class Controller:
         calls, switch = NovaCalls(nova), self.patrol.switch
         fences = Fences(observer, calls, switch, cluster, dumps)
         self._late_power_off = LatePowerOff(fences, observer, self.journal)
+        self._restarts = Restarts(observer, self.journal, calls)
         workflow = Workflow(
             observer,
             self.journal,
@@ -93,10 +97,12 @@ class Controller:
                 self.observer.list_forever(),
                 self.observer.list_for_driver_forever(),
                 self.observer.find_ironic_forever(),
+                self.observer.follow_aggregates_forever(),
                 self.journal.run(),
                 self.patrol.read_up_hosts_forever(),
                 self.patrol.read_held_hosts_forever(),
                 self._late_power_off.run(),
+                self._restarts.run(),
                 self._repeat("Checking", self._check),
                 self._repeat("Deciding", self._act),
             )
@@ -105,7 +111,7 @@ class Controller:
             await self.journal.resign()
 
     def reconfigure(self, policy: Policy, devices: Devices) -> None:
-        self.observer.policy = policy
+        self.observer.membership.configure(policy)
         self.observer.checker.timeout = policy.check.verdict_timeout
         self.patrol.reconfigure(devices)
         self._published_in = None
@@ -114,6 +120,8 @@ class Controller:
         """Never waits, so that verdicts and decisions are always current."""
         observer, journal, began = self.observer, self.journal, now()
         try:
+            added = journal.flags.hosts(FlagKind.RESERVE)
+            observer.membership.take_reserves(added)
             observer.check(self._is_explained, self.supervisor.busy)
             if not (observer.sees_nova and journal.leading):
                 self.guard.decisions = {}
@@ -173,10 +181,12 @@ class Controller:
                 return
             if journal.incidents or self.guard.decisions:
                 await self._follow_decisions()
+            added = journal.flags.hosts(FlagKind.RESERVE)
+            observer.membership.take_reserves(added)
             reserves = observer.policy.tasks.reserve_hosts
             for change in list(
                 self._flag_expiry.changes(
-                    journal.flags, observer.tracker, reserves, now()
+                    journal.flags, observer.tracker, reserves, now(), utc_now
                 )
             ):
                 await journal.change_flag(*change)
@@ -193,8 +203,8 @@ class Controller:
             # The verdict goes into the journal before anything follows.
             if acts and incident and incident.verdict != Kind.PENDING:
                 self.supervisor.start(incident)
-        if self.observer.policy.tasks.allow_evacuate_host:
-            for host in sorted(self._up_but_blocklisted()):
+        for host in sorted(self._up_but_blocklisted()):
+            if self.observer.policy.may_evacuate(host):
                 self.supervisor.start(journal.incidents[host])
 
     def _up_but_blocklisted(self) -> set[str]:
@@ -221,10 +231,10 @@ class Controller:
 
     async def _publish_settings(self) -> None:
         if self._published_in != (epoch := self.journal.epoch):
-            policy, devices = self.observer.policy, self.patrol.devices
-            settings = describe(policy, self._storages, devices)
+            policy = self.observer.membership.configured
+            settings = describe(policy, self._storages, self.patrol.devices)
             await self.journal.publish(settings)
-            if policy is self.observer.policy:
+            if policy is self.observer.membership.configured:
                 self._published_in = epoch
 
     def _note_closed_incidents(self) -> None:
@@ -243,7 +253,7 @@ class Controller:
     def _news(self) -> Iterator[Entry]:
         observer, incidents = self.observer, self.journal.incidents
         tracker, busy = observer.tracker, self.supervisor.busy
-        threshold = float(observer.policy.check.instance_rate)
+        policy = observer.policy
         returned = (incidents.keys() & tracker.up) - busy.keys()
         for host in sorted(returned and returned - self._up_but_blocklisted()):
             yield entries.closing(host, "returned", "Nova shows it up again")
@@ -254,10 +264,12 @@ class Controller:
                 continue
             if incident := incidents.get(host):
                 verdict = observer.verdicts[host]
-                yield from entries.news(incident, verdict, decision, threshold)
+                yield from entries.news(
+                    incident, verdict, decision, policy, now()
+                )
             elif self._is_new(host):
                 boot = boot_heard(observer, host)
-                yield entries.opening(tracker.down[host], boot)
+                yield entries.opening(tracker.down[host], boot, policy)
 
     async def _repeat(
         self, subject: str, step: Callable[[], Awaitable[None]]

@@ -34,6 +34,7 @@ class EventMetrics:
         )
         self._fences = counter("fences", "Tries to fence a host.", "result")
         self._proofs = counter("proofs", "Proofs of fencing.", "method")
+        self._restarts = counter("restarts", "Restarts of crashed servers.")
         self._moves = counter("evacuations", "Servers by their end.", "result")
         self._fence_time = histogram(
             "fence_duration_seconds", "From the decision to the proof."
@@ -65,6 +66,8 @@ class EventMetrics:
                     self._testimonies.labels(
                         each["witness"], each["saw"]
                     ).inc()
+        elif entry.kind == "restart":
+            self._restarts.inc(bool(move and move.outcome is Outcome.SENT))
         elif entry.changes.get("state") is State.FENCING:
             self._fencing_since[entry.host] = now
         elif result := _FENCE_RESULTS.get(entry.kind):

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from oslo_config import cfg
 
 from cloudmanager_avail.check.runner import TICK, Unchecked, load_driver
+from cloudmanager_avail.common.background import together
 from cloudmanager_avail.compute.nova import Nova
 from cloudmanager_avail.conf import (
     default,
@@ -23,6 +24,7 @@ from cloudmanager_avail.conf import (
     signing,
 )
 from cloudmanager_avail.controller import metrics_server
+from cloudmanager_avail.controller.capacity_watch import CapacityWatch
 from cloudmanager_avail.controller.controller import Controller
 from cloudmanager_avail.controller.state_metrics import StateMetrics
 from cloudmanager_avail.db.database import Database
@@ -86,7 +88,9 @@ class ControllerProgram:
             else None,
         )
         self._metrics = metrics.read(conf)
-        self._monitor = StateMetrics(self.controller)
+        every = self._metrics.capacity_interval * self._metrics.enabled
+        self._capacity = CapacityWatch(self.controller, cloud, every)
+        self._monitor = StateMetrics(self.controller, self._capacity)
         self._fixed = _fixed_at_start(conf)
         self._reloads: deque[Callable[[], None]] = deque()
         self._stopped = threading.Event()
@@ -126,7 +130,9 @@ class ControllerProgram:
 
     async def _run(self) -> None:
         task = asyncio.create_task(self.controller.run())
-        monitoring = asyncio.create_task(self._monitor.run())
+        monitoring = asyncio.create_task(
+            together(self._monitor.run(), self._capacity.run())
+        )
         while not (self._stopped.is_set() or task.done()):
             while self._reloads:
                 try:

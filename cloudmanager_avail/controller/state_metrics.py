@@ -13,8 +13,11 @@ from prometheus_client.registry import Collector
 from cloudmanager_avail.check.base import Kind, Readiness, Reason
 from cloudmanager_avail.common.background import now
 from cloudmanager_avail.common.log import Fault
+from cloudmanager_avail.controller import region_metrics
+from cloudmanager_avail.controller.capacity_watch import CapacityWatch
 from cloudmanager_avail.controller.controller import Controller
-from cloudmanager_avail.controller.event_metrics import PREFIX, EventMetrics
+from cloudmanager_avail.controller.event_metrics import EventMetrics
+from cloudmanager_avail.controller.gauges import gauge, gauges
 from cloudmanager_avail.decision import protection
 from cloudmanager_avail.fencing.watchdog import lease_of
 from cloudmanager_avail.model.incident import State
@@ -25,19 +28,6 @@ LOG = logging.getLogger(__name__)
 _NAMED_AT_MOST = 20
 
 
-def _gauge(name: str, text: str, value: float) -> GaugeMetricFamily:
-    return GaugeMetricFamily(f"{PREFIX}_{name}", text, value)
-
-
-def _gauges(
-    name: str, text: str, label: str, values: Mapping[str, float]
-) -> GaugeMetricFamily:
-    family = GaugeMetricFamily(f"{PREFIX}_{name}", text, labels=[label])
-    for key, value in values.items():
-        family.add_metric([key], value)
-    return family
-
-
 def _some(hosts: Iterable[str]) -> list[str]:
     return sorted(hosts)[:_NAMED_AT_MOST]
 
@@ -45,10 +35,13 @@ def _some(hosts: Iterable[str]) -> list[str]:
 class StateMetrics(Collector):
     """Looks on the controller's loop; a scrape reads what it last saw."""
 
-    def __init__(self, controller: Controller) -> None:
+    def __init__(
+        self, controller: Controller, capacity: CapacityWatch
+    ) -> None:
         self.registry = CollectorRegistry()
         self._observer, self._journal = controller.observer, controller.journal
         self._patrol, self._passes = controller.patrol, controller.passes
+        self._capacity = capacity
         self._started = time.monotonic()
         self._seen: list[GaugeMetricFamily] = []
         self._unprotected: Mapping[str, str] = {}
@@ -62,7 +55,7 @@ class StateMetrics(Collector):
     def collect(self) -> Iterator[GaugeMetricFamily]:
         yield from self._seen
         text = "Time since the controller's loop last ended a pass."
-        yield _gauge("loop_age_seconds", text, self.loop_age())
+        yield gauge("loop_age_seconds", text, self.loop_age())
 
     async def run(self) -> None:
         fault, observer = Fault(LOG, "Monitoring"), self._observer
@@ -72,6 +65,9 @@ class StateMetrics(Collector):
                 self._report(self._find_unprotected(readiness))
                 self._seen = [
                     *self._of_cloud(),
+                    *region_metrics.of_segments(observer, self._journal),
+                    *region_metrics.of_maintenance(self._journal.flags),
+                    *region_metrics.of_capacity(self._capacity),
                     *_of_storages(readiness),
                     *_of_witnesses(readiness),
                 ]
@@ -129,36 +125,46 @@ class StateMetrics(Collector):
             for host, tracked in observer.tracker.down.items()
             if (verdict := observer.verdicts.get(host))
         )
-        yield _gauges(
+        yield gauges(
             "hosts",
             "Hosts that are up in Nova, and the down ones by verdict.",
             "state",
             {"up": len(observer.tracker.up), **{k: kinds[k] for k in Kind}},
         )
-        yield _gauge(
+        yield gauge(
             "unprotected_hosts",
             "Hosts that are up, but cannot be heard or fenced.",
             len(self._unprotected),
         )
-        yield _gauges(
+        yield gauges(
             "host_unprotected",
             f"The names of up to {_NAMED_AT_MOST} unprotected hosts.",
             "host",
             dict.fromkeys(_some(self._unprotected), 1),
         )
         states = Counter(each.state for each in journal.incidents.values())
-        yield _gauges(
+        yield gauges(
             "incidents",
             "Open incidents, on the leader.",
             "state",
             {s: states[s] for s in State if s is not State.CLOSED},
         )
-        yield _gauge(
+        crashes = Counter(each.state for each in journal.crashes.values())
+        yield gauges(
+            "crashed_servers",
+            "Open incidents of single servers, on the leader.",
+            "state",
+            {
+                "restarted": crashes.total() - crashes[State.INCOMPLETE],
+                "given_up": crashes[State.INCOMPLETE],
+            },
+        )
+        yield gauge(
             "blocklisted_hosts",
             "Open incidents whose host is on Ceph's blocklist, on the leader.",
             sum(bool(each.blocklisted) for each in journal.incidents.values()),
         )
-        yield _gauge(
+        yield gauge(
             "distrusted_devices",
             "Power devices that read off while their host was up, on the "
             "leader.",
@@ -168,14 +174,14 @@ class StateMetrics(Collector):
                 if (devices := journal.flags.distrusted(host))
             ),
         )
-        yield _gauge(
+        yield gauge(
             "journal_up", "0 while the journal cannot be used.", journal.works
         )
-        yield _gauge("leader", "1 if this controller leads.", journal.leading)
-        yield _gauge(
+        yield gauge("leader", "1 if this controller leads.", journal.leading)
+        yield gauge(
             "nova_up", "1 if the last poll worked.", observer.sees_nova
         )
-        yield _gauge(
+        yield gauge(
             "recovery_enabled",
             "0 in observe mode and, on the leader, during a pause.",
             not protection.standstill(observer.policy, journal.flags),
@@ -196,7 +202,7 @@ def _of_storages(readiness: Readiness) -> Iterator[GaugeMetricFamily]:
         values = {
             each.name: getattr(each, field) for each in readiness.storages
         }
-        yield _gauges(f"storage_{name}", text, "storage", values)
+        yield gauges(f"storage_{name}", text, "storage", values)
 
 
 def _of_witnesses(readiness: Readiness) -> Iterator[GaugeMetricFamily]:
@@ -208,4 +214,4 @@ def _of_witnesses(readiness: Readiness) -> Iterator[GaugeMetricFamily]:
         values = {
             each.name: getattr(each, field) for each in readiness.witnesses
         }
-        yield _gauges(f"witness_{name}", text, "witness", values)
+        yield gauges(f"witness_{name}", text, "witness", values)

@@ -33,6 +33,8 @@ class LeaderJournal:
         #: The open incidents by host, and the flags. Empty unless we lead.
         self.incidents: dict[str, Incident] = {}
         self.flags = HostFlags()
+        #: The open incidents of single servers, by the server's id.
+        self.crashes: dict[str, Incident] = {}
         self.epoch: int | None = None
         #: Changes whenever an operator has changed something.
         self.revision: int | None = None
@@ -87,7 +89,7 @@ class LeaderJournal:
                 if self._outdated or lease.revision != self.revision:
                     async with self._lock:
                         incidents, self.flags = await call(self._store.load)
-                        self.incidents = {i.host: i for i in incidents}
+                        self._take_in(incidents)
                         self.revision, self._outdated = lease.revision, False
             if self.epoch == epoch:
                 # The successor waits the whole time; half is our margin.
@@ -115,16 +117,32 @@ class LeaderJournal:
                 if incident.state is State.CLOSED:
                     del self.incidents[host]
         for entry in entries:
-            for listener in self.listeners:
-                listener(entry)
-            number = touched[entry.host].id
-            LOG.log(
-                entry.level,
-                "%s, incident %d: %s",
-                entry.host,
-                number,
-                entry.text,
-            )
+            self._announce(entry, touched[entry.host])
+
+    async def write_crash(self, server_id: str, entry: Entry) -> Incident:
+        """Journal and log an entry in the incident of one server."""
+        if self._outdated:
+            await self.refresh()
+        async with self._session() as epoch:
+            before = self.crashes.get(server_id)
+            if before is None and entry.kind != "crashed":
+                raise IncidentClosed(f"server {server_id} has no incident")
+            after = await call(self._store.append_to, epoch, before, entry)
+            self.crashes[server_id] = after
+            if after.state is State.CLOSED:
+                del self.crashes[server_id]
+        self._announce(entry, after)
+        return after
+
+    def _announce(self, entry: Entry, incident: Incident) -> None:
+        for listener in self.listeners:
+            listener(entry)
+        told = entry.host, incident.id, entry.text
+        LOG.log(entry.level, "%s, incident %d: %s", *told)
+
+    def _take_in(self, incidents: Sequence[Incident]) -> None:
+        self.incidents = {i.host: i for i in incidents if not i.server_id}
+        self.crashes = {i.server_id: i for i in incidents if i.server_id}
 
     def incident(self, host: str, incident_id: int) -> Incident:
         found = self.incidents.get(host)
@@ -252,7 +270,7 @@ class LeaderJournal:
         finally:
             # The lead may also have been lost while this call was under way.
             if self.epoch != epoch:
-                self.incidents, self.flags = {}, HostFlags()
+                self.incidents, self.crashes, self.flags = {}, {}, HostFlags()
                 self._outdated = True
 
     def _doubt(self) -> None:

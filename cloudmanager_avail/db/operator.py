@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from typing import TypeVar
 
 import sqlalchemy as sa
@@ -9,7 +10,7 @@ import sqlalchemy as sa
 from cloudmanager_avail.db import rows, schema
 from cloudmanager_avail.db.database import Database
 from cloudmanager_avail.errors import Error
-from cloudmanager_avail.model.flags import FlagKind, HostFlags
+from cloudmanager_avail.model.flags import FlagKind, HostFlags, Note
 from cloudmanager_avail.model.incident import (
     ENDED,
     Entry,
@@ -23,12 +24,20 @@ from cloudmanager_avail.model.verdict import Kind
 
 T = TypeVar("T")
 History = tuple[Incident, list[Event], list[Move]]
+#: Each incident after an order, and whether that changed it.
+Ordered = list[tuple[Incident, bool]]
 _INCIDENTS = schema.incidents
+_TO_RETRY = State.WAITING, "retry"
 _UNFINISHED = (Outcome.FAILED, Outcome.LEFT, Outcome.SKIPPED)
 
 
-def _of_host(host: str) -> sa.ColumnElement[bool]:
+def _on_host(host: str) -> sa.ColumnElement[bool]:
     return sa.func.lower(_INCIDENTS.c.host) == host.lower()
+
+
+def _of_host(host: str) -> sa.ColumnElement[bool]:
+    """Leave out the incidents of single servers."""
+    return _on_host(host) & rows.OF_A_HOST
 
 
 def _find(db: sa.Connection, name: str) -> Incident:
@@ -48,6 +57,13 @@ def _require(incident: Incident, order: str, *states: State) -> None:
         raise Error(
             f"incident {incident.id} of {incident.host} is {incident.state}; "
             f"{order} is for one that is {' or '.join(states)}"
+        )
+
+
+def _require_a_host(incident: Incident, order: str) -> None:
+    if incident.server_id:
+        raise Error(
+            f"incident {incident.id} is about one server; {order} is for a host"
         )
 
 
@@ -88,11 +104,20 @@ class OperatorJournal:
         host: str | None = None,
         limit: int | None = None,
     ) -> list[Incident]:
-        where = [_of_host(host)] if host else []
+        where = [_on_host(host)] if host else []
         where += [] if closed_too else [rows.IS_OPEN]
         return self._database.run(
             lambda db: rows.incidents(db, *where, limit=limit)
         )
+
+    def losses(self, since: datetime | None) -> list[Incident]:
+        """Return those with servers that may have been down since then."""
+        table = _INCIDENTS.c
+        moved = table.id.in_(sa.select(schema.moves.c.incident_id))
+        where = [moved | (table.verdict == Kind.LOST)]
+        if since:
+            where.append(rows.IS_OPEN | (table.closed_at >= since))
+        return self._database.run(lambda db: rows.incidents(db, *where))
 
     def history(self, name: str) -> History:
         def work(db: sa.Connection) -> History:
@@ -102,8 +127,9 @@ class OperatorJournal:
 
         return self._database.run(work)
 
-    def approve(self, names: Sequence[str]) -> list[Incident]:
+    def approve(self, names: Sequence[str]) -> Ordered:
         def order(db: sa.Connection, incident: Incident) -> Incident:
+            _require_a_host(incident, "approve")
             if incident.approved_by:
                 return incident
             unknown = incident.state, incident.cause, incident.verdict
@@ -114,8 +140,9 @@ class OperatorJournal:
 
         return self._for_each(names, order)
 
-    def confirm_off(self, names: Sequence[str]) -> list[Incident]:
+    def confirm_off(self, names: Sequence[str]) -> Ordered:
         def order(db: sa.Connection, incident: Incident) -> Incident:
+            _require_a_host(incident, "confirm-off")
             if incident.confirmed_off_by:
                 return incident
             states = (State.HELD, State.FENCING, State.WAITING)
@@ -125,10 +152,11 @@ class OperatorJournal:
 
         return self._for_each(names, order)
 
-    def retry(self, names: Sequence[str]) -> list[Incident]:
+    def retry(self, names: Sequence[str]) -> Ordered:
         def order(db: sa.Connection, incident: Incident) -> Incident:
             # The same order, a moment ago, may have led there.
-            if incident.state in (State.FENCING, State.EVACUATING):
+            begun = incident.state in (State.FENCING, State.EVACUATING)
+            if begun or (incident.state, incident.cause) == _TO_RETRY:
                 return incident
             _require(incident, "retry", State.WAITING, State.HALTED, *ENDED)
             its = schema.moves.c.incident_id == incident.id
@@ -153,13 +181,14 @@ class OperatorJournal:
 
         return self._for_each(names, order)
 
-    def close(self, names: Sequence[str]) -> list[Incident]:
+    def close(self, names: Sequence[str]) -> Ordered:
         def order(db: sa.Connection, incident: Incident) -> Incident:
             if incident.state is State.CLOSED:
                 return incident
             # Or the same down would open a new incident at once.
-            kind = FlagKind.DOWN_EXPLAINED
-            rows.set_flag(db, kind, incident.host, self._actor)
+            if not incident.server_id:
+                kind = FlagKind.DOWN_EXPLAINED
+                rows.set_flag(db, kind, incident.host, self._actor)
             return self._close(db, incident, "closed it")
 
         return self._for_each(names, order)
@@ -174,6 +203,25 @@ class OperatorJournal:
             text = f"{'set' if wanted else 'ended'} {kind} {host}".strip()
             self._note_on_host(db, host, text)
             return True
+
+        return self._order(work)
+
+    def begin_maintenance(
+        self, host: str, reason: str | None, until: datetime | None
+    ) -> bool:
+        """What is None stays as it was. Return whether anything changed."""
+
+        def work(db: sa.Connection) -> bool:
+            old = rows.flags(db).notes.get(host.lower())
+            known = old or Note(since=rows.utc_now().replace(microsecond=0))
+            new = Note(
+                reason or known.reason, known.since, until or known.until
+            )
+            if new != old:
+                rows.set_flag(db, FlagKind.MAINTENANCE, host, self._actor, new)
+                why = f": {new.reason}" if new.reason else ""
+                self._note_on_host(db, host, f"set maintenance {host}{why}")
+            return new != old
 
         return self._order(work)
 
@@ -264,10 +312,13 @@ class OperatorJournal:
         self,
         names: Sequence[str],
         order: Callable[[sa.Connection, Incident], Incident],
-    ) -> list[Incident]:
-        def work(db: sa.Connection) -> list[Incident]:
+    ) -> Ordered:
+        def work(db: sa.Connection) -> Ordered:
             found = {each.id: each for each in (_find(db, n) for n in names)}
-            return [order(db, incident) for incident in found.values()]
+            return [
+                (after := order(db, before), after is not before)
+                for before in found.values()
+            ]
 
         return self._order(work)
 

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from cloudmanager_avail.db import schema
 from cloudmanager_avail.errors import IncidentClosed
-from cloudmanager_avail.model.flags import FlagKind, HostFlags
+from cloudmanager_avail.model.flags import FlagKind, HostFlags, Note
 from cloudmanager_avail.model.incident import (
     Entry,
     Event,
@@ -20,6 +20,7 @@ from cloudmanager_avail.model.incident import (
 from cloudmanager_avail.model.move import Move, Outcome
 
 IS_OPEN = schema.incidents.c.closed_at.is_(None)
+OF_A_HOST = schema.incidents.c.server_id.is_(None)
 # Building a statement costs more than running it, and these run most.
 _LEASE = schema.lease.select()
 _FLAGS = schema.flags.select()
@@ -93,17 +94,23 @@ def flags(db: sa.Connection) -> HostFlags:
     devices: dict[str, set[str]] = {}
     for row in db.execute(_DISTRUSTED):
         devices.setdefault(row.host, set()).add(row.device)
-    actors, heard = {}, set()
+    actors, heard, notes = {}, set(), {}
     for row in db.execute(_FLAGS):
         if row.kind == FlagKind.HEARD:
             heard.add(row.host)
         else:
             actors[row.kind, row.host] = row.actor
-    return HostFlags(actors, devices, heard)
+        if row.kind == FlagKind.MAINTENANCE:
+            notes[row.host] = Note(row.reason, row.since, row.until)
+    return HostFlags(actors, devices, heard, notes)
 
 
 def set_flag(
-    db: sa.Connection, kind: FlagKind, host: str, actor: str | None
+    db: sa.Connection,
+    kind: FlagKind,
+    host: str,
+    actor: str | None,
+    note: Note | None = None,
 ) -> None:
     """Set the flag, or with no actor remove it."""
     table, name = schema.flags, host.lower()
@@ -111,7 +118,8 @@ def set_flag(
         table.delete().where(table.c.kind == kind, table.c.host == name)
     )
     if actor:
-        db.execute(table.insert().values(kind=kind, host=name, actor=actor))
+        row = {"kind": kind, "host": name, "actor": actor}
+        db.execute(table.insert(), row | dataclasses.asdict(note or Note()))
 
 
 def add_event(

@@ -54,6 +54,8 @@ incidents = sa.Table(
     _required("proof", _WORD, server_default=""),
     sa.Column("blocklisted", sa.Text),
     sa.Column("boot_id", _WORD),
+    sa.Column("segment", _WORD),
+    sa.Column("server_id", _WORD),
     sqlite_autoincrement=True,
 )
 events = sa.Table(
@@ -84,6 +86,8 @@ moves = sa.Table(
     _required("cause", _WORD, server_default=""),
     sa.Column("after_action", _NAME),
     sa.Column("queued_request", _NAME),
+    sa.Column("project_id", _WORD),
+    sa.Column("state_before", _WORD),
 )
 flags = sa.Table(
     "marks",
@@ -91,6 +95,9 @@ flags = sa.Table(
     sa.Column("kind", _WORD, primary_key=True),
     sa.Column("host", _NAME, primary_key=True),
     _required("actor", _NAME),
+    sa.Column("reason", _NAME),
+    sa.Column("since", sa.DateTime),
+    sa.Column("until", sa.DateTime),
 )
 distrusted_devices = sa.Table(
     "distrusted_devices",

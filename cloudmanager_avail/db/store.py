@@ -27,7 +27,7 @@ _TAKEOVER = _LEASE.update().where(
 _IN_FLIGHT = sa.and_(
     schema.moves.c.outcome == Outcome.SENT,
     schema.moves.c.incident_id.in_(
-        sa.select(schema.incidents.c.id).where(rows.IS_OPEN)
+        sa.select(schema.incidents.c.id).where(rows.IS_OPEN, rows.OF_A_HOST)
     ),
 )
 _PURGE_BATCH = 500
@@ -106,6 +106,17 @@ class JournalStore:
                     db, incident, entry, self.name
                 )
             return touched
+
+        return self._write(epoch, work)
+
+    def append_to(
+        self, epoch: int, incident: Incident | None, entry: Entry
+    ) -> Incident:
+        """Journal one entry; with no incident, in a new one."""
+
+        def work(db: sa.Connection) -> Incident:
+            before = incident or rows.open_incident(db, entry.host)
+            return rows.apply(db, before, entry, self.name)
 
         return self._write(epoch, work)
 

@@ -1,6 +1,7 @@
 """Flags that end by themselves: one power operation explains one down."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from datetime import datetime
 
 from cloudmanager_avail.decision.tracker import Tracker
 from cloudmanager_avail.model.flags import FlagKind, HostFlags
@@ -17,7 +18,12 @@ class FlagExpiry:
         self._since: dict[tuple[str, FlagKind], float] = {}
 
     def changes(
-        self, flags: HostFlags, tracker: Tracker, reserves: HostSet, now: float
+        self,
+        flags: HostFlags,
+        tracker: Tracker,
+        reserves: HostSet,
+        now: float,
+        time_of_day: Callable[[], datetime],
     ) -> Iterator[Change]:
         """Yield a host, a flag of it that ends, and the flag that follows."""
         if not flags.actors:
@@ -36,11 +42,13 @@ class FlagExpiry:
                     yield host, expected, explained
                 elif now - since > LAPSES_AFTER:
                     yield host, kind, None
-        if hosts := flags.hosts(explained):
-            up = {host.lower() for host in tracker.up}
-            yield from (
-                (host, explained, None) for host in hosts if host in up
-            )
+        # A maintenance does not end while the host is down: it may be in repair.
+        for kind, hosts in (
+            (explained, flags.hosts(explained)),
+            (FlagKind.MAINTENANCE, flags.overdue(time_of_day())),
+        ):
+            up = {host.lower() for host in tracker.up} if hosts else set()
+            yield from ((host, kind, None) for host in hosts if host in up)
         for host in flags.hosts(FlagKind.ENLISTED):
             if host not in reserves:
                 yield host, FlagKind.ENLISTED, None

@@ -1,6 +1,7 @@
 """Whether to act on a verdict unasked."""
 
 import enum
+import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from cloudmanager_avail.common.text import counted
 from cloudmanager_avail.decision import deaths
 from cloudmanager_avail.decision.eligibility import ServerSummary
 from cloudmanager_avail.decision.protection import is_waiting_reserve
+from cloudmanager_avail.decision.tally import Tally
 from cloudmanager_avail.decision.tracker import Tracked
 from cloudmanager_avail.model.flags import FlagKind, HostFlags
 from cloudmanager_avail.model.incident import ENDED, Incident, State
@@ -103,20 +105,33 @@ class Guard:
         """`unlisted` are the open incidents of hosts that Nova leaves out."""
         self._policy, self._flags, self._now = policy, flags, now
         self._oldest_report = still_up.oldest_report
-        self._limit = policy.tracker.max_down_hosts
         # A timer that this review does not ask for starts again.
         self._since_before, self._since = self._since, {}
-        kinds = [self._kind(case) for case in cases if self._counts(case)]
-        kinds += [Kind.LOST for each in unlisted if self._still_counts(each)]
-        self._lost, self._pending = map(kinds.count, (Kind.LOST, Kind.PENDING))
-        self._pending += sum(
-            case.verdict.kind in (Kind.LOST, Kind.PENDING)
-            and self._counts(case)
-            for case in still_up.early
-        )
-        #: Down in Nova, the alive ones included.
-        self._down = len(kinds)
+        self._cloud = Tally(policy.tracker.max_down_hosts)
+        self._segments = {
+            each.name: Tally(each.max_down_hosts, each.name)
+            for each in policy.segments
+            if each.max_down_hosts is not None
+        }
+        for case in filter(self._counts, cases):
+            kind = self._kind(case)
+            for tally in self._tallies(case):
+                tally.add(kind)
+        for each in filter(self._still_counts, unlisted):
+            for tally in self._tallies_of(each.segment or ""):
+                tally.add(Kind.LOST)
+        for case in filter(self._counts, still_up.early):
+            for tally in self._tallies(case):
+                tally.pending += case.verdict.kind in (Kind.LOST, Kind.PENDING)
         self.decisions = {c.incident.host: self._decide(c) for c in cases}
+
+    def _tallies(self, case: Case) -> list[Tally]:
+        return self._tallies_of(self._policy.segment(case.incident.host).name)
+
+    def _tallies_of(self, segment: str) -> list[Tally]:
+        """Return the limits that bind its hosts, the narrowest first."""
+        own = self._segments.get(segment)
+        return [own, self._cloud] if own else [self._cloud]
 
     def _decide(self, case: Case) -> Decision:
         incident, kind = case.incident, self._kind(case)
@@ -128,7 +143,7 @@ class Guard:
                 text = "no longer counts toward max_down_hosts"
                 return Decision(Action.STOP_COUNTING, text=text)
             return _NOTHING
-        if incident.must_go_on and self._policy.tasks.allow_evacuate_host:
+        if incident.must_go_on and self._policy.may_evacuate(incident.host):
             return Decision(Action.RESUME)
         if incident.must_go_on or incident.state is State.HALTED:
             return _NOTHING
@@ -149,20 +164,20 @@ class Guard:
         plan = _plan(case)
         approver = incident.approved_by
         holds = {} if approver else self._holds(case)
-        undecided = self._lost + self._pending > self._limit
-        if undecided and not (approver or holds):
-            text = f"waiting: {self._standing()}"
-            return Decision(Action.WAIT, "others", text)
-        if holds or not self._policy.tasks.allow_evacuate_host:
+        tallies = self._tallies(case)
+        for tally in () if approver or holds else tallies:
+            if tally.undecided:
+                return Decision(Action.WAIT, "others", f"waiting: {tally}")
+        if holds or not self._policy.may_evacuate(incident.host):
             return self._hold(case, holds)
-        why = f"{approver} approved" if approver else self._standing()
+        why = f"{approver} approved" if approver else tallies[0]
         return Decision(Action.RECOVER, text=f"{why}: {plan}")
 
     def _hold(self, case: Case, holds: dict[str, str]) -> Decision:
         """Name all that stands in the way, so that no remedy falls short."""
         number, causes = case.incident.id, list(holds)
         told = [f"held: {'; '.join(holds.values())}"] if holds else []
-        if not self._policy.tasks.allow_evacuate_host:
+        if not self._policy.may_evacuate(case.incident.host):
             causes.append("observe")
             told.append(
                 f"would {_plan(case)}, but allow_evacuate_host is False"
@@ -203,34 +218,41 @@ class Guard:
             yield "denied", "it is in deny_evacuate"
         if self._disabled_by_operator(case):
             yield "disabled", "an operator disabled it in Nova"
+        segment = self._policy.segment(host).name
         if actor := self._flags.by(FlagKind.PAUSE):
             yield "paused", f"{actor} paused all recovery"
-        if not self._limit:
-            text = f"would {_plan(case)}, but max_down_hosts is 0"
-            yield "report_only", text
-        elif self._lost > self._limit:
-            yield "too_many", self._standing()
-        elif self._down > self._limit and not deaths.stopped_with_reports(
-            case.tracked, case.verdict, self._policy.tracker
-        ):
-            text = (
-                f"{self._down} hosts are down in Nova, and it was not heard "
-                "up to its last report: perhaps only its agent is dead"
-            )
-            yield "agent_doubt", text
-        elif self._is_unheard(case):
+        elif actor := self._flags.paused_by(segment):
+            yield "paused", f"{actor} paused segment {segment}"
+        if host in self._policy.unsure:
+            yield "segment_unknown", "Nova has not told which segment it is in"
+        yield from itertools.islice(self._doubts(case), 1)
+
+    def _doubts(self, case: Case) -> Iterator[tuple[str, str]]:
+        """Yield the gravest first."""
+        tallies = self._tallies(case)
+        for each in tallies:
+            if not each.limit:
+                text = f"would {_plan(case)}, but max_down_hosts is 0"
+                yield "report_only", text + each.where
+        for each in tallies:
+            if each.lost > each.limit:
+                yield "too_many", str(each)
+        for each in tallies:
+            if each.down > each.limit and not deaths.stopped_with_reports(
+                case.tracked, case.verdict, self._policy.tracker
+            ):
+                text = (
+                    f"{each.down} hosts{each.where} are down in Nova, and it "
+                    "was not heard up to its last report: perhaps only its "
+                    "agent is dead"
+                )
+                yield "agent_doubt", text
+        if self._is_unheard(case):
             text = (
                 "no witness heard it up to its last report to Nova, so their "
                 "silence may not be its death"
             )
             yield "unheard", text
-
-    def _standing(self) -> str:
-        return (
-            f"{counted(self._lost, 'host')} lost"
-            + (f" and {self._pending} undecided" if self._pending else "")
-            + f", max_down_hosts is {self._limit}"
-        )
 
     def _kind(self, case: Case) -> Kind:
         if case.incident.must_go_on:

@@ -9,7 +9,7 @@ from cloudmanager_avail.decision.eligibility import (
     allows_rebuild,
     has_own_disk,
 )
-from cloudmanager_avail.model.cloud import Room, Server, Service
+from cloudmanager_avail.model.cloud import Server, Service
 from cloudmanager_avail.model.hosts import HostGroups, HostSet
 from cloudmanager_avail.model.move import Outcome
 
@@ -71,20 +71,3 @@ def no_host_for(
     else:
         text = "the cloud has no other host"
     return Obstacle(Outcome.LEFT, "no_room", text)
-
-
-def homeless(
-    servers: Iterable[Server], room: Mapping[Service, Room], shared: HostGroups
-) -> int:
-    """Count those that find no room, if the largest are placed first."""
-    free, count = dict(room), 0
-    for server in sorted(servers, key=lambda each: -each.ram):
-        for service, left in free.items():
-            fits = left.ram >= server.ram and left.vcpus >= server.vcpus
-            if fits and may_take(service, server, shared):
-                vcpus, ram = left.vcpus - server.vcpus, left.ram - server.ram
-                free[service] = Room(vcpus, ram)
-                break
-        else:
-            count += 1
-    return count

@@ -27,7 +27,12 @@ def exemption(
         return "in deny_evacuate"
     if is_waiting_reserve(service, policy.tasks.reserve_hosts, flags):
         return "a waiting reserve"
-    return "disabled in Nova" if service.disabled_by_hand else None
+    if service.disabled_by_hand:
+        return "disabled in Nova"
+    segment = policy.segment(service.host)
+    if segment.allow_evacuate_host is False or segment.max_down_hosts == 0:
+        return f"in segment {segment.name}, which only reports"
+    return None
 
 
 def standstill(policy: Policy, flags: HostFlags) -> tuple[str, str] | None:

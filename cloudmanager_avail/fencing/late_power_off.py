@@ -58,7 +58,7 @@ class LatePowerOff:
             and not incident.confirmed_off_by
             and not flags.distrusted(host)
             and not flags.by(FlagKind.MAINTENANCE, host)
-            and not flags.by(FlagKind.PAUSE)
+            and not flags.paused_by(observer.policy.segment(host).name)
         )
 
     async def _try(self, incident: Incident) -> None:
@@ -66,7 +66,7 @@ class LatePowerOff:
         recorder = Recorder(
             self._journal,
             incident,
-            lambda: observer.policy.tasks.allow_evacuate_host,
+            lambda: observer.policy.may_evacuate(host),
         )
         power = self._fences.power(recorder)
 

@@ -25,7 +25,7 @@ class Service:
 
 @dataclass(frozen=True, slots=True)
 class ServerDetails:
-    """The parts of a server's record that only `Nova.inspect` reads."""
+    """The parts of a server's record that no recovery decides by."""
 
     created: str = ""
     image: str = ""
@@ -35,6 +35,11 @@ class ServerDetails:
     vtpm: bool | None = None
     #: Whether its flavor has a swap disk.
     swap: bool = False
+    project: str = ""
+    #: Of its flavor: the root disk and the other disks in GB, and extra specs.
+    root_gb: int = 0
+    other_gb: int = 0
+    specs: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,6 +93,8 @@ class ServerAction:
 
     name: str
     request_id: str
+    #: False if Nova did it by itself, as when it finds a VM off.
+    by_user: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,14 +118,6 @@ class Migration:
     def found_no_host(self) -> bool:
         """The scheduler's word is `error`; a destination's is `failed`."""
         return self.status == "error"
-
-
-@dataclass(frozen=True, slots=True)
-class Room:
-    """What a host has free."""
-
-    vcpus: int
-    ram: int
 
 
 class _Ids(Set[str]):

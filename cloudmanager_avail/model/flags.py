@@ -3,12 +3,17 @@
 import enum
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
+from datetime import datetime
 
 
 class FlagKind(enum.StrEnum):
     MAINTENANCE = "maintenance"
     #: Has no host: it holds for the whole cloud.
     PAUSE = "pause"
+    #: Has a segment's name in place of a host's.
+    SEGMENT_PAUSE = "segment_pause"
+    #: A reserve that was added by a command, and not by an option.
+    RESERVE = "reserve"
     #: The host's next down is explained by a power operation of ours.
     DOWN_EXPECTED = "down_expected"
     #: The host's present down is explained, or was dismissed by an operator.
@@ -22,6 +27,15 @@ class FlagKind(enum.StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
+class Note:
+    """Why a host is in maintenance, and for how long. Times are in UTC."""
+
+    reason: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class HostFlags:
     #: Who set each flag, by kind and host.
     actors: Mapping[tuple[str, str], str] = field(default_factory=dict)
@@ -30,6 +44,18 @@ class HostFlags:
 
     #: The hosts flagged HEARD. Nearly all are, so they are kept apart.
     heard: Set[str] = frozenset()
+
+    #: By host in maintenance.
+    notes: Mapping[str, Note] = field(default_factory=dict)
+
+    def paused_by(self, segment: str) -> str | None:
+        """Return who has paused the cloud, or that segment."""
+        own = self.by(FlagKind.SEGMENT_PAUSE, segment)
+        return self.by(FlagKind.PAUSE) or own
+
+    def overdue(self, now: datetime) -> list[str]:
+        """Return the hosts whose maintenance should have ended."""
+        return [h for h, n in self.notes.items() if n.until and n.until <= now]
 
     def was_heard(self, host: str) -> bool:
         return host.lower() in self.heard

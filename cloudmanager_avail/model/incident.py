@@ -42,13 +42,19 @@ TRANSITIONS: Mapping[State, set[State]] = {
     _S.INCOMPLETE: {_S.WAITING},
     _S.CLOSED: set(),
 }
+_OF_A_SERVER: Mapping[State, set[State]] = {
+    _S.WATCHING: {_S.INCOMPLETE},
+    _S.INCOMPLETE: {_S.WAITING},
+    _S.WAITING: {_S.WATCHING},
+    _S.CLOSED: set(),
+}
 ENDED = (State.RECOVERED, State.INCOMPLETE)
 _BY_POWER = (ProofKind.POWER, ProofKind.OPERATOR)
 
 
 @dataclass(frozen=True, slots=True)
 class Incident:
-    """One spell of one host being down."""
+    """One spell of one host being down, or of one server crashing."""
 
     id: int
     host: str
@@ -80,6 +86,9 @@ class Incident:
     blocklisted: str | None = None
     #: The boot in which its agent was last heard.
     boot_id: str | None = None
+    segment: str | None = None
+    #: Set if it is about one server that crashed, on a host that is up.
+    server_id: str | None = None
 
     @property
     def addresses(self) -> frozenset[str]:
@@ -112,7 +121,8 @@ class Incident:
         return self.must_go_on and self.state not in (*ENDED, State.CLOSED)
 
     def can_become(self, state: State) -> bool:
-        return state in (self.state, State.CLOSED, *TRANSITIONS[self.state])
+        table = _OF_A_SERVER if self.server_id else TRANSITIONS
+        return state in (self.state, State.CLOSED, *table[self.state])
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,6 +3,9 @@
 import enum
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
+
+from cloudmanager_avail.model.cloud import Server
 
 
 class Outcome(enum.StrEnum):
@@ -36,6 +39,20 @@ class Move:
     after_action: str | None = None
     #: What was asked of the dead host for it, and may wait on the bus.
     queued_request: str | None = None
+    project_id: str | None = None
+    #: Its vm_state when it was first listed.
+    state_before: str | None = None
+
+    @classmethod
+    def of(cls, server: Server, priority: int, detail: str) -> Self:
+        return cls(
+            server.id,
+            server.name,
+            priority,
+            detail=detail,
+            project_id=server.details.project or None,
+            state_before=server.vm_state,
+        )
 
     @property
     def ended(self) -> bool:

@@ -1,6 +1,7 @@
 """The settings that the controller decides by. `conf` explains each."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Set
+from dataclasses import dataclass, field
 from fractions import Fraction
 
 from cloudmanager_avail.model.hosts import HostGroups, HostSet
@@ -24,6 +25,11 @@ class CheckSettings:
     answer_timeout: float
     hang_grace: float
     hold_unheard: bool
+
+    @property
+    def reads_records(self) -> bool:
+        built_in = self.enabled and self.driver == "storage"
+        return built_in and "record" in self.witnesses
 
     @property
     def verdict_timeout(self) -> float:
@@ -80,9 +86,60 @@ class JournalSettings:
 
 
 @dataclass(frozen=True)
+class InstanceSettings:
+    restart_crashed: bool
+    restart_limit: int
+    restart_window: float
+
+
+@dataclass(frozen=True)
+class Segment:
+    """What is None is not set. Zones and aggregates are in lower case."""
+
+    name: str
+    availability_zones: tuple[str, ...] | None = None
+    aggregates: tuple[str, ...] | None = None
+    hosts: HostSet | None = None
+    max_down_hosts: int | None = None
+    instance_rate: Fraction | None = None
+    allow_evacuate_host: bool | None = None
+    shared_disk_hosts: HostGroups | None = None
+    reserve_hosts: HostSet | None = None
+
+
+#: For the hosts that no segment has.
+NO_SEGMENT = Segment("")
+
+
+@dataclass(frozen=True)
 class Policy:
     check: CheckSettings
     tracker: TrackerSettings
     tasks: TaskSettings
     journal: JournalSettings
     fencing: FencingSettings
+    instances: InstanceSettings
+    segments: tuple[Segment, ...] = ()
+    #: `decision.segments` adds these three: each host's segment, the hosts
+    #: of which Nova has not told enough, and the reserves that serve all.
+    members: Mapping[str, Segment] = field(default_factory=dict)
+    unsure: Set[str] = frozenset()
+    common_reserves: HostSet | None = None
+
+    def segment(self, host: str) -> Segment:
+        return self.members.get(host, NO_SEGMENT)
+
+    def may_evacuate(self, host: str) -> bool:
+        own = self.segment(host).allow_evacuate_host
+        return self.tasks.allow_evacuate_host and own is not False
+
+    def instance_rate(self, host: str) -> Fraction:
+        own = self.segment(host).instance_rate
+        return self.check.instance_rate if own is None else own
+
+    def serves(self, reserve: str, host: str) -> bool:
+        """Whether that reserve may be woken for the host's servers."""
+        common, own = self.common_reserves, self.segment(host).reserve_hosts
+        if common is None:
+            common = self.tasks.reserve_hosts
+        return reserve in common or bool(own and reserve in own)

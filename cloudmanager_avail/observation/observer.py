@@ -20,6 +20,7 @@ from cloudmanager_avail.decision.tracker import Tracker
 from cloudmanager_avail.errors import NovaError
 from cloudmanager_avail.model.cloud import Server, Service, guests_of
 from cloudmanager_avail.model.settings import Policy
+from cloudmanager_avail.observation.membership import Membership
 
 LOG = logging.getLogger(__name__)
 LISTINGS_AT_ONCE = 3
@@ -33,7 +34,7 @@ _IRONIC_RETRY = 60
 
 class Observer:
     def __init__(self, policy: Policy, nova: Nova, checker: Checker) -> None:
-        self.policy = policy
+        self.membership = Membership(policy, nova)
         self.checker = checker
         self.tracker = Tracker()
         self.suspects: dict[str, Suspect] = {}
@@ -52,6 +53,23 @@ class Observer:
         self._listing_fault = Fault(LOG, "Listing servers")
         self._list_due: dict[str, float] = {}
         self._has_suspects = asyncio.Event()
+        self._has_own_rates = False
+
+    @property
+    def policy(self) -> Policy:
+        """With each host's segment, as of Nova's last answers."""
+        return self.membership.policy
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether some down host's servers have not been listed yet."""
+        return len(self.summaries) < len(self.suspects)
+
+    async def follow_aggregates_forever(self) -> None:
+        while True:
+            await self.membership.ask()
+            polls = 1 if self.membership.lacks_aggregates else _RELIST_POLLS
+            await asyncio.sleep(polls * self.policy.tracker.loop_time)
 
     async def poll_forever(self) -> None:
         while self.policy.tracker.enabled:
@@ -180,9 +198,20 @@ class Observer:
                 self.suspects[host] = Suspect(host, since, early=host in early)
                 self._list_due[host] = -math.inf
                 self._has_suspects.set()
+        if self.policy.segments or self._has_own_rates:
+            self._give_rates()
         self.verdicts = self.checker.check(
             list(self.suspects.values()), self.tracker.unsuspected, now()
         )
+
+    def _give_rates(self) -> None:
+        policy = self.policy
+        self._has_own_rates = bool(policy.segments)
+        for host, suspect in self.suspects.items():
+            rate = policy.segment(host).instance_rate
+            if rate is not suspect.instance_rate:
+                changed = dataclasses.replace(suspect, instance_rate=rate)
+                self.suspects[host] = changed
 
     def _suspect_early(self, explained: Callable[[str], bool]) -> None:
         tracker, settings = self.tracker, self.policy.tracker
@@ -219,6 +248,7 @@ class Observer:
             regular,
             only_early=self.policy.tracker.early_witnesses > 1,
         )
+        self.membership.take_hosts(self.tracker.hosts)
         if gone := before.keys() - self.tracker.hosts.keys() - self.ironic:
             LOG.warning(
                 "Nova no longer lists %s, such as %s: deleted, or in a cell "

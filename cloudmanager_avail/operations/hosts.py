@@ -1,11 +1,12 @@
-"""Checking a host, switching it, and setting it aside."""
+"""Checking a host, switching it, and returning it to service."""
 
 import asyncio
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from cloudmanager_avail.check.runner import check_host, load_driver
 from cloudmanager_avail.compute.listing import servers_on
+from cloudmanager_avail.conf import policy, segment
 from cloudmanager_avail.conf.check import read as read_settings
 from cloudmanager_avail.errors import NovaError, PowerError
 from cloudmanager_avail.fencing.ceph import CephCluster
@@ -16,9 +17,10 @@ from cloudmanager_avail.model.cloud import (
     expected_to_run,
     guests_of,
 )
-from cloudmanager_avail.model.flags import FlagKind
+from cloudmanager_avail.model.flags import HostFlags
 from cloudmanager_avail.model.incident import Incident
 from cloudmanager_avail.model.verdict import Verdict
+from cloudmanager_avail.operations import region
 from cloudmanager_avail.operations.doctor.sampling import watch
 from cloudmanager_avail.operations.restore import undo_recovery
 from cloudmanager_avail.operations.site import Site
@@ -43,12 +45,17 @@ def check(site: Site, typed: str) -> tuple[str, Verdict]:
             return guests_of(servers_on(site.nova, of)) if services else None
         return None
 
-    return host, check_host(driver, host, expected, up, timeout, guests)
+    rate = None
+    if services and segment.read(site.conf):
+        in_file = policy.read(site.conf)
+        applied = region.applied(site.nova, in_file, services, HostFlags())
+        rate = applied.segment(host).instance_rate
+    return host, check_host(driver, host, expected, up, timeout, guests, rate)
 
 
 def power(
     site: Site, typed: str, on: bool | None, requests_cleared: bool
-) -> dict[str, str]:
+) -> dict[str, object]:
     """Switch the host, or with `on` None only read its device."""
     devices, host = Devices(site.conf), site.host(typed)
     known = [service.host for service in site.services_if_known or ()]
@@ -64,7 +71,9 @@ def power(
             device = asyncio.run(turn)
     except PowerError as error:
         raise PowerError(f"no device confirms for {host}: {error}") from None
-    return {"host": host, "power": "off" if off else "on", "device": device}
+    state = "off" if off else "on"
+    changed = on is not None and switch.changed
+    return {"host": host, "power": state, "device": device, "changed": changed}
 
 
 def restore(
@@ -73,9 +82,13 @@ def restore(
     wait: float,
     requests_cleared: bool,
     rebooted: bool = False,
-) -> tuple[Service, list[Server]]:
-    """Return its service afterwards, and the servers that may not run."""
+) -> tuple[bool, Service, list[Server]]:
+    """Return whether it changed, its service, and servers that may not run."""
     host, nova = site.host(typed, need_nova=True), site.nova
+    changed = any(
+        each.forced_down or each.disabled or each.blocklisted
+        for each in site.journal.incidents(closed_too=True, host=host)
+    )
 
     def unblock(incidents: list[Incident]) -> None:
         cluster, records = CephCluster(site.conf), _fresh_records(site, host)
@@ -84,7 +97,8 @@ def restore(
     servers = undo_recovery(
         site.journal, nova, host, wait, requests_cleared, unblock
     )
-    return next(s for s in nova.services() if s.host == host), servers
+    service = next(each for each in nova.services() if each.host == host)
+    return changed, service, servers
 
 
 def _fresh_records(site: Site, host: str) -> Iterator[Record]:
@@ -93,14 +107,3 @@ def _fresh_records(site: Site, host: str) -> Iterator[Record]:
             found = watch(each.open(), [host], thorough=False)[host]
             if found.record and found.advances:
                 yield found.record
-
-
-def maintenance(
-    site: Site, typed: Sequence[str], wanted: bool
-) -> list[tuple[str, bool]]:
-    """Return each host, and whether that changed anything for it."""
-    journal, kind = site.journal, FlagKind.MAINTENANCE
-    # A host in maintenance may have left Nova since.
-    known = () if wanted else journal.flags().hosts(kind)
-    hosts = [x if x.lower() in known else site.host(x) for x in typed]
-    return [(host, journal.set_flag(kind, host, wanted)) for host in hosts]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from cloudmanager_avail.conf import policy
 from cloudmanager_avail.db.database import Database
-from cloudmanager_avail.db.operator import History
+from cloudmanager_avail.db.operator import History, Ordered
 from cloudmanager_avail.errors import Error
 from cloudmanager_avail.model.flags import FlagKind
 from cloudmanager_avail.model.incident import Incident
@@ -12,15 +12,18 @@ from cloudmanager_avail.operations.leader import find_leader
 from cloudmanager_avail.operations.site import Site
 
 
-def find(site: Site, closed_too: bool, host: str | None) -> list[Incident]:
-    return site.journal.incidents(closed_too, host)
+def find(
+    site: Site, closed_too: bool, host: str | None, segment: str | None = None
+) -> list[Incident]:
+    found = site.journal.incidents(closed_too, host)
+    return [x for x in found if not segment or x.segment == segment.lower()]
 
 
 def history(site: Site, name: str) -> History:
     return site.journal.history(name)
 
 
-def approve(site: Site, names: Sequence[str]) -> list[Incident]:
+def approve(site: Site, names: Sequence[str]) -> Ordered:
     in_file = running = policy.read(site.conf)
     if leader := find_leader(site.journal):
         running = policy.with_texts(in_file, leader.settings)
@@ -31,18 +34,27 @@ def approve(site: Site, names: Sequence[str]) -> list[Incident]:
             "[host_tasks] allow_evacuate_host is False, so the controller "
             f"acts on no approval{hint}"
         )
+    observing = {
+        s.name for s in running.segments if s.allow_evacuate_host is False
+    }
+    for name in names if observing else ():
+        if (segment := site.journal.history(name)[0].segment) in observing:
+            raise Error(
+                f"[segment:{segment}] allow_evacuate_host is False, so the "
+                "controller acts on no approval there"
+            )
     return site.journal.approve(names)
 
 
-def confirm_off(site: Site, names: Sequence[str]) -> list[Incident]:
+def confirm_off(site: Site, names: Sequence[str]) -> Ordered:
     return site.journal.confirm_off(names)
 
 
-def retry(site: Site, names: Sequence[str]) -> list[Incident]:
+def retry(site: Site, names: Sequence[str]) -> Ordered:
     return site.journal.retry(names)
 
 
-def close(site: Site, names: Sequence[str]) -> list[Incident]:
+def close(site: Site, names: Sequence[str]) -> Ordered:
     return site.journal.close(names)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from cloudmanager_avail.check.share import share
 from cloudmanager_avail.decision import eligibility
 from cloudmanager_avail.model.cloud import expected_to_run
+from cloudmanager_avail.model.flags import FlagKind
 from cloudmanager_avail.operations.doctor import fences, records, witnesses
 from cloudmanager_avail.operations.doctor.diagnosis import diagnose
 from cloudmanager_avail.operations.doctor.facts import (
@@ -28,15 +29,15 @@ def doctor(site: Site, progress: Progress) -> list[Finding]:
 
 def list_hosts(site: Site, progress: Progress) -> list[dict[str, Any]]:
     facts = Examination(site, progress).run(thorough=False)
-    found = _diagnose_hosts(facts)
-    return [_summary(facts, found, host) for host in sorted(facts.services)]
+    reasons = _why_unprotected(facts)
+    return [_summary(facts, reasons[host], host) for host in sorted(reasons)]
 
 
 def show_host(site: Site, typed: str, progress: Progress) -> dict[str, Any]:
     host = site.host(typed, need_nova=True)
     facts = Examination(site, progress).run(thorough=True, only=host)
     incident = facts.incidents.get(host)
-    return _summary(facts, _diagnose_hosts(facts), host) | {
+    return _summary(facts, _why_unprotected(facts)[host], host) | {
         "incident": incident and incident.id,
         "storages": list(_storages(facts, host)),
         "witnesses": [
@@ -56,14 +57,19 @@ def show_host(site: Site, typed: str, progress: Progress) -> dict[str, Any]:
     }
 
 
-def _diagnose_hosts(facts: Facts) -> list[Finding]:
+def _why_unprotected(facts: Facts) -> dict[str, list[str]]:
     if "nova" in facts.failures:
         raise facts.failures["nova"]
-    return diagnose(facts)
+    reasons: dict[str, list[str]] = {host: [] for host in facts.services}
+    for each in diagnose(facts):
+        if each.level is Level.ERROR or each.check in _UNWATCHED:
+            for host in reasons.keys() & (each.hosts or reasons):
+                reasons[host].append(each.text)
+    return reasons
 
 
 def _summary(
-    facts: Facts, findings: Sequence[Finding], host: str
+    facts: Facts, reasons: Sequence[str], host: str
 ) -> dict[str, Any]:
     service, incident = facts.services[host], facts.incidents.get(host)
     record = records.latest(facts, host)
@@ -75,12 +81,6 @@ def _summary(
         reply = each.replies.get(host)
         if not vms and each.witness.SEES_GUESTS and reply and reply.answer:
             vms = f"{len(reply.answer.running)}/{len(reply.question.guests)}"
-    reasons = [
-        each.text
-        for each in findings
-        if (each.level is Level.ERROR or each.check in _UNWATCHED)
-        and each.covers(host)
-    ]
     return {
         "host": host,
         "nova": ("up" if service.up else "down")
@@ -95,6 +95,8 @@ def _summary(
         "protected": not reasons,
         "why_not": "; ".join(reasons),
         "heard_by": ", ".join(witnesses.heard_by(facts, host)),
+        "segment": facts.policy.segment(host).name or None,
+        "maintenance": bool(facts.flags.by(FlagKind.MAINTENANCE, host)),
     }
 
 

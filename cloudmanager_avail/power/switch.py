@@ -40,11 +40,14 @@ class _Operation:
 
     async def switch(
         self, on: bool, permit: Callable[[], None], distrusted: bool
-    ) -> None:
-        """An off is sent even to a device that reads off: it may be wrong."""
+    ) -> bool:
+        """Return whether it read otherwise before.
+
+        An off is sent even to a device that reads off: it may be wrong.
+        """
         was_off = await self.is_off()
         if on and not was_off:
-            return
+            return False
         if was_off and distrusted and not on:
             raise PowerError(
                 "it read off while the host was up, and has not read on since"
@@ -54,6 +57,7 @@ class _Operation:
                 left = self._deadline - now()
                 await asyncio.sleep(min(_UNSEEN_OFF_TAKES, left / 2))
             await self._read_back(on)
+        return was_off == on
 
     async def _send(self, on: bool, permit: Callable[[], None]) -> bool:
         """Return False if it refused, but is in the wanted state.
@@ -141,6 +145,8 @@ class Switch:
         self._distrusted = distrusted
         #: What went wrong with the devices before the one that answered.
         self.failures: list[str] = []
+        #: Whether the last `turn` found it in the other state.
+        self.changed = False
 
     async def turn(
         self, on: bool, permit: Callable[[], None], last: Collection[str] = ()
@@ -154,7 +160,7 @@ class Switch:
         async def work(device: Device) -> str:
             distrusted = device.name in self._distrusted
             async with _Operation(device, self._host, device.timeout) as each:
-                await each.switch(on, permit, distrusted)
+                self.changed = await each.switch(on, permit, distrusted)
             return device.name
 
         own = self._all.of(self._host)

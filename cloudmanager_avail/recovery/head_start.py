@@ -26,16 +26,13 @@ class HeadStart:
     it is sent, like any other, and the later listing accounts for the rest.
     """
 
-    def __init__(
-        self, shared_disks: HostGroups, nova: NovaCalls, recorder: Recorder
-    ) -> None:
-        self._shared_disks = shared_disks
+    def __init__(self, nova: NovaCalls, recorder: Recorder) -> None:
         self._nova = nova
         self._recorder = recorder
         self._choice: asyncio.Task[Todo] | None = None
 
-    def begin(self, servers: list[Server]) -> None:
-        self._choice = asyncio.create_task(self._choose(servers))
+    def begin(self, servers: list[Server], shared_disks: HostGroups) -> None:
+        self._choice = asyncio.create_task(self._choose(servers, shared_disks))
 
     async def take(self) -> Todo:
         """Journal and return the first server, if one has been chosen."""
@@ -51,8 +48,10 @@ class HeadStart:
         if self._choice:
             self._choice.cancel()
 
-    async def _choose(self, servers: list[Server]) -> Todo:
-        moves = await planning.draft(servers, self._shared_disks, self._nova)
+    async def _choose(
+        self, servers: list[Server], shared_disks: HostGroups
+    ) -> Todo:
+        moves = await planning.draft(servers, shared_disks, self._nova)
         todo: Todo = [
             (move, server)
             for move, server in zip(moves, servers, strict=True)

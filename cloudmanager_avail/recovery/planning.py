@@ -58,7 +58,7 @@ async def save(moves: list[Move], recorder: Recorder) -> None:
 async def _first_move(
     server: Server, shared_disks: HostGroups, nova: NovaCalls
 ) -> Move:
-    move = Move(server.id, server.name, priority(server), detail="queued")
+    move = Move.of(server, priority(server), "queued")
     found = obstacle(server, shared_disks)
     if found is LOCAL_DISK:
         # Its root device may be a volume after all.

@@ -7,12 +7,15 @@ from collections.abc import Callable
 
 from cloudmanager_avail.common.background import now
 from cloudmanager_avail.compute.calls import NovaCalls
+from cloudmanager_avail.compute.listing import servers_on
+from cloudmanager_avail.compute.nova import Nova
 from cloudmanager_avail.db.leader import LeaderJournal
 from cloudmanager_avail.db.recorder import Recorder
 from cloudmanager_avail.decision.protection import is_waiting_reserve
 from cloudmanager_avail.errors import PowerError
 from cloudmanager_avail.model.cloud import Service
 from cloudmanager_avail.model.flags import FlagKind
+from cloudmanager_avail.observation.census import Census
 from cloudmanager_avail.observation.observer import Observer
 from cloudmanager_avail.power.switch import Switch
 
@@ -52,26 +55,44 @@ class Reserves:
         An `asker` wakes one at most: its server may fit nowhere.
         """
         while not suitable(self.enlisted[known:]):
-            hosts = [each.host for each in suitable(self._waiting())]
+            hosts = [
+                each.host for each in suitable(self._waiting(recorder.host))
+            ]
             if not hosts or (asker and asker in self._woken_by):
                 return False
             if others := [self._waking[h] for h in hosts if h in self._waking]:
                 await others[0].wait()
                 continue
-            self._waking[hosts[0]] = asyncio.Event()
-            try:
-                if await self._wake(recorder, hosts[0]) and asker:
-                    self._woken_by.add(asker)
-            finally:
-                self._waking.pop(hosts[0]).set()
+            if await self._wake(recorder, hosts[0], "no room") and asker:
+                self._woken_by.add(asker)
         return True
 
-    def _waiting(self) -> list[Service]:
+    async def enlist_ahead(self, recorder: Recorder, source: Service) -> None:
+        """A reserve takes minutes to start, so do not wait for a failure."""
+        observer, flags = self._observer, self._journal.flags
+        services = [each.service for each in observer.tracker.hosts.values()]
+
+        def needed(nova: Nova) -> str | None:
+            census = Census(nova, observer.policy)
+            census.add(source, servers_on(nova, source.host))
+            forecast = census.forecast(services, flags)
+            return forecast.reserve_for(
+                source.host, census.demands[source.host]
+            )
+
+        if self._waiting(source.host) and not self._waking:
+            host = await self._nova.optional("capacity", needed)
+            waiting = {each.host for each in self._waiting(source.host)}
+            if host and host in waiting and not self._waking:
+                await self._wake(recorder, host, "the room will not suffice")
+
+    def _waiting(self, source: str) -> list[Service]:
         observer, flags = self._observer, self._journal.flags
         reserves = observer.policy.tasks.reserve_hosts
         return [
             tracked.service
             for host, tracked in observer.tracker.hosts.items()
+            if observer.policy.serves(host, source)
             if host in self._waking
             or (
                 is_waiting_reserve(
@@ -82,9 +103,16 @@ class Reserves:
             )
         ]
 
-    async def _wake(self, recorder: Recorder, host: str) -> bool:
+    async def _wake(self, recorder: Recorder, host: str, why: str) -> bool:
+        self._waking[host] = asyncio.Event()
+        try:
+            await recorder.note("reserve", f"{why}: waking reserve {host}")
+            return await self._put_in_service(recorder, host)
+        finally:
+            self._waking.pop(host).set()
+
+    async def _put_in_service(self, recorder: Recorder, host: str) -> bool:
         timeout = self._observer.policy.tasks.reserve_timeout
-        await recorder.note("reserve", f"no room: waking reserve {host}")
         try:
             service = await self._start(host, recorder.permit, timeout)
         except PowerError as error:

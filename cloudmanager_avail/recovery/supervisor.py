@@ -48,7 +48,7 @@ class Supervisor:
             recorder = Recorder(
                 self._journal,
                 incident,
-                lambda: self._observer.policy.tasks.allow_evacuate_host,
+                lambda: self._observer.policy.may_evacuate(host),
             )
             task = asyncio.create_task(self._recover(recorder, attempts))
             self.busy[host], self._ids[host] = task, incident.id

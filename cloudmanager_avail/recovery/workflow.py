@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from cloudmanager_avail.common.background import together
+from cloudmanager_avail.common.background import now, together
 from cloudmanager_avail.compute.calls import NovaCalls
 from cloudmanager_avail.db.leader import LeaderJournal
 from cloudmanager_avail.db.recorder import Interrupted, Recorder
@@ -32,6 +32,7 @@ from cloudmanager_avail.recovery.reserves import Reserves
 
 # A host that is on again may have to be cut again, so do not wait long.
 _FINISH_WITHIN = 60
+_MEMBERSHIP_WITHIN = 5
 
 
 class CalledOff(Interrupted):
@@ -60,7 +61,7 @@ class Workflow:
     async def recover(self, recorder: Recorder) -> None:
         host, nova, policy = recorder.host, self.nova, self.observer.policy
         fence = self.fences.of(recorder)
-        head_start = HeadStart(policy.tasks.shared_disk_hosts, nova, recorder)
+        head_start = HeadStart(nova, recorder)
         try:
             # The decision that started us may be older than the incident.
             await self.review()
@@ -74,13 +75,17 @@ class Workflow:
                     policy.tasks.power_off_delay, recorder
                 )
                 servers = await self._look_once_more(recorder)
-                head_start.begin(servers)
+                shared_disks = self.observer.policy.tasks.shared_disk_hosts
+                head_start.begin(servers, shared_disks)
                 await fence.prove(lambda: self._require_guard(host))
             source = await self._service(host)
             await take_out_of_service(source, nova, recorder, fence)
             await wait_for_locks(policy.tasks.evacuation_delay, recorder)
             first = await head_start.take()
-            await self._evacuate_all(first, source, recorder, fence)
+            await together(
+                self._evacuate_all(first, source, recorder, fence),
+                self.reserves.enlist_ahead(recorder, source),
+            )
         except FenceLost:
             await self._finish_sent(recorder, fence)
             raise
@@ -105,6 +110,10 @@ class Workflow:
         looked, listed = await together(
             observer.checker.look_again(host), self._look_at_nova(host)
         )
+        # It may have moved to another segment a moment ago.
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_MEMBERSHIP_WITHIN):
+                await observer.membership.ask()
         await self.journal.refresh()
         await self.review()
         self._require_guard(host)
@@ -117,9 +126,10 @@ class Workflow:
             text = "trying to fence it again"
             await recorder.note("fencing", text, logging.DEBUG)
         else:
-            rate = float(observer.policy.check.instance_rate)
-            verdict = observer.verdicts[host]
-            await recorder.write(entries.of_verdict(host, verdict, rate, True))
+            verdict, policy = observer.verdicts[host], observer.policy
+            await recorder.write(
+                entries.of_verdict(host, verdict, policy, now(), True)
+            )
             text = decision.text
             await recorder.enter(State.FENCING, "", text, logging.WARNING)
         return list(listed)

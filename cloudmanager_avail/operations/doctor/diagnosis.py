@@ -1,13 +1,15 @@
 """From the facts to findings. It does no I/O."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
 
 from cloudmanager_avail.common.text import counted, one_line
-from cloudmanager_avail.decision import placement, protection, tracker
+from cloudmanager_avail.decision import protection, tracker
 from cloudmanager_avail.decision.eligibility import obstacle
 from cloudmanager_avail.errors import NovaRefused
-from cloudmanager_avail.model.cloud import Room, Server
+from cloudmanager_avail.model.capacity import Outlook
+from cloudmanager_avail.model.cloud import Server
 from cloudmanager_avail.model.incident import State
 from cloudmanager_avail.model.move import Outcome
 from cloudmanager_avail.model.verdict import RECORD
@@ -15,6 +17,7 @@ from cloudmanager_avail.operations.doctor import (
     fences,
     power,
     records,
+    segments,
     settings,
     witnesses,
 )
@@ -46,6 +49,12 @@ def diagnose(facts: Facts) -> list[Finding]:
     found += or_ok("timers", "the timers agree with each other", timers)
     found += records.of_storages(facts)
     found += fences.of_cloud(facts)
+    found += segments.of_cloud(facts)
+    for each in facts.crashes:
+        if each.state is State.INCOMPLETE:
+            text = f"server {each.server_id} keeps crashing, and is given up"
+            remedy = f"See `incident show {each.id}`."
+            found.append(warning("incident", text, remedy, each.host))
     if "nova" not in facts.failures and facts.services:
         found += _of_hosts(facts)
     return merged(found)
@@ -185,9 +194,8 @@ def _of_hosts(facts: Facts) -> Iterator[Finding]:
     elif facts.room is not None and watched:
         yield from or_ok(
             "room",
-            "the fullest hosts' servers fit elsewhere by memory, CPUs, zone "
-            "and disks; aggregates, traits and server groups are not checked",
-            _of_room(facts, facts.room, watched),
+            "each host's servers fit elsewhere, as far as `capacity` can tell",
+            _of_room(facts.room, watched),
         )
 
 
@@ -228,38 +236,13 @@ def _of_servers(facts: Facts, host: str) -> Iterator[Finding]:
 
 
 def _of_room(
-    facts: Facts, room: dict[str, Room], watched: list[str]
+    room: Mapping[str, Counter[Outlook]], watched: list[str]
 ) -> Iterator[Finding]:
-    tasks = facts.policy.tasks
-    movable = {host: _movable(facts, host) for host in watched}
-    alike: dict[object, list[str]] = {}
+    remedy = "See `capacity HOST`; enable or add hosts, or add a reserve."
     for host in watched:
-        kind = facts.services[host].zone, tasks.shared_disk_hosts.of(host)
-        alike.setdefault(kind, []).append(host)
-    takers = {
-        service: room[host]
-        for host, service in facts.services.items()
-        if host in room
-        if (service.up and service.enabled) or host in tasks.reserve_hosts
-    }
-    for hosts in alike.values():
-        _, fullest = max((sum(s.ram for s in movable[h]), h) for h in hosts)
-        zone = facts.services[fullest].zone
-        servers = [
-            # Where Nova does not say, a server may be pinned to its zone.
-            dataclasses.replace(s, pinned_zone=zone)
-            if s.pinned_zone is None
-            else s
-            for s in movable[fullest]
-        ]
-        if count := placement.homeless(
-            servers, takers, tasks.shared_disk_hosts
-        ):
-            yield error(
-                "room",
-                f"the hosts that may take its servers lack the memory or CPUs "
-                f"for {count} of them",
-                "Enable or add hosts in its zone that share its disks, or "
-                "name reserve_hosts.",
-                fullest,
-            )
+        if count := room[host][Outlook.NO_ROOM]:
+            text = f"no host would have room for {count} of its servers"
+            yield error("room", text, remedy, host)
+        elif room[host][Outlook.TIGHT]:
+            text = "its servers fit elsewhere only in a lucky order"
+            yield warning("room", text, remedy, host)

@@ -2,23 +2,30 @@
 
 import asyncio
 import contextlib
+from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence, Set
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import TypeVar
 
 from cloudmanager_avail.check.runner import load_driver
 from cloudmanager_avail.common.background import call
 from cloudmanager_avail.compute.listing import servers_on
 from cloudmanager_avail.conf import fencing, metrics, policy
+from cloudmanager_avail.db.rows import utc_now
 from cloudmanager_avail.decision.eligibility import LOCAL_DISK, obstacle
+from cloudmanager_avail.decision.forecast import totals
 from cloudmanager_avail.errors import Error, NovaError, PowerError
 from cloudmanager_avail.fencing.loading import load_cluster
-from cloudmanager_avail.model.cloud import Room, Server, Service, guests_of
+from cloudmanager_avail.model.capacity import Outlook
+from cloudmanager_avail.model.cloud import Server, Service, guests_of
 from cloudmanager_avail.model.flags import HostFlags
 from cloudmanager_avail.model.hosts import HostGroups, HostSet
 from cloudmanager_avail.model.incident import Incident
 from cloudmanager_avail.model.settings import Policy
 from cloudmanager_avail.model.verdict import RECORD
+from cloudmanager_avail.observation.census import Census
+from cloudmanager_avail.operations import region
 from cloudmanager_avail.operations.doctor.questioning import (
     WitnessSample,
     question,
@@ -50,7 +57,8 @@ class Facts:
     services: dict[str, Service] = field(default_factory=dict)
     servers: dict[str, list[Server]] = field(default_factory=dict)
     lacks_admin_role: bool = False
-    room: dict[str, Room] | None = None
+    #: By host, how its servers would fare.
+    room: dict[str, Counter[Outlook]] | None = None
     storages: list[StorageSample] = field(default_factory=list)
     reads_records: bool = True
     witnesses: list[WitnessSample] = field(default_factory=list)
@@ -73,6 +81,8 @@ class Facts:
     cautions: Sequence[tuple[str, str]] = ()
     flags: HostFlags = field(default_factory=HostFlags)
     incidents: dict[str, Incident] = field(default_factory=dict)
+    crashes: Sequence[Incident] = ()
+    now: datetime = field(default_factory=utc_now)
 
 
 class Examination:
@@ -117,6 +127,14 @@ class Examination:
         }
         facts.cautions = self._devices.cautions()
         self._find_unmatched([each.host for each in services or ()])
+        await journal
+        facts.policy = await call(
+            region.applied,
+            self._nova,
+            facts.policy,
+            services or (),
+            facts.flags,
+        )
         hosts = [only] if only else list(facts.services)
         sharing, patience = self._devices.sharing, _RESOLVER_PATIENCE
         facts.shared_outlets = await call(sharing, facts.services, patience)
@@ -147,8 +165,8 @@ class Examination:
         if thorough and services and not only:
             work.append(self._try("rights", call(self._try_rights)))
             work.append(self._try("groups", call(self._nova.server_groups)))
-            work.append(self._try("room", self._read_room()))
-        await asyncio.gather(journal, *work)
+            work.append(self._try("room", self._read_room(listings)))
+        await asyncio.gather(*work)
 
     async def _try(self, subject: str, work: Awaitable[T]) -> T | None:
         self._begun += 1
@@ -167,6 +185,12 @@ class Examination:
             "[host_tasks] deny_evacuate": tasks.deny_evacuate,
             "[host_tasks] shared_disk_hosts": tasks.shared_disk_hosts,
             "[host_tasks] reserve_hosts": tasks.reserve_hosts,
+            **{
+                f"[segment:{each.name}] {name}": listed
+                for each in self._facts.policy.segments
+                for name in ("hosts", "reserve_hosts", "shared_disk_hosts")
+                if (listed := getattr(each, name))
+            },
             **{f"[storage:{s.name}] hosts": s.hosts for s in self._storages},
             **{f"[power:{d.name}] hosts": d.hosts for d in self._devices},
         }
@@ -179,7 +203,9 @@ class Examination:
     async def _read_journal(self) -> None:
         facts, journal = self._facts, self._journal
         facts.flags = await call(journal.flags)
-        facts.incidents = {i.host: i for i in await call(journal.incidents)}
+        incidents = await call(journal.incidents)
+        facts.incidents = {i.host: i for i in incidents if not i.server_id}
+        facts.crashes = [each for each in incidents if each.server_id]
         if leader := await call(find_leader, journal):
             running = leader.settings
             in_file = describe(facts.policy, self._storages, self._devices)
@@ -244,5 +270,18 @@ class Examination:
             self._facts.lacks_admin_role = "admin" not in map(str.lower, roles)
         self._nova.last_evacuation(_NO_SUCH_SERVER, "no such host")
 
-    async def _read_room(self) -> None:
-        self._facts.room = await call(self._nova.room)
+    async def _read_room(self, listings: Awaitable[object]) -> None:
+        await listings
+        if "nova" not in self._facts.failures:
+            self._facts.room = await call(self._forecast)
+
+    def _forecast(self) -> dict[str, Counter[Outlook]]:
+        facts = self._facts
+        census = Census(self._nova, facts.policy)
+        for host, servers in facts.servers.items():
+            census.add(facts.services[host], servers)
+        forecast = census.forecast(facts.services.values(), facts.flags)
+        return {
+            host: totals(forecast.of({host}, demands))
+            for host, demands in census.demands.items()
+        }

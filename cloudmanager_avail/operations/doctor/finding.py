@@ -28,9 +28,6 @@ class Finding:
     #: The hosts that it is about. None at all means the whole cloud.
     hosts: tuple[str, ...] = ()
 
-    def covers(self, host: str) -> bool:
-        return not self.hosts or host in self.hosts
-
 
 def error(check: str, text: str, remedy: str, *hosts: str) -> Finding:
     return Finding(Level.ERROR, check, text, remedy, hosts)

@@ -125,7 +125,7 @@ def _of_domains(facts: Facts, host: str, record: Record) -> Iterator[Finding]:
     servers = facts.servers[host]
     found = share(record.domains, expected_to_run(servers))
     if found.running < found.expected:
-        fatal = not found.reaches(facts.policy.check.instance_rate)
+        fatal = not found.reaches(facts.policy.instance_rate(host))
         yield (error if fatal else warning)(
             "servers_differ",
             f"its record shows {found.running} of Nova's {found.expected} "

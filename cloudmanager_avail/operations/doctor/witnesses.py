@@ -91,7 +91,7 @@ def of_host(facts: Facts, host: str) -> Iterator[Finding]:
             counted = {g.id for g in reply.question.guests if g.counts}
             meant = counted - reply.answer.stopped
             share = Share(len(meant - reply.answer.silent), len(meant))
-            fatal = not share.reaches(facts.policy.check.instance_rate)
+            fatal = not share.reaches(facts.policy.instance_rate(host))
             if fatal:
                 text += ": if it goes down in Nova, it is powered off"
             yield (error if fatal else warning)(

@@ -103,6 +103,8 @@ class Api:
                 return self._list_migrations(query)
             case ["os-server-groups"]:
                 return self._list_groups(int(query.get("offset", 0)))
+            case ["allocation_candidates"]:
+                return {"provider_summaries": self._summaries()}
             case ["os-aggregates"]:
                 return self._list_aggregates()
             case ["os-hypervisors", "detail"]:
@@ -133,7 +135,11 @@ class Api:
                 return {"shares": [{"share_id": "share"}] if shared else []}
             case ["os-instance-actions"]:
                 actions = [
-                    {"action": each.name, "request_id": each.request_id}
+                    {
+                        "action": each.name,
+                        "request_id": each.request_id,
+                        "user_id": "user" if each.by_user else None,
+                    }
                     for each in self.cloud.actions(server.id)
                 ]
                 return {"instanceActions": actions[: self.page_size]}
@@ -177,6 +183,8 @@ class Api:
             self.cloud.evacuate(server_id, details.get("host"), shared)
         elif action == "os-resetState":
             self.cloud.reset_to_error(server_id)
+        elif action == "reboot":
+            self.cloud.hard_reboot(server_id)
         else:
             self.cloud.put_in_state(server_id, _PUT_IN_STATE[action])
         return {}
@@ -189,6 +197,19 @@ class Api:
             if query.get("status") in (None, each.status)
         ]
         return {"migrations": found[: self.page_size]}
+
+    def _summaries(self) -> Json:
+        """Without Keystone, Placement is sought at Nova's address."""
+        return {
+            self.cloud.hosts[host].service_id: {
+                "resources": {
+                    name: {"capacity": free, "used": 0}
+                    for name, free in each.items()
+                }
+            }
+            for host, each in self.cloud.supply([]).free.items()
+            if all(each.values())
+        }
 
     def _list_aggregates(self) -> Json:
         hosts: dict[str, list[str]] = {}
@@ -210,5 +231,8 @@ class Api:
         members: dict[str, list[str]] = {}
         for server_id, group in self.cloud.server_groups().items():
             members.setdefault(group, []).append(server_id)
-        found = [{"id": id_, "members": ids} for id_, ids in members.items()]
+        found = [
+            {"id": id_, "members": ids, "policies": ["anti-affinity"]}
+            for id_, ids in members.items()
+        ]
         return {"server_groups": found[offset : offset + self.page_size]}

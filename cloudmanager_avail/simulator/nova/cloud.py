@@ -6,11 +6,13 @@ The integration tests hold it to the real one.
 import dataclasses
 import functools
 import uuid
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 from typing import Any
 
 from cloudmanager_avail.errors import NovaError
+from cloudmanager_avail.model.capacity import Group, Shape, Supply
 from cloudmanager_avail.model.cloud import (
     Migration,
     Server,
@@ -195,6 +197,20 @@ class Cloud(Records):
             self.server(server_id)
         return dict(self.groups)
 
+    def hard_groups(self) -> dict[str, Group]:
+        groups = self.server_groups().items()
+        return {id_: Group(name, "anti-affinity") for id_, name in groups}
+
+    def supply(self, shapes: Iterable[Shape]) -> Supply:
+        """Each modelled server takes one unit of memory, and nothing else."""
+        used = Counter(each.host for each in self.instances.values())
+        free = {
+            host.name: {"MEMORY_MB": host.capacity - used[host.name]}
+            for host in self.hypervisors()
+        }
+        roomy = {host for host, each in free.items() if each["MEMORY_MB"] > 0}
+        return Supply(dict.fromkeys(shapes, roomy), free)
+
     def ironic_hosts(self) -> set[str]:
         return {host.name for host in self.hypervisors() if host.ironic}
 
@@ -258,6 +274,10 @@ class Cloud(Records):
         server = self._existing(server_id)
         self._computes.request(server, _ACTION_FOR[vm_state])
         self.changes.append((vm_state, server_id))
+
+    def hard_reboot(self, server_id: str) -> None:
+        self._computes.request(self._existing(server_id), "reboot")
+        self.changes.append(("reboot", server_id))
 
     def _refuse_to_evacuate(self, server: Server, host: str | None) -> None:
         if host and host not in self.hosts:

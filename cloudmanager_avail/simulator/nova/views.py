@@ -32,6 +32,7 @@ def server(server: Server, unlisted: Unlisted) -> Json:
     return {
         "id": server.id,
         "name": server.name,
+        "tenant_id": server.details.project,
         "image": "" if server.boots_from_volume else {"id": "image"},
         "flavor": {
             "vcpus": server.vcpus,

@@ -1,0 +1,64 @@
+"""Following Nova's zones and aggregates, for the segments."""
+
+import logging
+from collections.abc import Collection, Mapping
+
+from cloudmanager_avail.common.background import call
+from cloudmanager_avail.common.log import Fault
+from cloudmanager_avail.compute.nova import Nova
+from cloudmanager_avail.decision import segments
+from cloudmanager_avail.decision.tracker import Tracked
+from cloudmanager_avail.errors import NovaError
+from cloudmanager_avail.model.settings import Policy
+
+LOG = logging.getLogger(__name__)
+
+
+class Membership:
+    """When Nova cannot tell, its last answer stands."""
+
+    def __init__(self, configured: Policy, nova: Nova) -> None:
+        self.configured = self.policy = configured
+        self._nova = nova
+        self._zones: dict[str, str] = {}
+        self._aggregates: segments.Aggregates = None
+        self._reserves: Collection[str] = []
+        self._fault = Fault(LOG, "Listing aggregates for the segments")
+
+    @property
+    def lacks_aggregates(self) -> bool:
+        needed = segments.needs_aggregates(self.configured.segments)
+        return needed and self._aggregates is None
+
+    def configure(self, configured: Policy) -> None:
+        self.configured = configured
+        self._apply()
+
+    def take_hosts(self, hosts: Mapping[str, Tracked]) -> None:
+        told = {
+            host: zone
+            for host, each in hosts.items()
+            if (zone := each.service.zone) != (known := self._zones.get(host))
+            and (zone or known is None)
+        }
+        if told:
+            self._zones |= told
+            self._apply()
+
+    def take_reserves(self, added: Collection[str]) -> None:
+        if added != self._reserves:
+            self._reserves = added
+            self._apply()
+
+    async def ask(self) -> None:
+        if segments.needs_aggregates(self.configured.segments):
+            with self._fault.catching(NovaError):
+                found = await call(self._nova.aggregates)
+                if found != self._aggregates:
+                    self._aggregates = found
+                    self._apply()
+
+    def _apply(self) -> None:
+        self.policy = segments.applied(
+            self.configured, self._zones, self._aggregates, self._reserves
+        )
