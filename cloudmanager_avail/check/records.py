@@ -104,7 +104,7 @@ class Records:
 
     def crashed(self, up: Set[str]) -> dict[str, tuple[str, float]]:
         """By VM: its host, and a moment after which it was seen crashed."""
-        found = {}
+        found: dict[str, tuple[str, float]] = {}
         for patrol in self.patrols.values():
             for host, crashed in (patrol.crashed or {}).items():
                 seen = patrol.history(host)

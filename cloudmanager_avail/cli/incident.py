@@ -58,7 +58,7 @@ class Show(ShowOne):
 
 
 class Report(Lister):
-    """List each project's servers, where they went and how long they were down.
+    """List each project's servers, where they went, and their time down.
 
     Times count from the host's last sign of life.
     """

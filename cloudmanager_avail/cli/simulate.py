@@ -24,7 +24,8 @@ class Simulate(Command):
         conf = load(self.app.options.config)
         policy.read(conf)
         agent.read(conf)
-        own = {name: group.written(conf, name) for name in play.SECTIONS}
+        segments = (f"segment:{n}" for n in group.sections(conf, "segment"))
+        own = {n: group.written(conf, n) for n in (*play.SECTIONS, *segments)}
         configured = bool(conf.list_all_sections())
         try:
             result = play.play(scenario, own if configured else play.EXAMPLE)

@@ -51,9 +51,13 @@ class Fault:
                 "%s fails: %s", self._subject, cause, exc_info=traceback
             )
 
-    def catching(self, kind: type[Exception] = Exception) -> "_Catching":
+    def catching(
+        self,
+        kind: type[Exception] = Exception,
+        foreseen: type[Exception] | tuple[()] = (),
+    ) -> "_Catching":
         """Note how the block ends. Only an unforeseen error is traced."""
-        return _Catching(self, kind)
+        return _Catching(self, kind, foreseen if kind is Exception else kind)
 
     def end(self) -> None:
         if self.cause is not None:
@@ -65,8 +69,13 @@ class Fault:
 class _Catching:
     """Every tick enters one, and a generator would cost more."""
 
-    def __init__(self, fault: Fault, kind: type[Exception]) -> None:
-        self._fault, self._kind = fault, kind
+    def __init__(
+        self,
+        fault: Fault,
+        kind: type[Exception],
+        foreseen: type[Exception] | tuple[()],
+    ) -> None:
+        self._fault, self._kind, self._foreseen = fault, kind, foreseen
 
     def __enter__(self) -> None:
         pass
@@ -75,6 +84,6 @@ class _Catching:
         if error is None:
             self._fault.end()
         elif isinstance(error, self._kind):
-            self._fault.start(error, traceback=self._kind is Exception)
+            self._fault.start(error, not isinstance(error, self._foreseen))
             return True
         return False

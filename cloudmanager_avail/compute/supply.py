@@ -1,4 +1,4 @@
-"""Asking Placement, which alone knows the ratios, the limits and the traits."""
+"""Asking Placement, which alone knows the ratios, limits and traits."""
 
 from collections.abc import Iterable, Mapping
 

@@ -35,7 +35,7 @@ class CapacityWatch:
         await asyncio.sleep(min(self._every, _FIRST_AFTER))
         while self._every:
             if self._controller.journal.leading:
-                with fault.catching(), fault.catching(NovaError):
+                with fault.catching(foreseen=NovaError):
                     self.hosts, self.made_at = await self._forecast(), now()
             else:
                 self.hosts, self.made_at = Counter(), None

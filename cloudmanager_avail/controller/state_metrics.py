@@ -82,6 +82,8 @@ class StateMetrics(Collector):
                 continue
             if host in readiness.unheard:
                 found[host] = readiness.unheard[host]
+            elif host in observer.policy.unsure:
+                found[host] = "Nova has not told which segment it is in"
             elif self._needs_no_device(host):
                 continue
             elif ProofKind.POWER not in observer.policy.fencing.methods:

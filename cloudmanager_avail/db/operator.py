@@ -63,7 +63,7 @@ def _require(incident: Incident, order: str, *states: State) -> None:
 def _require_a_host(incident: Incident, order: str) -> None:
     if incident.server_id:
         raise Error(
-            f"incident {incident.id} is about one server; {order} is for a host"
+            f"incident {incident.id} is of one server; {order} is for a host"
         )
 
 

@@ -42,7 +42,7 @@ class FlagExpiry:
                     yield host, expected, explained
                 elif now - since > LAPSES_AFTER:
                     yield host, kind, None
-        # A maintenance does not end while the host is down: it may be in repair.
+        # A maintenance goes on while the host is down: it may be in repair.
         for kind, hosts in (
             (explained, flags.hosts(explained)),
             (FlagKind.MAINTENANCE, flags.overdue(time_of_day())),

@@ -150,9 +150,9 @@ def _admits(metadata: Mapping[str, Set[str]], demand: Demand) -> bool:
         kind, _, name = key.partition(":")
         if key.startswith("filter_tenant_id"):
             projects |= values
-        elif kind == "trait" and "required" in values:
-            if name not in demand.shape.traits:
-                return False
+        isolated = kind == "trait" and "required" in values
+        if isolated and name not in demand.shape.traits:
+            return False
     return (not projects or demand.project in projects) and all(
         value in metadata.get(key, ()) for key, value in demand.metadata
     )

@@ -27,8 +27,8 @@ def undo_recovery(
     One that still shows as running was left on the host when it lost power.
     Nova corrects that only at its next power sync, after the host's return.
     """
-    found = journal.incidents(closed_too=True, host=host)
-    incidents = [each for each in found if not each.server_id]
+    on_it = journal.incidents(closed_too=True, host=host)
+    incidents = [each for each in on_it if not each.server_id]
     if incidents:
         refuse_during_recovery(incidents[0])
     ours = [each for each in incidents if each.forced_down or each.disabled]

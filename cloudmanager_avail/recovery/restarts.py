@@ -27,7 +27,7 @@ _REST = 30
 
 
 class _Look(NamedTuple):
-    """Nova showed the server wanted, with no task, and with that last action."""
+    """When Nova showed the server with no task, and its last action then."""
 
     at: float
     action: str | None
@@ -57,7 +57,7 @@ class Restarts:
             enabled = self._observer.policy.instances.restart_crashed
             await asyncio.sleep(_TICK if enabled else _IDLE_TICK)
             if self._journal.leading and self._observer.sees_nova:
-                with fault.catching(), fault.catching(Error):
+                with fault.catching(foreseen=Error):
                     await self._pass()
 
     async def _pass(self) -> None:

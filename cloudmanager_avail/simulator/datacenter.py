@@ -71,8 +71,10 @@ class Datacenter:
 
     def add_host(self, name: str, capacity: int = 1000, **facts: Any) -> None:
         """`facts` are those of the cloud's Host."""
-        facts.setdefault("disks", self.usual_disks(name))
         self.cloud.add_host(name, capacity=capacity, **facts)
+        self.cloud.hosts[name].disks = facts.get(
+            "disks", self.usual_disks(name)
+        )
         now = self.loop.time()
         machine = Machine(name, len(self.machines) + 1, next_write=now)
         self.machines[name] = machine
@@ -163,6 +165,13 @@ class Datacenter:
             machine.watchdog.armed = False
             machine.next_write = self.loop.time()
         self.change(host, agent=False)
+
+    def restart_guest(self, server_id: str) -> None:
+        host = self.cloud.instances[server_id].host or ""
+        crashed = self.machines[host].domains
+        self.change(
+            host, domains={s: x for s, x in crashed.items() if s != server_id}
+        )
 
     def crash(self, host: str) -> None:
         """The kernel stops for good; the power stays on."""

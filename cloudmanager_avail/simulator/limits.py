@@ -1,6 +1,7 @@
 """What the operator has configured, as plain values for the referee."""
 
 import fnmatch
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -9,6 +10,24 @@ Patterns = tuple[str, ...]
 
 def matches(host: str, patterns: Patterns) -> bool:
     return any(fnmatch.fnmatchcase(host.lower(), p.lower()) for p in patterns)
+
+
+@dataclass(frozen=True)
+class Part:
+    """A segment. What is None is not set."""
+
+    name: str = ""
+    zones: Patterns = ()
+    aggregates: Patterns = ()
+    hosts: Patterns = ()
+    max_down_hosts: int | None = None
+    instance_rate: Fraction | None = None
+    evacuates: bool | None = None
+    shared_disks: tuple[Patterns, ...] | None = None
+    reserves: Patterns = ()
+
+
+_NO_PART = Part()
 
 
 @dataclass(frozen=True)
@@ -26,9 +45,44 @@ class Limits:
     lock_time: float
     witnesses: tuple[str, ...] = ("record",)
     methods: tuple[str, ...] = ("power",)
+    parts: tuple[Part, ...] = ()
+    #: Gives a host's zone and aggregates.
+    place_of: Callable[[str], tuple[str, Collection[str]]] = lambda _: ("", ())
+
+    def part(self, host: str) -> Part:
+        for each in self.parts:
+            zone, aggregates = self.place_of(host)
+            if (
+                matches(host, each.hosts)
+                or zone.lower() in each.zones
+                or any(name.lower() in each.aggregates for name in aggregates)
+            ):
+                return each
+        return _NO_PART
+
+    def rate(self, host: str) -> Fraction:
+        own = self.part(host).instance_rate
+        return self.instance_rate if own is None else own
+
+    def are_too_many(self, down: Collection[str], host: str) -> bool:
+        """Whether they exceed the cloud's limit, or the host's part's."""
+        part = self.part(host)
+        near = sum(self.part(each) is part for each in down)
+        too_near = (
+            part.max_down_hosts is not None and near > part.max_down_hosts
+        )
+        return too_near or len(down) > self.max_down_hosts
+
+    def is_reserve(self, name: str, for_host: str | None = None) -> bool:
+        parts = self.parts if for_host is None else [self.part(for_host)]
+        own = (pattern for each in parts for pattern in each.reserves)
+        return matches(name, (*self.reserves, *own))
 
     def disk_group(self, host: str) -> str:
         """Return a name for the host's group, or nothing if it has none."""
+        part, owner, groups = self.part(host), "", self.shared_disks
+        if part.shared_disks is not None:
+            owner, groups = f" of {part.name}", part.shared_disks
         return next(
-            (",".join(g) for g in self.shared_disks if matches(host, g)), ""
+            (",".join(g) + owner for g in groups if matches(host, g)), ""
         )

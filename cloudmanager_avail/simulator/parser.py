@@ -124,7 +124,7 @@ def _scenario(root: yaml.Node) -> Scenario:
     storages = {"nfs1": "*"}
     if "storages" in top:
         storages = _texts(top["storages"])
-    config = _mapping(top["config"], SECTIONS) if "config" in top else {}
+    config = _config(top["config"]) if "config" in top else {}
     targets = {
         "host": hosts.keys(),
         "storage": storages.keys(),
@@ -144,6 +144,11 @@ def _scenario(root: yaml.Node) -> Scenario:
         "nova" in top and _word(top["nova"], ("current", "older")) == "older",
         _number(top["idle_step"], 1) if "idle_step" in top else 0,
     )
+
+
+def _config(node: yaml.Node) -> dict[str, yaml.Node]:
+    segments = (name for name in _mapping(node) if name.startswith("segment:"))
+    return _mapping(node, (*SECTIONS, *segments))
 
 
 def _texts(node: yaml.Node) -> dict[str, str]:

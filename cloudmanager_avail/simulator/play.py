@@ -14,6 +14,7 @@ from cloudmanager_avail.conf import (
     check,
     fencing,
     host_tasks,
+    instance_tasks,
     journal,
     tracker,
 )
@@ -31,10 +32,18 @@ from cloudmanager_avail.simulator.scenario import (
 )
 from cloudmanager_avail.simulator.world import World
 
-#: The sections that a simulation takes from a configuration.
+#: The sections that a simulation takes from a configuration, beside segments.
 SECTIONS = tuple(
     each.GROUP
-    for each in (agent, check, fencing, host_tasks, journal, tracker)
+    for each in (
+        agent,
+        check,
+        fencing,
+        host_tasks,
+        instance_tasks,
+        journal,
+        tracker,
+    )
 )
 #: As in the example configuration.
 EXAMPLE: Sections = {

@@ -130,7 +130,7 @@ class Referee:
             self.breach(6, f"the journal has no evidence against {host}")
         down = sorted({host, *filter(self._counts, self._cloud.hosts)})
         starts = not (approved or incident["fenced"])
-        if starts and len(down) > self.truth.limits.max_down_hosts:
+        if starts and self.truth.limits.are_too_many(down, host):
             self.breach(3, f"{host} was {how} with {down} lost")
         return incident
 

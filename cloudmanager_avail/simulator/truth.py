@@ -8,7 +8,7 @@ from cloudmanager_avail.simulator.hardware import (
     Volume,
     WitnessState,
 )
-from cloudmanager_avail.simulator.limits import Limits, matches
+from cloudmanager_avail.simulator.limits import Limits
 from cloudmanager_avail.simulator.nova import scheduler
 from cloudmanager_avail.simulator.nova.computes import guest_state
 from cloudmanager_avail.simulator.nova.records import (
@@ -153,7 +153,7 @@ class Truth:
             failed += state not in ("running", "stopped", "paused")
         if not running:
             return not meant
-        return running * 100 >= (running + failed) * self.limits.instance_rate
+        return running * 100 >= (running + failed) * self.limits.rate(host)
 
     def is_eligible(self, server: Server) -> bool:
         """Whether the manual promises to recover it."""
@@ -223,9 +223,9 @@ class Truth:
             or ("disable", name) in self.cloud.changes
         )
 
-    def is_idle_reserve(self, name: str) -> bool:
+    def is_idle_reserve(self, name: str, for_host: str | None = None) -> bool:
         return (
-            matches(name, self.limits.reserves)
+            self.limits.is_reserve(name, for_host)
             and ("enable", name) not in self.cloud.changes
             and not self.cloud.on_host(name)
         )
@@ -269,7 +269,7 @@ class Truth:
         cloud, group = self.cloud, self.limits.disk_group
         machine = self.datacenter.machines[host.name]
         ready = host.enabled and cloud.answers(host)
-        can_be_woken = self.is_idle_reserve(host.name) and (
+        can_be_woken = self.is_idle_reserve(host.name, server.host) and (
             cloud.answers(host)
             or (not machine.powered and machine.device is DeviceState.OK)
         )

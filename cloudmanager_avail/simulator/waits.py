@@ -102,12 +102,12 @@ def _too_many(case: Case) -> bool:
         if truth.cloud.hosts[name].forced_down
         or not truth.has_shown(name, True)
     ]
-    return len(lost) > truth.limits.max_down_hosts
+    return truth.limits.are_too_many(lost, case.host)
 
 
 def _agent_doubt(case: Case) -> bool:
     return (
-        len(_down(case)) > case.truth.limits.max_down_hosts
+        case.truth.limits.are_too_many(_down(case), case.host)
         and case.host not in case.truth.heard_to_the_end
     )
 
@@ -243,6 +243,11 @@ def _no_destination(case: Case) -> bool:
     )
 
 
+def _only_observes(case: Case) -> bool:
+    limits = case.truth.limits
+    return not limits.evacuates or limits.part(case.host).evacuates is False
+
+
 def _held(is_true: Callable[[Case], bool]) -> Wait:
     return Wait(_NEEDS_OPERATOR, is_true, Remedy.APPROVE)
 
@@ -261,14 +266,12 @@ WAITS: dict[tuple[str, str], Wait] = {
     ),
     ("held", "paused"): _held(lambda c: c.journal.marked("", "pause")),
     ("held", "report_only"): _held(
-        lambda c: not c.truth.limits.max_down_hosts
+        lambda c: c.truth.limits.are_too_many([c.host], c.host)
     ),
     ("held", "too_many"): _held(_too_many),
     ("held", "agent_doubt"): _held(_agent_doubt),
     ("held", "unheard"): _held(lambda c: c.host in c.truth.once_inaudible),
-    ("held", "observe"): Wait(
-        _NEEDS_OPERATOR, lambda c: not c.truth.limits.evacuates, Remedy.NONE
-    ),
+    ("held", "observe"): Wait(_NEEDS_OPERATOR, _only_observes, Remedy.NONE),
     ("waiting", "unconfirmed"): Wait(
         _NEEDS_OPERATOR, _no_method_works, Remedy.CONFIRM_OFF
     ),

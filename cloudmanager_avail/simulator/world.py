@@ -21,7 +21,7 @@ from cloudmanager_avail.errors import (
     NovaRefused,
     PowerError,
 )
-from cloudmanager_avail.model.settings import Policy
+from cloudmanager_avail.model.settings import Policy, Segment
 from cloudmanager_avail.power.base import PowerDriver
 from cloudmanager_avail.power.devices import Devices
 from cloudmanager_avail.simulator import databases, witnesses
@@ -31,8 +31,9 @@ from cloudmanager_avail.simulator.datacenter import Datacenter
 from cloudmanager_avail.simulator.figures import Figures
 from cloudmanager_avail.simulator.hardware import DeviceState, VolumeReader
 from cloudmanager_avail.simulator.journal_tables import JournalTables
-from cloudmanager_avail.simulator.limits import Limits, Patterns
+from cloudmanager_avail.simulator.limits import Limits, Part, Patterns
 from cloudmanager_avail.simulator.memory_database import MemoryStore
+from cloudmanager_avail.simulator.nova.cloud import Cloud
 from cloudmanager_avail.simulator.rules import Referee
 from cloudmanager_avail.simulator.truth import Truth
 from cloudmanager_avail.simulator.watchdog import Timers
@@ -56,7 +57,26 @@ def _patterns(hosts: object) -> Patterns:
     return tuple(str(hosts).replace(",", " ").split())
 
 
-def _limits(settings: Policy) -> Limits:
+def _groups(groups: object) -> tuple[Patterns, ...]:
+    return tuple(map(_patterns, str(groups).split("|")))
+
+
+def _part(segment: Segment) -> Part:
+    shared = segment.shared_disk_hosts
+    return Part(
+        segment.name,
+        segment.availability_zones or (),
+        segment.aggregates or (),
+        _patterns(segment.hosts or ""),
+        segment.max_down_hosts,
+        segment.instance_rate,
+        segment.allow_evacuate_host,
+        None if shared is None else _groups(shared),
+        _patterns(segment.reserve_hosts or ""),
+    )
+
+
+def _limits(settings: Policy, cloud: Cloud) -> Limits:
     tasks = settings.tasks
     return Limits(
         settings.check.enabled,
@@ -66,10 +86,12 @@ def _limits(settings: Policy) -> Limits:
         tasks.allow_evacuate_host,
         _patterns(tasks.deny_evacuate),
         _patterns(tasks.reserve_hosts),
-        tuple(map(_patterns, str(tasks.shared_disk_hosts).split("|"))),
+        _groups(tasks.shared_disk_hosts),
         tasks.disk_lock_time if tasks.evacuation_retries else 0,
         settings.check.witnesses if settings.check.enabled else (),
         settings.fencing.methods,
+        tuple(map(_part, settings.segments)),
+        lambda host: (cloud.hosts[host].zone, cloud.hosts[host].aggregates),
     )
 
 
@@ -151,7 +173,7 @@ class World(logging.Handler):
         self.database, self.sqlite = databases.take(conf)
         self.operator = OperatorJournal(self.database, "operator")
         self.devices = Devices(conf, self._power_driver())
-        self.truth = Truth(self.datacenter, _limits(self.policy))
+        self.truth = Truth(self.datacenter, _limits(self.policy, self.cloud))
         self.referee = Referee(self.truth, JournalTables(self.sqlite))
         self.figures = Figures(self.truth)
         self.datacenter.usual_disks = self.truth.limits.disk_group
@@ -276,6 +298,8 @@ class World(logging.Handler):
             self.referee.listed((s.host for s in answer), self.loop.spent)
         elif name == "force_down" and args[1:] != (False,):
             self.referee.forced_down(args[0].host)
+        elif name == "hard_reboot":
+            self.datacenter.restart_guest(args[0])
         elif before and name == "reset_to_error":
             self.referee.reset(before)
         elif before and evacuating:

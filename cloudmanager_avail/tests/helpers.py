@@ -126,7 +126,8 @@ def cli(config, *arguments, status=0, env=None, program="cli"):
         env=os.environ | (env or {}),
     )
     assert "Traceback" not in done.stderr, done.stderr
-    assert done.returncode == status, done.stdout + done.stderr
+    wanted = status if isinstance(status, tuple) else (status,)
+    assert done.returncode in wanted, done.stdout + done.stderr
     return done
 
 

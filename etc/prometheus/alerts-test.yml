@@ -151,3 +151,50 @@ tests:
           - exp_labels: {severity: warning, witness: rbd}
             exp_annotations:
               summary: Witness rbd fails, or does not hear a host.
+  - interval: 1m
+    input_series:
+      - {series: 'cloudmanager_avail_capacity_hosts{outlook="no_room"}', values: 0 0 1}
+      - {series: 'cloudmanager_avail_capacity_hosts{outlook="tight"}', values: 1x3}
+    alert_rule_test:
+      - {alertname: AvailNoRoom, eval_time: 1m}
+      - alertname: AvailNoRoom
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, outlook: no_room}
+            exp_annotations:
+              summary: Some host's servers would not fit elsewhere; run `capacity`.
+  - interval: 1m
+    input_series:
+      - {series: 'cloudmanager_avail_crashed_servers{state="given_up"}', values: 0 0 1}
+      - {series: 'cloudmanager_avail_crashed_servers{state="restarted"}', values: 1x3}
+    alert_rule_test:
+      - {alertname: AvailServerKeepsCrashing, eval_time: 1m}
+      - alertname: AvailServerKeepsCrashing
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, state: given_up}
+            exp_annotations:
+              summary: A crashed server is no longer restarted; see `incident list`.
+  - interval: 1m
+    input_series:
+      - {series: 'cloudmanager_avail_maintenance_overdue_hosts', values: 1x70}
+    alert_rule_test:
+      - {alertname: AvailMaintenanceForgotten, eval_time: 50m}
+      - alertname: AvailMaintenanceForgotten
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: A host stays unprotected; see `maintenance list`.
+  - interval: 1m
+    input_series:
+      - {series: 'cloudmanager_avail_segment_paused{segment="a"}', values: 1x800}
+      - {series: 'cloudmanager_avail_recovery_enabled', values: 1x800}
+    alert_rule_test:
+      - {alertname: AvailSegmentPaused, eval_time: 11h}
+      - alertname: AvailSegmentPaused
+        eval_time: 13h
+        exp_alerts:
+          - exp_labels: {severity: warning, segment: a}
+            exp_annotations:
+              summary: Segment a has been paused for twelve hours.

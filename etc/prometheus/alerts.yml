@@ -79,3 +79,25 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Recovery is paused, or in observe mode.
+      - alert: AvailNoRoom
+        expr: cloudmanager_avail_capacity_hosts{outlook="no_room"} > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Some host's servers would not fit elsewhere; run `capacity`.
+      - alert: AvailServerKeepsCrashing
+        expr: cloudmanager_avail_crashed_servers{state="given_up"} > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A crashed server is no longer restarted; see `incident list`.
+      - alert: AvailMaintenanceForgotten
+        expr: cloudmanager_avail_maintenance_overdue_hosts > 0 or cloudmanager_avail_maintenance_age_seconds > 7 * 86400
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: A host stays unprotected; see `maintenance list`.
+      - alert: AvailSegmentPaused
+        expr: cloudmanager_avail_segment_paused == 1 and on (instance) cloudmanager_avail_recovery_enabled == 1
+        for: 12h
+        labels: {severity: warning}
+        annotations:
+          summary: Segment {{ $labels.segment }} has been paused for twelve hours.

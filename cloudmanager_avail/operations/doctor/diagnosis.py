@@ -238,7 +238,9 @@ def _of_servers(facts: Facts, host: str) -> Iterator[Finding]:
 def _of_room(
     room: Mapping[str, Counter[Outlook]], watched: list[str]
 ) -> Iterator[Finding]:
-    remedy = "See `capacity HOST`; enable or add hosts, or add a reserve."
+    remedy = (
+        "See `capacity --lose HOST`; enable or add hosts, or add a reserve."
+    )
     for host in watched:
         if count := room[host][Outlook.NO_ROOM]:
             text = f"no host would have room for {count} of its servers"

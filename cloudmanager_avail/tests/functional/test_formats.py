@@ -19,6 +19,13 @@ from cloudmanager_avail.tests.helpers import CHECK
 FORMULA = '=1+1,"$((6*7))`echo ran`\\'
 CONTROLS = "c\x1b[2J\r\n\x9b\u202e"
 LISTS = ["doctor", "host list", "incident list", "storage list"]
+LISTS += [
+    "capacity",
+    "capacity --lose {}",
+    "incident report",
+    "incident close 1",
+]
+LISTS += ["maintenance set {} --reason {}"]
 SHOWS = ["check {}", "host show {}", "incident show 1"]
 
 

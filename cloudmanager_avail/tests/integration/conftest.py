@@ -14,6 +14,7 @@ _APART = (
     "test_hung_mounts",
     "test_install",
     "test_journal_owners",
+    "test_kdump",
     "test_libvirt",
     "test_power",
 )

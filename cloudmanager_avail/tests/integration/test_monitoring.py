@@ -31,10 +31,23 @@ def test_the_alert_rules_pass_their_tests():
     promtool("test", "rules", RULES / "alerts-test.yml")
 
 
+def test_prometheus_can_parse_each_query_of_the_dashboard(tmp_path):
+    panels = json.loads((RULES.parent / "grafana/dashboard.json").read_text())
+    queries = [t["expr"] for each in panels["panels"] for t in each["targets"]]
+    rules = [{"record": f"q{n}", "expr": q} for n, q in enumerate(queries)]
+    (path := tmp_path / "rules.yml").write_text(
+        json.dumps({"groups": [{"name": "dashboard", "rules": rules}]})
+    )
+    assert rules
+    promtool("check", "rules", path)
+
+
 @pytest.mark.slow
 def test_prometheus_sees_a_recovery(rig):
     port, web = free_port(), free_port()
-    rig.layers.append({"metrics": {"enabled": True, "port": port}})
+    rig.layers.append(
+        {"metrics": {"enabled": True, "port": port, "capacity_interval": 2}}
+    )
     scrape = {
         "job_name": "a",
         "static_configs": [{"targets": [f"127.0.0.1:{port}"]}],

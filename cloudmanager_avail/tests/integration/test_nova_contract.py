@@ -7,6 +7,7 @@ import pytest
 from cloudmanager_avail.compute.nova import Nova
 from cloudmanager_avail.conf import nova as nova_conf
 from cloudmanager_avail.errors import NovaError, NovaRefused
+from cloudmanager_avail.model.capacity import Shape
 from cloudmanager_avail.simulator.nova.api import Api
 from cloudmanager_avail.simulator.nova.cloud import Cloud
 from cloudmanager_avail.tests.helpers import load_config, wait_until
@@ -411,3 +412,21 @@ def test_wrong_credentials_are_named_as_the_cause(rig):
     nova = Nova(nova_conf.read(load_config(rig.directory, *rig.layers, wrong)))
     with pytest.raises(NovaError, match="refuses the credentials"):
         nova.services()
+
+
+def test_placement_offers_each_host_and_tells_what_it_has_free(side):
+    shape = Shape((("MEMORY_MB", 1),))
+    before = side.nova.supply([shape])
+    [server_id] = side.boot_in_groups(1)
+    after = side.nova.supply([shape])
+    assert after.candidates[shape] == {f"compute-{n}" for n in range(1, 5)}
+    taken = {
+        h: before.free[h]["MEMORY_MB"] - x["MEMORY_MB"]
+        for h, x in after.free.items()
+    }
+    assert [host for host in taken if taken[host]] == [SOURCE]
+    assert side.nova.hard_groups()[server_id].policy == "anti-affinity"
+    side.nova.hard_reboot(server_id)
+    last = side.nova.actions(server_id)[0]
+    assert (last.name, last.by_user) == ("reboot", True)
+    wait_until(lambda: not side.nova.server(server_id).task_state)

@@ -1,9 +1,11 @@
 """The doctor's findings about room and fences, from given facts."""
 
+from collections import Counter
+
 import pytest
 
 from cloudmanager_avail.conf import policy
-from cloudmanager_avail.model.cloud import Room, Server, Service
+from cloudmanager_avail.model.cloud import Server, Service
 from cloudmanager_avail.model.proof import Disk
 from cloudmanager_avail.operations.doctor import fences
 from cloudmanager_avail.operations.doctor.diagnosis import diagnose
@@ -16,28 +18,20 @@ from cloudmanager_avail.tests.helpers import CHECK, load_config
 
 
 @pytest.mark.parametrize(
-    ("groups", "facts", "level"),
+    ("outlook", "level"),
     [
-        ("*", {}, "ok"),
-        ("*", {"pinned_zone": "a"}, "error"),
-        ("*", {"pinned_zone": None}, "error"),
-        ("c1 | c2", {}, "error"),
-        ("c1 | c2", {"boots_from_volume": True}, "ok"),
+        ("fits", "ok"),
+        ("reserve", "ok"),
+        ("tight", "warning"),
+        ("no_room", "error"),
     ],
 )
-def test_room_counts_only_hosts_that_may_take_the_server(
-    tmp_path, groups, facts, level
-):
-    tasks = {"host_tasks": {"shared_disk_hosts": groups}}
-    found = Facts(policy.read(load_config(tmp_path, tasks)))
-    for host, zone in (("c1", "a"), ("c2", "b")):
-        found.services[host] = Service(host, host, True, zone=zone)
-        found.power[host], found.servers[host] = {"bmc": "on"}, []
-    found.servers["c1"] = [Server("1", "vm", "c1", ram=64, **facts)]
-    found.room = {"c1": Room(8, 1024), "c2": Room(8, 1024)}
-    [room] = [each for each in diagnose(found) if each.check == "room"]
-    assert room.level == level
-    assert level == "error" or "not checked" in room.text
+def test_room_follows_the_forecast(tmp_path, outlook, level):
+    found = Facts(policy.read(load_config(tmp_path, {})))
+    found.services["c1"] = Service("c1", "c1", True)
+    found.power["c1"], found.servers["c1"] = {"bmc": "on"}, []
+    found.room = {"c1": Counter({outlook: 1})}
+    assert [x.level for x in diagnose(found) if x.check == "room"] == [level]
 
 
 @pytest.mark.parametrize("rate", ["100", "0", "33.333333333333%"])
