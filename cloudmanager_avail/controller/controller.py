@@ -41,7 +41,7 @@ from cloudmanager_avail.storage.sections import Storage
 
 LOG = logging.getLogger(__name__)
 # A bus outage opens thousands of incidents; the lease must not wait for all.
-_ENTRIES_PER_TICK = 300
+_ENTRIES_PER_TICK = 2000
 _NOTE_HEARD_EVERY = 5
 
 
@@ -172,6 +172,7 @@ class Controller:
     async def _act(self) -> None:
         observer, journal = self.observer, self.journal
         await self.supervisor.follow_lead()
+        observer.gives_way &= journal.leading and observer.sees_nova
         if not journal.leading:
             return
         with contextlib.suppress(JournalError, IncidentClosed):
@@ -197,6 +198,7 @@ class Controller:
         journal = self.journal
         if news := list(itertools.islice(self._news(), _ENTRIES_PER_TICK)):
             await journal.write(*news)
+        self.observer.gives_way = len(news) == _ENTRIES_PER_TICK
         for host, decision in self.guard.decisions.items():
             acts = decision.action in (Action.RECOVER, Action.RESUME)
             incident = journal.incidents.get(host)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -19,6 +20,9 @@ from cloudmanager_avail.model.incident import (
 )
 from cloudmanager_avail.model.move import Move, Outcome
 
+Row = dict[str, Any]
+# From this many rows on, one long statement is quicker than one for each.
+_MANY, _ROWS_AT_ONCE = 20, 500
 IS_OPEN = schema.incidents.c.closed_at.is_(None)
 OF_A_HOST = schema.incidents.c.server_id.is_(None)
 # Building a statement costs more than running it, and these run most.
@@ -33,8 +37,14 @@ _MOVES_OF = _MOVES.where(schema.moves.c.incident_id == sa.bindparam("number"))
 _ADD_INCIDENT = schema.incidents.insert()
 _ADD_MOVE = schema.moves.insert()
 _ADD_EVENT = schema.events.insert()
-_CHANGE_INCIDENT = schema.incidents.update().where(
-    schema.incidents.c.id == sa.bindparam("number"), IS_OPEN
+_OPEN_ON = (
+    sa.select(schema.incidents.c.host, schema.incidents.c.id)
+    .where(schema.incidents.c.host.in_(sa.bindparam("hosts", expanding=True)))
+    .where(IS_OPEN, OF_A_HOST)
+    .order_by(schema.incidents.c.id)
+)
+_CHANGE_INCIDENTS = schema.incidents.update().where(
+    schema.incidents.c.id.in_(sa.bindparam("numbers", expanding=True)), IS_OPEN
 )
 _CHANGE_MOVE = schema.moves.update().where(
     schema.moves.c.incident_id == sa.bindparam("number"),
@@ -122,10 +132,17 @@ def set_flag(
         db.execute(table.insert(), row | dataclasses.asdict(note or Note()))
 
 
-def add_event(
-    db: sa.Connection, incident_id: int | None, entry: Entry, actor: str
-) -> None:
-    row = {
+def _insert(db: sa.Connection, insert: sa.Insert, rows: list[Row]) -> None:
+    """After each statement, this thread waits for the interpreter's lock."""
+    if len(rows) < _MANY:
+        db.execute(insert, rows)
+        return
+    for first in range(0, len(rows), _ROWS_AT_ONCE):
+        db.execute(insert.values(rows[first : first + _ROWS_AT_ONCE]))
+
+
+def _event(incident_id: int | None, entry: Entry, actor: str) -> Row:
+    return {
         "incident_id": incident_id,
         "at": utc_now(),
         "kind": entry.kind,
@@ -133,37 +150,71 @@ def add_event(
         "actor": actor,
         "data": json.dumps(entry.data) if entry.data else None,
     }
-    db.execute(_ADD_EVENT, row)
 
 
-def open_incident(db: sa.Connection, host: str) -> Incident:
-    row = dataclasses.asdict(Incident(0, host, opened_at=utc_now()))
-    del row["id"]
-    key = db.execute(_ADD_INCIDENT, row).inserted_primary_key
-    assert key is not None
-    return Incident(key[0], **row)
+def add_event(
+    db: sa.Connection, incident_id: int | None, entry: Entry, actor: str
+) -> None:
+    db.execute(_ADD_EVENT, _event(incident_id, entry, actor))
+
+
+def open_incidents(db: sa.Connection, hosts: Sequence[str]) -> list[Incident]:
+    blank = dataclasses.asdict(Incident(0, "", opened_at=utc_now()))
+    del blank["id"]
+    new: list[Row] = [blank | {"host": host} for host in hosts]
+    _insert(db, _ADD_INCIDENT, new)
+    ids = {row.host: row.id for row in db.execute(_OPEN_ON, {"hosts": hosts})}
+    return [Incident(ids[row["host"]], **row) for row in new]
 
 
 def apply(
     db: sa.Connection, incident: Incident, entry: Entry, actor: str
 ) -> Incident:
     """Journal the entry, and return the incident as it then is."""
-    changes = {"host": incident.host, **entry.changes}
+    return apply_all(db, {entry.host: incident}, [entry], actor)[entry.host]
+
+
+def apply_all(
+    db: sa.Connection,
+    incidents: Mapping[str, Incident],
+    entries: Sequence[Entry],
+    actor: str,
+) -> dict[str, Incident]:
+    """The same for many, with one statement for those that change alike."""
+    after: dict[str, Incident] = {}
+    changed: dict[int, Row] = {}
+    for entry in entries:
+        incident = after.get(entry.host) or incidents[entry.host]
+        changes = _changes(incident, entry)
+        changed.setdefault(incident.id, {}).update(changes)
+        after[entry.host] = dataclasses.replace(incident, **changes)
+    alike: dict[tuple[tuple[str, Any], ...], list[int]] = {}
+    for number, changes in changed.items():
+        alike.setdefault(tuple(changes.items()), []).append(number)
+    for items, numbers in alike.items():
+        done = db.execute(_CHANGE_INCIDENTS, dict(items, numbers=numbers))
+        if done.rowcount < len(numbers):
+            raise IncidentClosed(f"incident {numbers[0]} or another is closed")
+    for entry in entries:
+        if entry.move:
+            save_move(db, after[entry.host].id, entry.move)
+    _insert(
+        db, _ADD_EVENT, [_event(after[e.host].id, e, actor) for e in entries]
+    )
+    return after
+
+
+def _changes(incident: Incident, entry: Entry) -> Row:
     state = entry.changes.get("state", incident.state)
     if not incident.can_become(state):
         raise RuntimeError(f"{incident.state} cannot become {state}")
+    # An update must set something, to show that the incident is still open.
+    changes = {"closed_at": None, **entry.changes}
     if state is not State.HELD:
         changes["obstacles"] = ""
     if state is State.CLOSED:
         changes["closed_at"] = utc_now()
-    if not db.execute(
-        _CHANGE_INCIDENT, changes | {"number": incident.id}
-    ).rowcount:
-        raise IncidentClosed(f"incident {incident.id} is closed")
-    if entry.move:
-        save_move(db, incident.id, entry.move)
-    add_event(db, incident.id, entry, actor)
-    return dataclasses.replace(incident, **changes)
+    return changes
 
 
 def save_move(db: sa.Connection, incident_id: int, move: Move) -> None:

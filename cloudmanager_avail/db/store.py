@@ -95,17 +95,11 @@ class JournalStore:
         """Journal the entries, opening incidents as needed; return those."""
 
         def work(db: sa.Connection) -> dict[str, Incident]:
-            touched: dict[str, Incident] = {}
-            for entry in entries:
-                incident = (
-                    touched.get(entry.host)
-                    or incidents.get(entry.host)
-                    or rows.open_incident(db, entry.host)
-                )
-                touched[entry.host] = rows.apply(
-                    db, incident, entry, self.name
-                )
-            return touched
+            hosts = dict.fromkeys(entry.host for entry in entries)
+            known = {h: incidents[h] for h in hosts if h in incidents}
+            if new := [host for host in hosts if host not in known]:
+                known |= {i.host: i for i in rows.open_incidents(db, new)}
+            return rows.apply_all(db, known, entries, self.name)
 
         return self._write(epoch, work)
 
@@ -115,7 +109,7 @@ class JournalStore:
         """Journal one entry; with no incident, in a new one."""
 
         def work(db: sa.Connection) -> Incident:
-            before = incident or rows.open_incident(db, entry.host)
+            before = incident or rows.open_incidents(db, [entry.host])[0]
             return rows.apply(db, before, entry, self.name)
 
         return self._write(epoch, work)

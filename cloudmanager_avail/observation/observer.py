@@ -46,6 +46,8 @@ class Observer:
         self.seen_at = -math.inf
         #: Ironic's nova-computes. They run no VMs, and are not tracked.
         self.ironic: Set[str] = frozenset()
+        #: While the journal is behind, only urgent listings are made.
+        self.gives_way = False
         self._nova = nova
         self._polling = asyncio.Lock()
         self._polled_at = -math.inf
@@ -125,16 +127,9 @@ class Observer:
                 self._has_suspects.clear()
             if min(self._list_due.values(), default=math.inf) > now():
                 continue
-            due = heapq.nsmallest(
-                10 * LISTINGS_AT_ONCE,
-                (
-                    (at, host)
-                    for host, at in self._list_due.items()
-                    if at <= now()
-                ),
-            )
+            due = heapq.nsmallest(10 * LISTINGS_AT_ONCE, self._due(now()))
             if due and self.sees_nova:
-                hosts = (host for _, host in due)
+                hosts = (host for *_, host in due)
                 await asyncio.gather(
                     *(self._list_each(hosts) for _ in range(LISTINGS_AT_ONCE))
                 )
@@ -203,6 +198,14 @@ class Observer:
         self.verdicts = self.checker.check(
             list(self.suspects.values()), self.tracker.unsuspected, now()
         )
+
+    def _due(self, moment: float) -> Iterator[tuple[bool, float, str]]:
+        """A lost host's recovery waits for its listing, so that goes first."""
+        for host, at in self._list_due.items():
+            lost = self.verdicts.get(host, PENDING).kind is Kind.LOST
+            urgent = lost and host not in self.summaries
+            if at <= moment and (urgent or not self.gives_way):
+                yield not urgent, at, host
 
     def _give_rates(self) -> None:
         policy = self.policy

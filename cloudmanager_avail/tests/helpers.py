@@ -116,13 +116,13 @@ def command(name):
     return [sys.executable, "-c", code]
 
 
-def cli(config, *arguments, status=0, env=None, program="cli"):
+def cli(config, *arguments, status=0, env=None, program="cli", timeout=300):
     options = [f"--config-file={config}"] if config else []
     done = subprocess.run(
         [*command(program), *options, *map(str, arguments)],
         capture_output=True,
         text=True,
-        timeout=300,
+        timeout=timeout,
         env=os.environ | (env or {}),
     )
     assert "Traceback" not in done.stderr, done.stderr

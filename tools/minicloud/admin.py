@@ -33,6 +33,7 @@ class Admin:
         with self.open("keystone", "POST", url, {"auth": auth}) as reply:
             self.headers["X-Auth-Token"] = reply.headers["X-Subject-Token"]
         self.headers["X-OpenStack-Nova-API-Version"] = COMPUTE_API
+        self.headers["OpenStack-API-Version"] = "placement 1.27"
 
     @contextlib.contextmanager
     def open(

@@ -23,6 +23,7 @@ from cloudmanager_avail.tests.bench import (
 BENCHMARKS = {
     "reading": reading.rounds,
     "outage": outage.bus_outage,
+    "commands": outage.commands,
     "quiet": outage.quiet_cloud,
     "agent": agent.footprint,
     "rados": rados.on_ceph,
