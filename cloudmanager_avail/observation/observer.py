@@ -70,8 +70,10 @@ class Observer:
     async def follow_aggregates_forever(self) -> None:
         while True:
             await self.membership.ask()
-            polls = 1 if self.membership.lacks_aggregates else _RELIST_POLLS
-            await asyncio.sleep(polls * self.policy.tracker.loop_time)
+            for _ in range(_RELIST_POLLS):
+                await asyncio.sleep(self.policy.tracker.loop_time)
+                if self.membership.lacks_aggregates:
+                    break
 
     async def poll_forever(self) -> None:
         while self.policy.tracker.enabled:

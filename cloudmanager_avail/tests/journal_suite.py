@@ -48,6 +48,28 @@ def with_leader(store, scenario):
 
 
 class JournalSuite:
+    def test_the_news_of_many_hosts_goes_each_to_its_own(self, database):
+        store, epoch = lead(database)
+        hosts = [f"c{number}" for number in range(600)]
+        entries = [Entry(host, "down", host) for host in hosts]
+        entries += [
+            Entry(host, "verdict", "later", {"reason": host[-1]})
+            for host in hosts
+        ]
+        written = store.append(epoch, {}, entries)
+        assert {each.host: each.id for each in store.load()[0]} == {
+            host: each.id for host, each in written.items()
+        }
+        operator = OperatorJournal(database, "ann")
+        for host in ("c0", "c321", "c599"):
+            incident, events, _ = operator.history(host)
+            assert [each.text for each in events] == [host, "later"]
+            assert incident.reason == host[-1]
+        operator.close(["c5"])
+        with pytest.raises(IncidentClosed):
+            store.append(epoch, written, entries[600:])
+        assert len(operator.history("c0")[1]) == 2
+
     def test_news_of_a_closed_incident_opens_no_new_one(self, database):
         operator = OperatorJournal(database, "ann")
 

@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from cloudmanager_avail.tests.helpers import CHECK, wait_until
+from tools.minicloud.places import ETC
 
 ZONES = {
     CHECK: {"max_down_hosts": 2},
@@ -25,20 +26,14 @@ def standing(rig):
 
 
 @contextlib.contextmanager
-def aggregates_failing(rig):
-    """Nova answers 500 for its aggregates, and for little else."""
-
-    def rename(old, new):
-        with contextlib.closing(rig.connect()) as connection:
-            connection.cursor().execute(
-                f"ALTER TABLE nova_api.aggregates RENAME COLUMN {old} TO {new}"
-            )
-
-    rename("name", "lost")
+def aggregates_failing():
+    """A fault of their tables would fail the list of services too."""
+    rules = ETC / "policy.yaml"
+    rules.write_text('"os_compute_api:os-aggregates:index": "!"')
     try:
         yield
     finally:
-        rename("lost", "name")
+        rules.write_text('"os_compute_api:os-aggregates:index": "role:admin"')
 
 
 def test_one_zone_is_recovered_and_the_other_held(rig):
@@ -91,7 +86,7 @@ def test_a_host_changes_its_aggregate_and_nova_fails_to_tell(rig, stack):
     assert rig.json("segment", "show", "gpu")["members"] == ["compute-1"]
     rig.kill_host("compute-1")
     controller.wait_for_log("max_down_hosts is 0 in segment gpu")
-    with aggregates_failing(rig):
+    with aggregates_failing():
         controller.wait_for_log("Listing aggregates for the segments fails")
         assert standing(rig) == {"compute-1": ("gpu", "held", "report_only")}
         controller.kill()
