@@ -77,10 +77,14 @@ class Evacuation:
     async def finish(self) -> None:
         """See a request that was already sent through, and send no other."""
         while self.move.outcome is Outcome.SENT:
-            step = await self._look()
-            if step.do not in (Do.FOLLOW, Do.PUT_BACK, Do.END):
-                return
-            await self._carry_out(step)
+            self.recorder.permit()
+            try:
+                step = await self._look()
+                if step.do not in (Do.FOLLOW, Do.PUT_BACK, Do.END):
+                    return
+                await self._carry_out(step)
+            except NovaError:
+                await asyncio.sleep(self._loop_time)
 
     async def _take_turn(self) -> Step:
         server = self._seen.server

@@ -14,7 +14,7 @@ from cloudmanager_avail.db.recorder import Interrupted, Recorder
 from cloudmanager_avail.decision import entries
 from cloudmanager_avail.decision.destinations import Destinations
 from cloudmanager_avail.decision.guard import Action, Guard
-from cloudmanager_avail.errors import NovaError
+from cloudmanager_avail.errors import Error, NovaError
 from cloudmanager_avail.fencing.fence import Fence, FenceLost
 from cloudmanager_avail.fencing.fences import Fences
 from cloudmanager_avail.model.cloud import Server, Service
@@ -30,8 +30,6 @@ from cloudmanager_avail.recovery.planning import Todo, plan
 from cloudmanager_avail.recovery.queue import EvacuationQueue
 from cloudmanager_avail.recovery.reserves import Reserves
 
-# A host that is on again may have to be cut again, so do not wait long.
-_FINISH_WITHIN = 60
 _MEMBERSHIP_WITHIN = 5
 
 
@@ -54,12 +52,15 @@ class Workflow:
 
     def __post_init__(self) -> None:
         self.queue = EvacuationQueue()
+        self._finishing: dict[str, asyncio.Task[None]] = {}
         self.reserves = Reserves(
             self.observer, self.journal, self.nova, self.switch_of
         )
 
     async def recover(self, recorder: Recorder) -> None:
         host, nova, policy = recorder.host, self.nova, self.observer.policy
+        if finishing := self._finishing.pop(host, None):
+            finishing.cancel()
         fence = self.fences.of(recorder)
         head_start = HeadStart(nova, recorder)
         try:
@@ -87,7 +88,9 @@ class Workflow:
                 self.reserves.enlist_ahead(recorder, source),
             )
         except FenceLost:
-            await self._finish_sent(recorder, fence)
+            # Apart, since a host that is on again may have to be cut again.
+            work = asyncio.create_task(self._finish_sent(recorder, fence))
+            self._finishing[host] = work
             raise
         finally:
             head_start.close()
@@ -169,12 +172,11 @@ class Workflow:
     async def _finish_sent(self, recorder: Recorder, fence: Fence) -> None:
         """Those that Nova is already moving still need their state back."""
         source = self.observer.tracker.hosts.get(recorder.host)
-        if source and recorder.incident.forced_down:
-            evacuation = await self._evacuator(source.service, recorder, fence)
-            each = [evacuation(move, None) for move in await recorder.moves()]
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(_FINISH_WITHIN):
-                    await together(*map(Evacuation.finish, each))
+        with contextlib.suppress(Error):
+            if source and recorder.incident.forced_down:
+                make = await self._evacuator(source.service, recorder, fence)
+                each = [make(move, None) for move in await recorder.moves()]
+                await together(*map(Evacuation.finish, each))
 
     async def _evacuator(
         self, source: Service, recorder: Recorder, fence: Fence

@@ -218,6 +218,7 @@ def _bus_fails(world: World, _target: str) -> End:
 def _controller_crashes(world: World, _target: str) -> End:
     for process in world.processes:
         process.kill()
+    world.truth.stop_listening()
     return world.start_controller
 
 

@@ -22,6 +22,7 @@ LONG_AGO = 3600
 LAST_LOOK = 1.5
 # A record that advanced for this long cannot have been missed by a patrol.
 _SURELY_HEARD = 120
+_FIRST_HEARD_BY = 20
 _RECOVERABLE = ("active", "stopped", "paused", "suspended")
 
 
@@ -95,9 +96,16 @@ class Truth:
 
     def interrupt(self) -> None:
         """The controller is new, or has lost sight of Nova."""
+        if self.interruptions:
+            self.stop_listening()
         self.interruptions += 1
         self._heard_since.clear()
         self.heard_to_the_end.clear()
+
+    def stop_listening(self) -> None:
+        """The very first controller needs time to hear each host at all."""
+        if self.now < _FIRST_HEARD_BY:
+            self.once_inaudible.update(self.cloud.hosts)
 
     def has_shown(self, host: str, alive: bool, longer: float = 0) -> bool:
         """Whether its VMs have been shown so for long enough to be seen."""
