@@ -117,7 +117,8 @@ install -Dpm644 -t %{buildroot}%{_mandir}/man1 build/generated/man/*.1
 install -Dpm644 -t %{buildroot}%{_mandir}/man8 build/generated/man/*.8
 install -Dpm644 -t %{buildroot}%{_datadir}/%{name}/scenarios etc/scenarios/*
 install -Dpm644 -t %{buildroot}%{_datadir}/%{name} \
-    build/generated/*.sample etc/%{name}/*.example etc/prometheus/alerts.yml
+    build/generated/*.sample etc/%{name}/*.example etc/prometheus/alerts.yml \
+    etc/grafana/dashboard.json
 
 %check
 PYTHONPATH=$PWD %{python3} -m pytest -q cloudmanager_avail/tests/unit
@@ -173,6 +174,7 @@ PYTHONPATH=$PWD %{python3} -m pytest -q cloudmanager_avail/tests/unit
 %{_bindir}/%{name}
 %{_bindir}/%{name}-controller
 %{_datadir}/%{name}/alerts.yml
+%{_datadir}/%{name}/dashboard.json
 %{_datadir}/%{name}/scenarios/
 %{_mandir}/man1/%{name}.1*
 %{_mandir}/man8/%{name}-controller.8*

@@ -14,7 +14,7 @@ features:
     its own.
 upgrade:
   - |
-    The journal is at schema 3: run ``db sync``. Records stay at format 1, so
+    The journal is at schema 4: run ``db sync``. Records stay at format 1, so
     agents and controllers of both releases work together while the new options
     are off.
   - |
