@@ -15,6 +15,7 @@ from tools.minicloud.cloud import Cloud
 from tools.minicloud.places import LOGS, REGION
 
 COMPUTE_API = "2.74"  # The first that can boot on a named host.
+PLACEMENT_API = "placement 1.27"
 
 
 class Admin:
@@ -33,13 +34,14 @@ class Admin:
         with self.open("keystone", "POST", url, {"auth": auth}) as reply:
             self.headers["X-Auth-Token"] = reply.headers["X-Subject-Token"]
         self.headers["X-OpenStack-Nova-API-Version"] = COMPUTE_API
-        self.headers["OpenStack-API-Version"] = "placement 1.27"
 
     @contextlib.contextmanager
     def open(
         self, log: str, method: str, url: str, body: object
     ) -> Iterator[Any]:
         headers = {"Accept": "application/json", **self.headers}
+        if log == "placement":  # Cinder refuses another service's version.
+            headers["OpenStack-API-Version"] = PLACEMENT_API
         data = None
         if isinstance(body, bytes):
             data, headers["Content-Type"] = body, "application/octet-stream"
