@@ -59,8 +59,6 @@ class Workflow:
 
     async def recover(self, recorder: Recorder) -> None:
         host, nova, policy = recorder.host, self.nova, self.observer.policy
-        if finishing := self._finishing.pop(host, None):
-            finishing.cancel()
         fence = self.fences.of(recorder)
         head_start = HeadStart(nova, recorder)
         try:
@@ -82,12 +80,15 @@ class Workflow:
             source = await self._service(host)
             await take_out_of_service(source, nova, recorder, fence)
             await wait_for_locks(policy.tasks.evacuation_delay, recorder)
+            # No sooner: a second fence may never be proved.
+            self._stop_finishing(host)
             first = await head_start.take()
             await together(
                 self._evacuate_all(first, source, recorder, fence),
                 self.reserves.enlist_ahead(recorder, source),
             )
         except FenceLost:
+            self._stop_finishing(host)
             # Apart, since a host that is on again may have to be cut again.
             work = asyncio.create_task(self._finish_sent(recorder, fence))
             self._finishing[host] = work
@@ -96,6 +97,10 @@ class Workflow:
             head_start.close()
             fence.close()
         await conclude(recorder)
+
+    def _stop_finishing(self, host: str) -> None:
+        if finishing := self._finishing.pop(host, None):
+            finishing.cancel()
 
     def _resumes(self, incident: Incident) -> bool:
         """The guard judges only down hosts; a blocklisted one may be up."""
