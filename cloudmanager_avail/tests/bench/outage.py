@@ -26,6 +26,8 @@ from cloudmanager_avail.tests.helpers import (
 
 HOSTS = 10_000
 DEAD = "compute-7"
+# These stay up in an outage: the dead host's servers need somewhere to go.
+_SPARES = [f"spare-{number}" for number in range(10)]
 _INTERVAL = 10
 _FENCE_AGENT = """#!/bin/sh
 while IFS== read -r name value; do
@@ -44,7 +46,7 @@ class LargeCloud(Cloud):
         self.ids = {
             h: tools.server_ids(h)[:vms] for h in tools.host_names(count)
         }
-        for host in self.ids:
+        for host in (*self.ids, *_SPARES):
             self.add_host(host)
         self.ids[DEAD] = [
             self.add_server(DEAD, boots_from_volume=True) for _ in range(vms)
@@ -189,7 +191,7 @@ def bus_outage(directory, stack, runs):
             alone = api.cloud.evacuations[0].began_at - died
         with running(directory / str(run), HOSTS) as (api, controller):
             watch = _Watch(controller, directory / str(run), stack)
-            cloud, died = api.cloud, _kill(api, api.cloud.hosts)
+            cloud, died = api.cloud, _kill(api, api.cloud.ids)
             watch.until(lambda w=watch: w.alive() == HOSTS - 1)
             yield "all journalled as alive after, s", time.monotonic() - died
             waited = _longest_wait_to_journal(watch.journal)
@@ -198,7 +200,7 @@ def bus_outage(directory, stack, runs):
             among = cloud.evacuations[0].began_at - died
             yield "death to evacuate, alone, s", alone
             yield "death to evacuate, among them, to alone", among / alone
-            watch.until(lambda cloud=cloud: len(cloud.listed) == HOSTS)
+            watch.until(lambda cloud=cloud: len(cloud.listed) >= HOSTS)
             yield "all servers listed after, s", time.monotonic() - died
             yield "power-offs begun", controller.log.count(": power it off")
             yield "longest time between two renewals, s", watch.longest_renewal
