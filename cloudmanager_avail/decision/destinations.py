@@ -70,13 +70,14 @@ class Destinations:
         """Return None if every host that may take it was tried, or is silent.
 
         A dead host that Nova still shows up swallows the requests that the
-        scheduler gives it. So after an unanswered one, only hosts that have
-        reported since are used.
+        scheduler gives it. So one that the witnesses have lost is avoided,
+        and after an unanswered request, all that have not reported since.
         """
         shared, ready = self.shared_disks, self._ready()
         heard = [
             each
             for each in ready
+            if each.host not in self.tracker.early
             if unanswered_since is None
             or self.tracker.hosts[each.host].reported_at > unanswered_since
         ]
