@@ -90,16 +90,16 @@ class Forecast:
             )
         return result
 
-    def reserve_for(
+    def reserves_for(
         self, lost: str, servers: Mapping[Demand, int]
-    ) -> str | None:
-        """Return a reserve that is sure to be needed, and large enough."""
+    ) -> list[str]:
+        """If a reserve is sure to be needed, return those that would do."""
         crowd = Crowd(servers, self._supply.free)
         for demand in crowd.shortages(self._options({lost})):
-            for host, _ in self._options({lost}, True)(demand):
-                if host in self._reserves:
-                    return host
-        return None
+            options = self._options({lost}, True)(demand)
+            if found := [h for h, _ in options if h in self._reserves]:
+                return found
+        return []
 
     def _options(
         self, lost: Collection[str], reserves: bool = False

@@ -11,6 +11,7 @@ from cloudmanager_avail.compute.listing import servers_on
 from cloudmanager_avail.compute.nova import Nova
 from cloudmanager_avail.db.leader import LeaderJournal
 from cloudmanager_avail.db.recorder import Recorder
+from cloudmanager_avail.decision import placement
 from cloudmanager_avail.decision.protection import is_waiting_reserve
 from cloudmanager_avail.errors import PowerError
 from cloudmanager_avail.model.cloud import Service
@@ -72,19 +73,28 @@ class Reserves:
         observer, flags = self._observer, self._journal.flags
         services = [each.service for each in observer.tracker.hosts.values()]
 
-        def needed(nova: Nova) -> str | None:
+        def needed(nova: Nova) -> list[str]:
             census = Census(nova, observer.policy)
             census.add(source, servers_on(nova, source.host))
             forecast = census.forecast(services, flags)
-            return forecast.reserve_for(
+            return forecast.reserves_for(
                 source.host, census.demands[source.host]
             )
 
-        if self._waiting(source.host) and not self._waking:
-            host = await self._nova.optional("capacity", needed)
-            waiting = {each.host for each in self._waiting(source.host)}
-            if host and host in waiting and not self._waking:
-                await self._wake(recorder, host, "the room will not suffice")
+        if self._waking or not self._waiting(source.host):
+            return
+        if not (hosts := await self._nova.optional("capacity", needed)):
+            return
+        aggregates = await self._nova.aggregates() or {}
+        waiting = {each.host: each for each in self._waiting(source.host)}
+        # The most alike is likeliest to pass filters that are not modelled.
+        best = min(
+            (waiting[host] for host in hosts if host in waiting),
+            key=lambda each: placement.distance(each, source, aggregates),
+            default=None,
+        )
+        if best and not self._waking:
+            await self._wake(recorder, best.host, "the room will not suffice")
 
     def _waiting(self, source: str) -> list[Service]:
         observer, flags = self._observer, self._journal.flags

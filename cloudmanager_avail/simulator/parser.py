@@ -39,6 +39,7 @@ _TOP = (
     "until",
 )
 _SIDES = ("before", "after")
+_NAME = r"\w[\w.-]{0,200}"
 _HOST_WORDS = ("cell", "zone", "aggregate", "disks")
 
 
@@ -78,7 +79,7 @@ def _word(node: yaml.Node, known: Collection[str] | None = None) -> str:
     if known is not None and word not in known:
         hint = suggestion(word, known) or f"; there are: {', '.join(known)}"
         raise _Wrong(node, f"{word[:60]!r} is not known here{hint}")
-    if not re.fullmatch(r"\w[\w.-]{0,200}", word, re.ASCII):
+    if known is None and not re.fullmatch(_NAME, word, re.ASCII):
         raise _Wrong(node, f"{word[:60]!r} is not a plain name")
     return word
 
@@ -147,7 +148,14 @@ def _scenario(root: yaml.Node) -> Scenario:
 
 
 def _config(node: yaml.Node) -> dict[str, yaml.Node]:
-    segments = (name for name in _mapping(node) if name.startswith("segment:"))
+    pairs = node.value if isinstance(node, yaml.MappingNode) else ()
+    segments = (
+        name
+        for key, _ in pairs
+        if re.fullmatch(
+            f"segment:{_NAME}", name := _text(key).lower(), re.ASCII
+        )
+    )
     return _mapping(node, (*SECTIONS, *segments))
 
 

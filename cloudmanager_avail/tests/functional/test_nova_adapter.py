@@ -393,7 +393,9 @@ def test_actions_aggregates_and_bare_metal_hosts(cloud):
             ]
         },
         f"{SERVER}/os-instance-actions": {
-            "instanceActions": [{"action": "stop", "request_id": "req-1"}]
+            "instanceActions": [
+                {"action": "stop", "request_id": "req-1", "user_id": "u1"}
+            ]
         },
     }
     nova = cloud.nova()

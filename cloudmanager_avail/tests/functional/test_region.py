@@ -59,7 +59,7 @@ def path(config, api, tmp_path):
 def run(path, monkeypatch, caplog):
     """Return a command's JSON, or what it said if it failed."""
     monkeypatch.setattr(App, "configure_logging", lambda app: None)
-    caplog.set_level("INFO", App.NAME)
+    caplog.set_level("INFO", App.LOG.name)
     monkeypatch.setattr(leader, "_LEADER_SHOWS_WITHIN", 0)
 
     def run_command(*words, status=0, form="json"):

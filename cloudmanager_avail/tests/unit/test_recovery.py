@@ -379,7 +379,7 @@ def test_a_reserve_that_does_not_start_is_passed_over(make_world):
 
 def test_a_server_that_fits_nowhere_wakes_only_one_reserve(make_world):
     world = with_reserves(make_world, (2, 0, 0, 0))
-    world.cloud.hosts["c3"].capacity = 0
+    world.cloud.hosts["c3"].capacity = world.cloud.hosts["c4"].capacity = 0
     world.datacenter.crash("c1")
     world.run(500)
     assert not world.datacenter.machines["c4"].powered

@@ -30,7 +30,7 @@ REFEREE = [f"{PACKAGE}simulator.{n}" for n in ("rules", "waits", "figures")]
 PLAIN = {
     *("common", "common.background", "common.text", "errors"),
     *("model", "model.cloud", "model.hosts", "model.lease", "model.settings"),
-    *("storage", "storage.base"),
+    *("model.capacity", "storage", "storage.base"),
     *("storage.reader", "storage.record"),
 }
 HOSTS = "hosts: {c1: 2, c2: 0, c3: 0}\n"
@@ -154,7 +154,10 @@ def test_a_witness_that_is_not_heeded_is_caught(run, monkeypatch, deaf):
 
 def test_forgetting_at_a_takeover_who_was_heard_is_caught(run, monkeypatch):
     monkeypatch.setattr(HostFlags, "was_heard", lambda *_: False)
-    result = run(DIES, "{at: 5, do: controller_crashes, for: 10}")
+    result = run(
+        "{at: 30, do: host_dies, host: c1}",
+        "{at: 35, do: controller_crashes, for: 10}",
+    )
     assert_caught(result, 5, r"of c1 \(held/unheard\)")
 
 
