@@ -49,16 +49,17 @@ def test_a_crash_is_mended_until_it_is_a_loop(site, lab, record_property):
     guest, bystander = site.boot(a=HOST, b=HOST).values()
     site.start()
     time.sleep(10)
-    took = []
+    restarted, writing = [], []
     for boots in (2, 3, 4):
         killed = kill(lab, guest)
-        wait_until(lambda n=boots: guest.boots_seen() == n, PATIENCE)
-        took.append(round(time.monotonic() - killed, 1))
-        assert_resumed(guest, boots)
         site.wait_for_log("): restarted", times=boots - 1)
-    record_property(
-        "seconds from the kill to the guest's first new write", took
-    )
+        restarted.append(round(time.monotonic() - killed, 1))
+        assert list(lab.qemus(guest.id)) == [HOST]
+        wait_until(lambda n=boots: guest.boots_seen() == n, PATIENCE)
+        writing.append(round(time.monotonic() - killed, 1))
+        assert_resumed(guest, boots)
+    record_property("seconds from the kill to its restart's end", restarted)
+    record_property("seconds from the kill to its first new write", writing)
     kill(lab, guest)
     site.wait_for_log("given up: it has crashed again after restart 3")
     wait_until(
