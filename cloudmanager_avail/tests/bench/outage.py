@@ -46,7 +46,8 @@ class LargeCloud(Cloud):
         self.ids = {
             h: tools.server_ids(h)[:vms] for h in tools.host_names(count)
         }
-        for host in (*self.ids, *_SPARES):
+        self.ids |= {host: [] for host in _SPARES}
+        for host in self.ids:
             self.add_host(host)
         self.ids[DEAD] = [
             self.add_server(DEAD, boots_from_volume=True) for _ in range(vms)
@@ -54,7 +55,7 @@ class LargeCloud(Cloud):
 
     def servers(self, host):
         self.listed.add(host)
-        if host == DEAD:
+        if host == DEAD or host in _SPARES:
             return super().servers(host)
         return [
             Server(each, "vm", host, boots_from_volume=True)
@@ -191,7 +192,7 @@ def bus_outage(directory, stack, runs):
             alone = api.cloud.evacuations[0].began_at - died
         with running(directory / str(run), HOSTS) as (api, controller):
             watch = _Watch(controller, directory / str(run), stack)
-            cloud, died = api.cloud, _kill(api, api.cloud.ids)
+            cloud, died = api.cloud, _kill(api, tools.host_names(HOSTS))
             watch.until(lambda w=watch: w.alive() == HOSTS - 1)
             yield "all journalled as alive after, s", time.monotonic() - died
             waited = _longest_wait_to_journal(watch.journal)
