@@ -5,6 +5,17 @@ class Error(Exception):
     """An expected failure: shown as it is, without a traceback."""
 
 
+class NotFound(Error):
+    """There is no such host, incident or segment."""
+
+
+class ApiError(Error):
+    """The API refused a request, or did not answer."""
+
+    #: The HTTP status, if there was an answer.
+    status: int | None = None
+
+
 class ConfigError(Error):
     """The configuration is wrong. The text names the option."""
 

@@ -3,6 +3,7 @@
 import argparse
 import functools
 import logging
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from cliff import app, commandmanager
@@ -61,8 +62,16 @@ class App(app.App):
     @functools.cached_property
     def site(self) -> "Site":
         from cloudmanager_avail.common import log
+        from cloudmanager_avail.conf.load import load
         from cloudmanager_avail.operations.site import Site
 
         for handler in logging.getLogger().handlers:
             handler.addFilter(log.escape)
-        return Site(self.options.config)
+        return Site(load(self.options.config))
+
+    @functools.cached_property
+    def client_manager(self) -> SimpleNamespace:
+        """Where a command finds its client, here as under `openstack`."""
+        from cloudmanager_avail.client.local import LocalClient
+
+        return SimpleNamespace(availability=LocalClient(self.site))

@@ -3,14 +3,16 @@
 import argparse
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from cliff import columns, command, lister, show
 
 from cloudmanager_avail.common.text import printable
+from cloudmanager_avail.model.records import Record
 
 if TYPE_CHECKING:
+    from cloudmanager_avail.client.http import HttpClient
+    from cloudmanager_avail.client.local import LocalClient
     from cloudmanager_avail.operations.site import Site
 
 Table = tuple[Sequence[str], Iterable[Sequence[Any]]]
@@ -20,6 +22,15 @@ Fields = tuple[Sequence[str], Sequence[Any]]
 class Command(command.Command):
     #: The exit status, for a command whose output alone does not tell.
     status = 0
+    #: Tells `openstack` to get a token first.
+    auth_required = True
+
+    @property
+    def client(self) -> "LocalClient | HttpClient":
+        """The API under `openstack`, and otherwise the journal itself."""
+        app: Any = self.app
+        client: LocalClient | HttpClient = app.client_manager.availability
+        return client
 
     @property
     def site(self) -> "Site":
@@ -72,12 +83,10 @@ class Lister(_Display, lister.Lister):
 class Order(Lister):
     """Prints sentences for people, and for programs what has changed."""
 
-    def told(
-        self, key: str, done: Sequence[tuple[str, bool]], *sentences: str
-    ) -> Table:
+    def told(self, key: str, done: Sequence[Record], *sentences: str) -> Table:
         """The first of the sentences is for a change, the second for none."""
-        self.prose = [sentences[not new].format(name) for name, new in done]
-        return [key, "changed"], done
+        self.prose = [sentences[not x["changed"]].format(x[key]) for x in done]
+        return table(f"{key} changed", done)
 
 
 class ShowOne(_Display, show.ShowOne):
@@ -130,12 +139,11 @@ def fields(**values: Any) -> Fields:
 
 
 def table(names: str, records: Iterable[Mapping[str, Any]]) -> Table:
-    def cell(value: object) -> object:
-        return timestamp(value) if isinstance(value, datetime) else value
-
     keys = names.split()
-    return keys, [[cell(each[key]) for key in keys] for each in records]
+    return keys, [[each[key] for key in keys] for each in records]
 
 
-def timestamp(moment: datetime | None) -> str | None:
-    return moment.isoformat(timespec="seconds") + "Z" if moment else None
+def at_least_one(text: str) -> int:
+    if not text.isdecimal() or not 1 <= int(text) < 10**9:
+        raise argparse.ArgumentTypeError("must be a whole number, 1 or more")
+    return int(text)

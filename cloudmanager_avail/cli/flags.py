@@ -2,7 +2,6 @@
 
 import argparse
 
-from cloudmanager_avail import operations
 from cloudmanager_avail.cli import base, times
 from cloudmanager_avail.cli.base import Lister, Order, Table
 
@@ -22,8 +21,8 @@ class SetMaintenance(Order):
         )
 
     def take_action(self, parsed_args: argparse.Namespace) -> Table:
-        done = operations.maintenance.begin(
-            self.site, parsed_args.hosts, parsed_args.reason, parsed_args.until
+        done = self.client.set_maintenance(
+            parsed_args.hosts, parsed_args.reason, parsed_args.until
         )
         return self.told(
             "host",
@@ -40,7 +39,7 @@ class UnsetMaintenance(Order):
         parser.add_argument("hosts", metavar="HOST", nargs="+")
 
     def take_action(self, parsed_args: argparse.Namespace) -> Table:
-        done = operations.maintenance.end(self.site, parsed_args.hosts)
+        done = self.client.unset_maintenance(parsed_args.hosts)
         return self.told(
             "host",
             done,
@@ -53,7 +52,7 @@ class ListMaintenance(Lister):
     """List the hosts that are in maintenance, and so are not protected."""
 
     def take_action(self, parsed_args: argparse.Namespace) -> Table:
-        if not (found := operations.maintenance.find(self.site)):
+        if not (found := self.client.maintenance()):
             self.prose = ["No host is in maintenance."]
         return base.table("host by reason since until overdue", found)
 
@@ -73,12 +72,8 @@ class Pause(Order):
         )
 
     def take_action(self, parsed_args: argparse.Namespace) -> Table:
-        if names := parsed_args.segment:
-            what = "Segment {}"
-            done = operations.region.pause(self.site, names, self.wanted)
-        else:
-            what = "Recovery"
-            done = [("", operations.incidents.pause(self.site, self.wanted))]
+        what = "Segment {}" if parsed_args.segment else "Recovery"
+        done = self.client.pause(self.wanted, parsed_args.segment or ())
         return self.told(
             "segment",
             done,

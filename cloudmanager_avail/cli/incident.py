@@ -2,16 +2,15 @@
 
 import argparse
 
-from cloudmanager_avail import operations
 from cloudmanager_avail.cli import base, history, times
 from cloudmanager_avail.cli.base import (
     Fields,
+    Lines,
     Lister,
     ShowOne,
     Table,
-    timestamp,
 )
-from cloudmanager_avail.model.incident import Incident
+from cloudmanager_avail.model.incident import State
 
 
 class List(Lister):
@@ -23,16 +22,26 @@ class List(Lister):
         )
         parser.add_argument("--host", help="only this host's")
         parser.add_argument("--segment", help="only this segment's")
+        parser.add_argument(
+            "--state", choices=list(map(str, State)), help="only those in it"
+        )
+        parser.add_argument(
+            "--limit", metavar="N", type=base.at_least_one, help="the newest N"
+        )
 
     def take_action(self, parsed_args: argparse.Namespace) -> Table:
-        found = operations.incidents.find(
-            self.site, parsed_args.all, parsed_args.host, parsed_args.segment
+        found = self.client.incidents(
+            parsed_args.all,
+            parsed_args.host,
+            parsed_args.segment,
+            parsed_args.state,
+            parsed_args.limit,
         )
         if not found:
             self.prose = [f"No {'' if parsed_args.all else 'open '}incidents."]
         return base.table(
             "id host state opened_at detail cause reason segment server_id",
-            map(_fields, found),
+            found,
         )
 
 
@@ -47,14 +56,13 @@ class Show(ShowOne):
         )
 
     def take_action(self, parsed_args: argparse.Namespace) -> Fields:
-        name = parsed_args.name
-        incident, events, moves = operations.incidents.history(self.site, name)
-        self.prose = history.as_text(incident, events, moves)
-        return base.fields(
-            **_fields(incident),
-            timeline=history.timeline(events),
-            servers=history.servers(events, moves),
+        found = self.client.incident(parsed_args.name)
+        self.prose = list(history.as_text(found))
+        found["timeline"] = Lines(found["timeline"], "{at} {text}")
+        found["servers"] = Lines(
+            found["servers"], "{name}: {outcome}, {detail}"
         )
+        return base.fields(**found)
 
 
 class Report(Lister):
@@ -84,36 +92,22 @@ class Report(Lister):
         parser.add_argument("--project", metavar="ID", help="only this one's")
 
     def take_action(self, parsed_args: argparse.Namespace) -> Table:
-        found = operations.reports.report(
-            self.site,
+        found, left_out = self.client.outages(
             parsed_args.names,
             parsed_args.since,
             parsed_args.until,
             parsed_args.project,
         )
+        found.sort(
+            key=lambda x: (x["project"] or "", x["server"], x["incident"])
+        )
+        for number in left_out:
+            self.app.LOG.warning(
+                "Incident %d is left out: its host was lost, but its servers "
+                "were not journalled, since no recovery began",
+                number,
+            )
         if not found:
             self.prose = ["No server was down."]
         names = "project server incident host outcome destination down_seconds"
         return base.table(f"{names} down_at up_at ended_by server_id", found)
-
-
-def _fields(incident: Incident) -> dict[str, object]:
-    return {
-        "id": incident.id,
-        "host": incident.host,
-        "state": str(incident.state),
-        "cause": incident.cause,
-        "obstacles": incident.obstacles.split(),
-        "detail": incident.detail,
-        "verdict": incident.verdict,
-        "reason": incident.reason,
-        "fenced": incident.fenced,
-        "approved_by": incident.approved_by,
-        "confirmed_off_by": incident.confirmed_off_by,
-        "opened_at": timestamp(incident.opened_at),
-        "closed_at": timestamp(incident.closed_at),
-        "proof": incident.proof or None,
-        "blocklisted": sorted(incident.addresses),
-        "segment": incident.segment,
-        "server_id": incident.server_id,
-    }

@@ -2,13 +2,13 @@
 
 import argparse
 
-from cloudmanager_avail import operations
-from cloudmanager_avail.cli.base import Lister, Table
-from cloudmanager_avail.model.incident import Incident, State
+from cloudmanager_avail.cli.base import Lister, Table, table
+from cloudmanager_avail.model.incident import State
+from cloudmanager_avail.model.records import Record
 
 
 class _Order(Lister):
-    #: The function in `operations.incidents`, and what to say after it.
+    #: The order's name, and what to say after it.
     order: str
     done: str
 
@@ -17,17 +17,14 @@ class _Order(Lister):
         parser.add_argument("names", metavar="INCIDENT", nargs="+", help=text)
 
     def take_action(self, parsed_args: argparse.Namespace) -> Table:
-        give = getattr(operations.incidents, self.order)
-        done = give(self.site, parsed_args.names)
+        done = self.client.order(self.order, parsed_args.names)
         self.prose = [
-            f"Incident {each.id} of {each.host}: {self.told(each)}."
-            for each, _ in done
+            f"Incident {each['id']} of {each['host']}: {self.told(each)}."
+            for each in done
         ]
-        return ["id", "host", "state", "changed"], [
-            [each.id, each.host, str(each.state), new] for each, new in done
-        ]
+        return table("id host state changed", done)
 
-    def told(self, incident: Incident) -> str:
+    def told(self, incident: Record) -> str:
         return self.done
 
 
@@ -46,10 +43,10 @@ class ConfirmOff(_Order):
     If one still runs, its servers will run twice and destroy their disks.
     """
 
-    order, done = "confirm_off", "taken as powered off"
+    order, done = "confirm-off", "taken as powered off"
 
-    def told(self, incident: Incident) -> str:
-        if incident.state is State.HELD and not incident.approved_by:
+    def told(self, incident: Record) -> str:
+        if incident["state"] == State.HELD and not incident["approved_by"]:
             return f"{self.done}; it is held until you also approve it"
         return self.done
 

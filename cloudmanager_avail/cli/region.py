@@ -2,7 +2,6 @@
 
 import argparse
 
-from cloudmanager_avail import operations
 from cloudmanager_avail.cli import base
 from cloudmanager_avail.cli.base import Fields, Lister, Order, ShowOne, Table
 from cloudmanager_avail.decision.forecast import NOT_MODELLED
@@ -13,7 +12,7 @@ class ListSegments(Lister):
     """List the segments, with the values that hold for their hosts."""
 
     def take_action(self, parsed_args: argparse.Namespace) -> Table:
-        if not (found := operations.region.describe(self.site)):
+        if not (found := self.client.segments()):
             self.prose = ["There is no [segment:NAME] section."]
         names = "name hosts down max_down_hosts instance_rate"
         return base.table(f"{names} allow_evacuate_host paused_by", found)
@@ -26,9 +25,7 @@ class ShowSegment(ShowOne):
         parser.add_argument("name", metavar="NAME")
 
     def take_action(self, parsed_args: argparse.Namespace) -> Fields:
-        [found] = operations.region.describe(
-            self.site, parsed_args.name or " "
-        )
+        found = self.client.segment(parsed_args.name)
         for name in ("availability_zones", "aggregates", "members"):
             found[name] = base.Words(found[name])
         return base.fields(**found)
@@ -56,10 +53,10 @@ class Capacity(Lister):
     def take_action(self, parsed_args: argparse.Namespace) -> Table:
         hosts, segments = parsed_args.lose, parsed_args.lose_segment
         if hosts or segments:
-            found = operations.capacity.of_loss(self.site, hosts, segments)
+            found = self.client.loss(hosts, segments)
             names = "host name outlook project id detail"
         else:
-            found = operations.capacity.of_each(self.site)
+            found = self.client.capacity()
             names = f"kind name outlook servers {' '.join(Outlook)}"
         if any(
             each["outlook"] == Outlook.NO_ROOM
@@ -67,7 +64,7 @@ class Capacity(Lister):
             for each in found
         ):
             self.status = 3
-        self.app.LOG.info("This forecast does not model %s.", NOT_MODELLED)
+        self.app.LOG.warning("This forecast does not model %s.", NOT_MODELLED)
         return base.table(names, found)
 
 
@@ -75,7 +72,7 @@ class ListReserves(Lister):
     """List the reserves, both those that wait and those in service."""
 
     def take_action(self, parsed_args: argparse.Namespace) -> Table:
-        if not (found := operations.reserves.find(self.site)):
+        if not (found := self.client.reserves()):
             self.prose = ["There is no reserve."]
         return base.table("host state nova zone serves added_by", found)
 
@@ -90,7 +87,7 @@ class AddReserves(Order):
         parser.add_argument("hosts", metavar="HOST", nargs="+")
 
     def take_action(self, parsed_args: argparse.Namespace) -> Table:
-        done = operations.reserves.add(self.site, parsed_args.hosts)
+        done = self.client.add_reserves(parsed_args.hosts)
         return self.told(
             "host", done, "{} is now a reserve.", "{} is already a reserve."
         )
@@ -100,7 +97,7 @@ class RemoveReserves(AddReserves):
     """Make reserves ordinary hosts, and enable those that `add` disabled."""
 
     def take_action(self, parsed_args: argparse.Namespace) -> Table:
-        done = operations.reserves.remove(self.site, parsed_args.hosts)
+        done = self.client.remove_reserves(parsed_args.hosts)
         return self.told(
             "host", done, "{} is no longer a reserve.", "{} is not a reserve."
         )

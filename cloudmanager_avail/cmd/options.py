@@ -5,6 +5,7 @@ from oslo_config import cfg
 
 from cloudmanager_avail.conf import (
     agent,
+    api,
     ceph,
     check,
     default,
@@ -13,6 +14,7 @@ from cloudmanager_avail.conf import (
     instance_tasks,
     journal,
     metrics,
+    notifications,
     nova,
     power,
     probe,
@@ -38,6 +40,8 @@ def list_opts() -> list[tuple[str, list[cfg.Opt]]]:
         (fencing.GROUP, fencing.OPTS),
         (journal.GROUP, journal.OPTS),
         (metrics.GROUP, metrics.OPTS),
+        (api.GROUP, api.OPTS),
+        (notifications.GROUP, notifications.OPTS),
         (
             f"{storage.FAMILY}:name",
             [*storage.OPTS, *storage.FILE_OPTS, *storage.RADOS_OPTS],

@@ -55,6 +55,8 @@ def main(
         except Error as error:
             LOG.error("Keeping the old configuration: %s", error)
 
+    # First, since a library that imports oslo.service settles the choice.
+    threads = _choose_threads()
     try:
         conf = read()
         log.setup(conf)
@@ -62,7 +64,7 @@ def main(
     except Error as error:
         print(f"{name}: {printable(str(error))}", file=sys.stderr)
         return 1
-    return _launch(program, reload)
+    return _launch(program, reload, threads)
 
 
 def _watchdog() -> Callable[[], None]:
@@ -80,19 +82,26 @@ def _watchdog() -> Callable[[], None]:
     return feed
 
 
-def _launch(program: Program, reload: Callable[[], None]) -> int:
-    logging.getLogger("oslo_service").setLevel(logging.ERROR)
-    feed_watchdog = _watchdog()
+def _choose_threads() -> bool:
+    """Return whether oslo.service has that backend."""
     # oslo.service 4.1 has only eventlet. Nothing is monkey-patched for it: the
     # program runs on native threads, where a hung file stalls only its own.
     threads = any(
         importlib.util.find_spec(f"oslo_service.backend.{module}")
         for module in ("_threading", "threading")
     )
-    sleep = time.sleep
     if threads:
         backend.init_backend(backend.BackendType.THREADING)
-    else:
+    return threads
+
+
+def _launch(
+    program: Program, reload: Callable[[], None], threads: bool
+) -> int:
+    logging.getLogger("oslo_service").setLevel(logging.ERROR)
+    feed_watchdog = _watchdog()
+    sleep = time.sleep
+    if not threads:
         from eventlet import sleep  # type: ignore[no-redef]
     from oslo_service import service
 

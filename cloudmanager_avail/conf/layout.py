@@ -13,6 +13,7 @@ from oslo_config import cfg
 
 from cloudmanager_avail.conf import (
     agent,
+    api,
     ceph,
     check,
     default,
@@ -20,6 +21,7 @@ from cloudmanager_avail.conf import (
     host_tasks,
     instance_tasks,
     metrics,
+    notifications,
     power,
     probe,
     segment,
@@ -55,6 +57,8 @@ WHOLE: Layout = {
     signing.GROUP: _names(signing.OPTS),
     tracker.GROUP: _names(tracker.OPTS),
     metrics.GROUP: _names(metrics.OPTS),
+    api.GROUP: _names(api.OPTS),
+    notifications.GROUP: _names(notifications.OPTS),
     power.FAMILY: _names(power.OPTS),
     # These modules import libraries that a compute host does without.
     "journal": {"keep_days", "lease_time"},
@@ -82,6 +86,8 @@ _COMMON = {
     "master_key_file",
     "read_timeout",
     "state_dir",
+    "tls_certificate",
+    "tls_private_key",
     "watchdog_timeout",
 }
 

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from oslo_config import cfg
 
 from cloudmanager_avail.check.runner import TICK, Unchecked, load_driver
-from cloudmanager_avail.common.background import together
+from cloudmanager_avail.common.background import start_thread, together
 from cloudmanager_avail.compute.nova import Nova
 from cloudmanager_avail.conf import (
     default,
@@ -19,6 +19,7 @@ from cloudmanager_avail.conf import (
     group,
     journal,
     metrics,
+    notifications,
     nova,
     policy,
     signing,
@@ -26,8 +27,11 @@ from cloudmanager_avail.conf import (
 from cloudmanager_avail.controller import metrics_server
 from cloudmanager_avail.controller.capacity_watch import CapacityWatch
 from cloudmanager_avail.controller.controller import Controller
+from cloudmanager_avail.controller.notifications import Bus, Sender
+from cloudmanager_avail.controller.protection_watch import ProtectionWatch
 from cloudmanager_avail.controller.state_metrics import StateMetrics
 from cloudmanager_avail.db.database import Database
+from cloudmanager_avail.db.outbox import Outbox
 from cloudmanager_avail.db.store import JournalStore
 from cloudmanager_avail.errors import ConfigError
 from cloudmanager_avail.fencing.dump_listener import DumpListener
@@ -57,6 +61,10 @@ def _fixed_at_start(conf: cfg.ConfigOpts) -> dict[str, object]:
         "[journal]": settings.journal,
         "[database]": journal.read_database(conf),
         "[metrics]": metrics.read(conf),
+        "the notifications": (
+            notifications.is_enabled(conf)
+            and group.written(conf, notifications.BUS_GROUP),
+        ),
         "[nova]": nova.read(conf) and dict(conf[nova.GROUP]),
     }
 
@@ -74,13 +82,14 @@ class ControllerProgram:
         database = Database(conf)
         if database.file:
             database.sync()
-        name = f"{group.value(conf, 'DEFAULT', default.HOST)}:{os.getpid()}"
+        host = group.value(conf, "DEFAULT", default.HOST)
+        notifying = notifications.is_enabled(conf)
         self.controller = Controller(
             settings,
             cloud,
             driver if settings.check.enabled else Unchecked(conf),
             devices,
-            JournalStore(database, name),
+            JournalStore(database, f"{host}:{os.getpid()}", notifying),
             sections.for_controller(conf),
             load_cluster(conf),
             DumpListener(settings.fencing)
@@ -90,7 +99,17 @@ class ControllerProgram:
         self._metrics = metrics.read(conf)
         every = self._metrics.capacity_interval * self._metrics.enabled
         self._capacity = CapacityWatch(self.controller, cloud, every)
-        self._monitor = StateMetrics(self.controller, self._capacity)
+        self._protection = ProtectionWatch(self.controller)
+        self._sender = None
+        if notifying:
+            self._sender = Sender(
+                Outbox(database),
+                Bus(conf, f"cloudmanager-avail:{host}"),
+                lambda: self.controller.journal.leading,
+            )
+        self._monitor = StateMetrics(
+            self.controller, self._capacity, self._protection, self._sender
+        )
         self._fixed = _fixed_at_start(conf)
         self._reloads: deque[Callable[[], None]] = deque()
         self._stopped = threading.Event()
@@ -106,6 +125,8 @@ class ControllerProgram:
             metrics_server.serve(
                 self._metrics, self._monitor.registry, self.healthy
             )
+        if self._sender:
+            start_thread(self._sender.run)
         asyncio.run(self._run())
 
     def stop(self) -> None:
@@ -131,7 +152,11 @@ class ControllerProgram:
     async def _run(self) -> None:
         task = asyncio.create_task(self.controller.run())
         monitoring = asyncio.create_task(
-            together(self._monitor.run(), self._capacity.run())
+            together(
+                self._monitor.run(),
+                self._capacity.run(),
+                self._protection.report_forever(),
+            )
         )
         while not (self._stopped.is_set() or task.done()):
             while self._reloads:

@@ -1,10 +1,10 @@
-"""The controller's state as gauges, and an alert for each unprotected host."""
+"""The controller's state as gauges."""
 
 import asyncio
 import logging
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 
 from prometheus_client import CollectorRegistry
 from prometheus_client.core import GaugeMetricFamily
@@ -18,33 +18,34 @@ from cloudmanager_avail.controller.capacity_watch import CapacityWatch
 from cloudmanager_avail.controller.controller import Controller
 from cloudmanager_avail.controller.event_metrics import EventMetrics
 from cloudmanager_avail.controller.gauges import gauge, gauges
-from cloudmanager_avail.decision import protection
-from cloudmanager_avail.fencing.watchdog import lease_of
+from cloudmanager_avail.controller.notifications import Sender
+from cloudmanager_avail.controller.protection_watch import (
+    NAMED_AT_MOST,
+    ProtectionWatch,
+)
+from cloudmanager_avail.decision.protection import standstill
 from cloudmanager_avail.model.incident import State
-from cloudmanager_avail.model.proof import ProofKind
 
 LOG = logging.getLogger(__name__)
-# More would flood the log, and the labels, when a storage fails.
-_NAMED_AT_MOST = 20
-
-
-def _some(hosts: Iterable[str]) -> list[str]:
-    return sorted(hosts)[:_NAMED_AT_MOST]
 
 
 class StateMetrics(Collector):
     """Looks on the controller's loop; a scrape reads what it last saw."""
 
     def __init__(
-        self, controller: Controller, capacity: CapacityWatch
+        self,
+        controller: Controller,
+        capacity: CapacityWatch,
+        protection: ProtectionWatch,
+        sender: Sender | None = None,
     ) -> None:
         self.registry = CollectorRegistry()
         self._observer, self._journal = controller.observer, controller.journal
-        self._patrol, self._passes = controller.patrol, controller.passes
-        self._capacity = capacity
+        self._passes = controller.passes
+        self._capacity, self._protection = capacity, protection
+        self._sender = sender
         self._started = time.monotonic()
         self._seen: list[GaugeMetricFamily] = []
-        self._unprotected: Mapping[str, str] = {}
         self.registry.register(self)
         controller.journal.listeners.append(EventMetrics(self.registry).note)
 
@@ -56,13 +57,19 @@ class StateMetrics(Collector):
         yield from self._seen
         text = "Time since the controller's loop last ended a pass."
         yield gauge("loop_age_seconds", text, self.loop_age())
+        yield gauge(
+            "notification_delay_seconds",
+            "The age of the oldest notification that is not sent yet, on the "
+            "leader.",
+            self._sender.delay() if self._sender else 0,
+        )
 
     async def run(self) -> None:
         fault, observer = Fault(LOG, "Monitoring"), self._observer
         while True:
             with fault.catching():
                 readiness = observer.checker.driver.readiness(now())
-                self._report(self._find_unprotected(readiness))
+                self._protection.look(readiness)
                 self._seen = [
                     *self._of_cloud(),
                     *region_metrics.of_segments(observer, self._journal),
@@ -72,49 +79,6 @@ class StateMetrics(Collector):
                     *_of_witnesses(readiness),
                 ]
             await asyncio.sleep(min(observer.policy.tracker.loop_time, 5))
-
-    def _find_unprotected(self, readiness: Readiness) -> dict[str, str]:
-        observer, flags = self._observer, self._journal.flags
-        found = {}
-        for host in observer.tracker.unsuspected:
-            service = observer.tracker.hosts[host].service
-            if protection.exemption(service, observer.policy, flags):
-                continue
-            if host in readiness.unheard:
-                found[host] = readiness.unheard[host]
-            elif host in observer.policy.unsure:
-                found[host] = "Nova has not told which segment it is in"
-            elif self._needs_no_device(host):
-                continue
-            elif ProofKind.POWER not in observer.policy.fencing.methods:
-                found[host] = "its watchdog is not armed"
-            elif not (devices := self._devices_of(host)):
-                found[host] = "it has no power device"
-            elif devices <= flags.distrusted(host):
-                found[host] = "its power device reads off while it runs"
-        return found
-
-    def _needs_no_device(self, host: str) -> bool:
-        """Only `doctor` asks Ceph whether the blocklist would cover it."""
-        methods = self._observer.policy.fencing.methods
-        return ProofKind.BLOCKLIST in methods or (
-            ProofKind.WATCHDOG in methods
-            and not lease_of(self._observer, host, now()).refusal
-        )
-
-    def _devices_of(self, host: str) -> set[str]:
-        return {each.name for each in self._patrol.devices.of(host)}
-
-    def _report(self, unprotected: Mapping[str, str]) -> None:
-        new = unprotected.keys() - self._unprotected.keys()
-        for host in _some(new):
-            LOG.error("%s is unprotected: %s", host, unprotected[host])
-        if (more := len(new) - _NAMED_AT_MOST) > 0:
-            LOG.error("So are %d more: run `doctor`", more)
-        mended = self._unprotected.keys() - unprotected.keys()
-        for host in _some(mended & self._observer.tracker.unsuspected):
-            LOG.info("%s is no longer unprotected", host)
-        self._unprotected = unprotected
 
     def _of_cloud(self) -> Iterator[GaugeMetricFamily]:
         observer, journal = self._observer, self._journal
@@ -136,13 +100,13 @@ class StateMetrics(Collector):
         yield gauge(
             "unprotected_hosts",
             "Hosts that are up, but cannot be heard or fenced.",
-            len(self._unprotected),
+            len(self._protection.unprotected),
         )
         yield gauges(
             "host_unprotected",
-            f"The names of up to {_NAMED_AT_MOST} unprotected hosts.",
+            f"The names of up to {NAMED_AT_MOST} unprotected hosts.",
             "host",
-            dict.fromkeys(_some(self._unprotected), 1),
+            dict.fromkeys(self._protection.named, 1),
         )
         states = Counter(each.state for each in journal.incidents.values())
         yield gauges(
@@ -171,7 +135,7 @@ class StateMetrics(Collector):
             "Power devices that read off while their host was up, on the "
             "leader.",
             sum(
-                len(self._devices_of(host) & devices)
+                len(self._protection.devices_of(host) & devices)
                 for host in observer.tracker.hosts
                 if (devices := journal.flags.distrusted(host))
             ),
@@ -186,7 +150,7 @@ class StateMetrics(Collector):
         yield gauge(
             "recovery_enabled",
             "0 in observe mode and, on the leader, during a pause.",
-            not protection.standstill(observer.policy, journal.flags),
+            not standstill(observer.policy, journal.flags),
         )
 
 

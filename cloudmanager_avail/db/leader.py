@@ -176,6 +176,10 @@ class LeaderJournal:
         async with self._session() as epoch:
             await call(self._store.publish, epoch, settings)
 
+    async def report(self, seen: Mapping[str, object]) -> None:
+        async with self._session() as epoch:
+            await call(self._store.report, epoch, seen)
+
     async def resign(self) -> None:
         """Let a successor, or our own next run, lead without waiting."""
         epoch, self.epoch = self.epoch, None

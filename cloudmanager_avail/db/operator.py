@@ -1,4 +1,4 @@
-"""The journal as an operator uses it: looking things up, and giving orders."""
+"""The journal as an operator changes it, by giving orders."""
 
 import dataclasses
 from collections.abc import Callable, Sequence
@@ -9,51 +9,26 @@ import sqlalchemy as sa
 
 from cloudmanager_avail.db import rows, schema
 from cloudmanager_avail.db.database import Database
+from cloudmanager_avail.db.reader import JournalReader, find, of_host
 from cloudmanager_avail.errors import Error
-from cloudmanager_avail.model.flags import FlagKind, HostFlags, Note
+from cloudmanager_avail.model.flags import FlagKind, Note
 from cloudmanager_avail.model.incident import (
-    ENDED,
+    ORDER_STATES,
     Entry,
-    Event,
     Incident,
-    Lease,
     State,
 )
-from cloudmanager_avail.model.move import Move, Outcome, requests_warning
-from cloudmanager_avail.model.verdict import Kind
+from cloudmanager_avail.model.move import Outcome, requests_warning
 
 T = TypeVar("T")
-History = tuple[Incident, list[Event], list[Move]]
 #: Each incident after an order, and whether that changed it.
 Ordered = list[tuple[Incident, bool]]
 _INCIDENTS = schema.incidents
-_TO_RETRY = State.WAITING, "retry"
 _UNFINISHED = (Outcome.FAILED, Outcome.LEFT, Outcome.SKIPPED)
 
 
-def _on_host(host: str) -> sa.ColumnElement[bool]:
-    return sa.func.lower(_INCIDENTS.c.host) == host.lower()
-
-
-def _of_host(host: str) -> sa.ColumnElement[bool]:
-    """Leave out the incidents of single servers."""
-    return _on_host(host) & rows.OF_A_HOST
-
-
-def _find(db: sa.Connection, name: str) -> Incident:
-    """Return the incident of that number, or the host's latest."""
-    numbered = name.isascii() and name.isdigit() and len(name) < 10
-    where = _INCIDENTS.c.id == int(name) if numbered else _of_host(name)
-    for incident in rows.incidents(db, where, limit=1):
-        return incident
-    raise Error(
-        f"there is no incident {'' if numbered else 'of host '}{name}; see "
-        "`incident list`"
-    )
-
-
-def _require(incident: Incident, order: str, *states: State) -> None:
-    if incident.state not in states:
+def _require(incident: Incident, order: str) -> None:
+    if incident.state not in (states := ORDER_STATES[order]):
         raise Error(
             f"incident {incident.id} of {incident.host} is {incident.state}; "
             f"{order} is for one that is {' or '.join(states)}"
@@ -68,7 +43,7 @@ def _require_a_host(incident: Incident, order: str) -> None:
 
 
 def _requests_of(host: str) -> list[sa.ColumnElement[bool]]:
-    its = sa.select(_INCIDENTS.c.id).where(_of_host(host))
+    its = sa.select(_INCIDENTS.c.id).where(of_host(host))
     moves = schema.moves
     return [moves.c.incident_id.in_(its), moves.c.queued_request.is_not(None)]
 
@@ -78,63 +53,20 @@ def _refuse_while_requests_wait(db: sa.Connection, host: str) -> None:
         raise Error(f"{warning}; then give --requests-cleared")
 
 
-class OperatorJournal:
+class OperatorJournal(JournalReader):
     """Every call blocks. An order for several incidents is all or nothing."""
 
     def __init__(self, database: Database, actor: str) -> None:
-        self._database = database
+        super().__init__(database)
         self._actor = actor
-
-    def lease(self) -> Lease:
-        return self._database.run(rows.lease)
-
-    def leader_settings(self) -> dict[str, str]:
-        """Return what the last controller to lead has published."""
-        query = schema.leader_settings.select()
-        return self._database.run(
-            lambda db: {row.name: row.value for row in db.execute(query)}
-        )
-
-    def flags(self) -> HostFlags:
-        return self._database.run(rows.flags)
-
-    def incidents(
-        self,
-        closed_too: bool = False,
-        host: str | None = None,
-        limit: int | None = None,
-    ) -> list[Incident]:
-        where = [_on_host(host)] if host else []
-        where += [] if closed_too else [rows.IS_OPEN]
-        return self._database.run(
-            lambda db: rows.incidents(db, *where, limit=limit)
-        )
-
-    def losses(self, since: datetime | None) -> list[Incident]:
-        """Return those with servers that may have been down since then."""
-        table = _INCIDENTS.c
-        moved = table.id.in_(sa.select(schema.moves.c.incident_id))
-        where = [moved | (table.verdict == Kind.LOST)]
-        if since:
-            where.append(rows.IS_OPEN | (table.closed_at >= since))
-        return self._database.run(lambda db: rows.incidents(db, *where))
-
-    def history(self, name: str) -> History:
-        def work(db: sa.Connection) -> History:
-            incident = _find(db, name)
-            its = schema.moves.c.incident_id == incident.id
-            return incident, rows.events(db, incident.id), rows.moves(db, its)
-
-        return self._database.run(work)
 
     def approve(self, names: Sequence[str]) -> Ordered:
         def order(db: sa.Connection, incident: Incident) -> Incident:
             _require_a_host(incident, "approve")
             if incident.approved_by:
                 return incident
-            unknown = incident.state, incident.cause, incident.verdict
-            if unknown != (State.WATCHING, Kind.UNKNOWN, Kind.UNKNOWN):
-                _require(incident, "approve", State.HELD, State.WAITING)
+            if not incident.is_undecided:
+                _require(incident, "approve")
             text = "approved its recovery"
             return self._note(db, incident, text, approved_by=self._actor)
 
@@ -145,8 +77,7 @@ class OperatorJournal:
             _require_a_host(incident, "confirm-off")
             if incident.confirmed_off_by:
                 return incident
-            states = (State.HELD, State.FENCING, State.WAITING)
-            _require(incident, "confirm-off", *states)
+            _require(incident, "confirm-off")
             text = "vouched that it is powered off"
             return self._note(db, incident, text, confirmed_off_by=self._actor)
 
@@ -156,9 +87,9 @@ class OperatorJournal:
         def order(db: sa.Connection, incident: Incident) -> Incident:
             # The same order, a moment ago, may have led there.
             begun = incident.state in (State.FENCING, State.EVACUATING)
-            if begun or (incident.state, incident.cause) == _TO_RETRY:
+            if begun or incident.is_to_be_retried:
                 return incident
-            _require(incident, "retry", State.WAITING, State.HALTED, *ENDED)
+            _require(incident, "retry")
             its = schema.moves.c.incident_id == incident.id
             for move in rows.moves(db, its):
                 if move.outcome in _UNFINISHED:
@@ -229,7 +160,7 @@ class OperatorJournal:
         """Journal a power operation, unless it would endanger a recovery."""
 
         def work(db: sa.Connection) -> None:
-            found = rows.incidents(db, _of_host(host), rows.IS_OPEN)
+            found = rows.incidents(db, of_host(host), rows.IS_OPEN)
             if on and found:
                 refuse_during_recovery(found[0])
             if on:
@@ -265,7 +196,7 @@ class OperatorJournal:
 
     def note_unblocked(self, host: str, why: str) -> None:
         def work(db: sa.Connection) -> None:
-            update = _INCIDENTS.update().where(_of_host(host))
+            update = _INCIDENTS.update().where(of_host(host))
             db.execute(update, {"blocklisted": None})
             text = f"took {host} off Ceph's blocklist: {why}"
             self._note_on_host(db, host, text)
@@ -274,10 +205,10 @@ class OperatorJournal:
 
     def note_restored(self, host: str) -> None:
         def work(db: sa.Connection) -> None:
-            for incident in rows.incidents(db, _of_host(host), rows.IS_OPEN):
+            for incident in rows.incidents(db, of_host(host), rows.IS_OPEN):
                 self._close(db, incident, "returned it to service")
             undone = {"forced_down": False, "disabled": False}
-            db.execute(_INCIDENTS.update().where(_of_host(host)), undone)
+            db.execute(_INCIDENTS.update().where(of_host(host)), undone)
 
         self._order(work)
 
@@ -304,7 +235,7 @@ class OperatorJournal:
         return rows.apply(db, incident, entry, self._actor)
 
     def _note_on_host(self, db: sa.Connection, host: str, text: str) -> None:
-        found = rows.incidents(db, _of_host(host), rows.IS_OPEN)
+        found = rows.incidents(db, of_host(host), rows.IS_OPEN)
         entry = Entry(host, "order", f"{self._actor} {text}")
         rows.add_event(db, found[0].id if found else None, entry, self._actor)
 
@@ -314,7 +245,7 @@ class OperatorJournal:
         order: Callable[[sa.Connection, Incident], Incident],
     ) -> Ordered:
         def work(db: sa.Connection) -> Ordered:
-            found = {each.id: each for each in (_find(db, n) for n in names)}
+            found = {each.id: each for each in (find(db, n) for n in names)}
             return [
                 (after := order(db, before), after is not before)
                 for before in found.values()

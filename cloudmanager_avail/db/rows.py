@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from cloudmanager_avail.db import schema
+from cloudmanager_avail.db import outbox, schema
 from cloudmanager_avail.errors import IncidentClosed
 from cloudmanager_avail.model.flags import FlagKind, HostFlags, Note
 from cloudmanager_avail.model.incident import (
@@ -37,6 +37,7 @@ _MOVES_OF = _MOVES.where(schema.moves.c.incident_id == sa.bindparam("number"))
 _ADD_INCIDENT = schema.incidents.insert()
 _ADD_MOVE = schema.moves.insert()
 _ADD_EVENT = schema.events.insert()
+_ADD_NOTIFICATION = schema.notifications.insert()
 _OPEN_ON = (
     sa.select(schema.incidents.c.host, schema.incidents.c.id)
     .where(schema.incidents.c.host.in_(sa.bindparam("hosts", expanding=True)))
@@ -183,11 +184,13 @@ def apply_all(
     """The same for many, with one statement for those that change alike."""
     after: dict[str, Incident] = {}
     changed: dict[int, Row] = {}
+    steps: list[outbox.Step] = []
     for entry in entries:
         incident = after.get(entry.host) or incidents[entry.host]
         changes = _changes(incident, entry)
         changed.setdefault(incident.id, {}).update(changes)
         after[entry.host] = dataclasses.replace(incident, **changes)
+        steps.append((incident, entry, after[entry.host]))
     alike: dict[tuple[tuple[str, Any], ...], list[int]] = {}
     for number, changes in changed.items():
         alike.setdefault(tuple(changes.items()), []).append(number)
@@ -201,6 +204,8 @@ def apply_all(
     _insert(
         db, _ADD_EVENT, [_event(after[e.host].id, e, actor) for e in entries]
     )
+    if notifications := outbox.new_rows(db, steps, utc_now()):
+        _insert(db, _ADD_NOTIFICATION, notifications)
     return after
 
 

@@ -30,6 +30,8 @@ lease = sa.Table(
     _required("beat", sa.BigInteger),
     _required("duration", sa.Float),
     _required("revision", sa.BigInteger),
+    # The leader's choice, so that it holds for operators' orders too.
+    _required("notifying", sa.Boolean, server_default=sa.false()),
 )
 incidents = sa.Table(
     "incidents",
@@ -110,4 +112,20 @@ leader_settings = sa.Table(
     METADATA,
     sa.Column("name", sa.String(512), primary_key=True),
     _required("value", _LONG),
+)
+leader_report = sa.Table(
+    "leader_report",
+    METADATA,
+    sa.Column("epoch", sa.BigInteger, primary_key=True, autoincrement=False),
+    _required("data", sa.Text),
+)
+notifications = sa.Table(
+    "notifications",
+    METADATA,
+    sa.Column("id", sa.Integer, primary_key=True),
+    _required("message_id", _WORD),
+    _required("at", _TIME),
+    _required("event_type", _WORD),
+    _required("data", _LONG),
+    sqlite_autoincrement=True,
 )

@@ -1,5 +1,6 @@
 """The journal as a controller uses it. Each write checks the lease's epoch."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 from typing import TypeVar
@@ -50,8 +51,11 @@ _DROP_OLD_EVENTS = schema.events.delete().where(
 class JournalStore:
     """Every call blocks, and raises JournalError when it fails."""
 
-    def __init__(self, database: Database, name: str) -> None:
+    def __init__(
+        self, database: Database, name: str, notifying: bool = False
+    ) -> None:
         self._database = database
+        self._notifying = notifying
         self.name = name
 
     def lease(self) -> Lease:
@@ -62,6 +66,7 @@ class JournalStore:
         epoch = seen.epoch + 1
         old = {"seen_epoch": seen.epoch, "seen_beat": seen.beat}
         new = {"holder": self.name, "epoch": epoch, "duration": duration}
+        new["notifying"] = self._notifying
         taken = self._database.run(
             lambda db: db.execute(_TAKEOVER, old | new).rowcount
         )
@@ -158,6 +163,18 @@ class JournalStore:
         def work(db: sa.Connection) -> None:
             db.execute(table.delete())
             db.execute(table.insert(), values)
+
+        self._write(epoch, work)
+
+    def report(self, epoch: int, seen: Mapping[str, object]) -> None:
+        """Let `status` see what only the leader knows."""
+        table = schema.leader_report
+
+        def work(db: sa.Connection) -> None:
+            db.execute(table.delete())
+            db.execute(
+                table.insert(), {"epoch": epoch, "data": json.dumps(seen)}
+            )
 
         self._write(epoch, work)
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from cloudmanager_avail.model.move import Move
 from cloudmanager_avail.model.proof import ProofKind
+from cloudmanager_avail.model.verdict import Kind
 
 
 class State(enum.StrEnum):
@@ -49,6 +50,13 @@ _OF_A_SERVER: Mapping[State, set[State]] = {
     _S.CLOSED: set(),
 }
 ENDED = (State.RECOVERED, State.INCOMPLETE)
+#: By order, the states in which an operator can give it.
+ORDER_STATES = {
+    "approve": (State.HELD, State.WAITING),
+    "confirm-off": (State.HELD, State.FENCING, State.WAITING),
+    "retry": (State.WAITING, State.HALTED, *ENDED),
+}
+_STUCK = (State.HELD, State.WAITING, State.HALTED)
 _BY_POWER = (ProofKind.POWER, ProofKind.OPERATOR)
 
 
@@ -119,6 +127,39 @@ class Incident:
     def moving(self) -> bool:
         """Whether evacuations may be running, or be about to."""
         return self.must_go_on and self.state not in (*ENDED, State.CLOSED)
+
+    @property
+    def is_undecided(self) -> bool:
+        """The check cannot tell whether the host is lost."""
+        found = self.state, self.cause, self.verdict
+        return found == (State.WATCHING, Kind.UNKNOWN, Kind.UNKNOWN)
+
+    @property
+    def is_to_be_retried(self) -> bool:
+        return (self.state, self.cause) == (State.WAITING, "retry")
+
+    @property
+    def is_held(self) -> bool:
+        """Its recovery may not go on until an operator has decided."""
+        stuck = self.state in _STUCK and not self.is_to_be_retried
+        return stuck or self.is_undecided
+
+    @property
+    def orders(self) -> list[str]:
+        """The orders that would change it now."""
+        open_to = {o for o, its in ORDER_STATES.items() if self.state in its}
+        of_a_host = not self.server_id
+        possible = {
+            "approve": ("approve" in open_to or self.is_undecided)
+            and of_a_host
+            and not self.approved_by,
+            "confirm-off": "confirm-off" in open_to
+            and of_a_host
+            and not self.confirmed_off_by,
+            "retry": "retry" in open_to and not self.is_to_be_retried,
+            "close": self.state is not State.CLOSED,
+        }
+        return [order for order, yes in possible.items() if yes]
 
     def can_become(self, state: State) -> bool:
         table = _OF_A_SERVER if self.server_id else TRANSITIONS

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from cloudmanager_avail.operations import region as region
     from cloudmanager_avail.operations import reports as reports
     from cloudmanager_avail.operations import reserves as reserves
+    from cloudmanager_avail.operations import status as status
     from cloudmanager_avail.operations import storages as storages
 else:
 

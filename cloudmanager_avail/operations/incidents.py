@@ -3,20 +3,28 @@
 from collections.abc import Sequence
 
 from cloudmanager_avail.conf import policy
-from cloudmanager_avail.db.database import Database
-from cloudmanager_avail.db.operator import History, Ordered
+from cloudmanager_avail.db.operator import Ordered
+from cloudmanager_avail.db.reader import History
 from cloudmanager_avail.errors import Error
 from cloudmanager_avail.model.flags import FlagKind
-from cloudmanager_avail.model.incident import Incident
+from cloudmanager_avail.model.incident import Incident, State
 from cloudmanager_avail.operations.leader import find_leader
 from cloudmanager_avail.operations.site import Site
 
 
 def find(
-    site: Site, closed_too: bool, host: str | None, segment: str | None = None
+    site: Site,
+    closed_too: bool,
+    host: str | None = None,
+    segment: str | None = None,
+    state: str | None = None,
+    limit: int | None = None,
+    before: int | None = None,
 ) -> list[Incident]:
-    found = site.journal.incidents(closed_too, host)
-    return [x for x in found if not segment or x.segment == segment.lower()]
+    equal = {"segment": segment and segment.lower(), "state": state}
+    given = {column: value for column, value in equal.items() if value}
+    closed_too |= state == State.CLOSED
+    return site.journal.incidents(closed_too, host, limit, before, **given)
 
 
 def history(site: Site, name: str) -> History:
@@ -65,6 +73,5 @@ def pause(site: Site, wanted: bool) -> bool:
 
 def upgrade_journal(site: Site) -> str | None:
     """Return the version of its schema."""
-    database = Database(site.conf)
-    database.sync()
-    return database.version()
+    site.database.sync()
+    return site.database.version()

@@ -21,7 +21,7 @@ def begin(
 ) -> list[tuple[str, bool]]:
     """Return each host, and whether that changed anything for it."""
     if until and until <= utc_now():
-        raise Error(f"--until: {until:%Y-%m-%d %H:%M} in UTC has passed")
+        raise Error(f"until: {until:%Y-%m-%d %H:%M} in UTC has passed")
     reason = reason and one_line(reason, 255)
     hosts = [site.host(each) for each in typed]
     return [

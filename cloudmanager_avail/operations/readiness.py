@@ -9,6 +9,7 @@ from cloudmanager_avail.check.share import share
 from cloudmanager_avail.decision import eligibility
 from cloudmanager_avail.model.cloud import expected_to_run
 from cloudmanager_avail.model.flags import FlagKind
+from cloudmanager_avail.operations import region
 from cloudmanager_avail.operations.doctor import fences, records, witnesses
 from cloudmanager_avail.operations.doctor.diagnosis import diagnose
 from cloudmanager_avail.operations.doctor.facts import (
@@ -23,12 +24,33 @@ from cloudmanager_avail.storage.record import Record
 _UNWATCHED = ("exempt", "long_down")
 
 
+def require_valid_configuration(site: Site) -> None:
+    """Raise ConfigError for what any examination would stumble on."""
+    Examination(site, lambda ended, begun: None)
+
+
 def doctor(site: Site, progress: Progress) -> list[Finding]:
     return diagnose(Examination(site, progress).run(thorough=True))
 
 
-def list_hosts(site: Site, progress: Progress) -> list[dict[str, Any]]:
-    facts = Examination(site, progress).run(thorough=False)
+def list_hosts(
+    site: Site,
+    progress: Progress,
+    segment: str | None = None,
+    after: str = "",
+    limit: int | None = None,
+) -> list[dict[str, Any]]:
+    """Examine only the hosts that are listed, in the order of their names."""
+
+    def choose(facts: Facts) -> list[str]:
+        wanted = region.named(facts.policy, segment) if segment else None
+        return sorted(
+            host
+            for host in facts.services
+            if host > after and wanted in (None, facts.policy.segment(host))
+        )[:limit]
+
+    facts = Examination(site, progress).run(thorough=False, choose=choose)
     reasons = _why_unprotected(facts)
     return [_summary(facts, reasons[host], host) for host in sorted(reasons)]
 
@@ -60,7 +82,7 @@ def show_host(site: Site, typed: str, progress: Progress) -> dict[str, Any]:
 def _why_unprotected(facts: Facts) -> dict[str, list[str]]:
     if "nova" in facts.failures:
         raise facts.failures["nova"]
-    reasons: dict[str, list[str]] = {host: [] for host in facts.services}
+    reasons: dict[str, list[str]] = {host: [] for host in facts.power}
     for each in diagnose(facts):
         if each.level is Level.ERROR or each.check in _UNWATCHED:
             for host in reasons.keys() & (each.hosts or reasons):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from cloudmanager_avail.common.text import suggestion
 from cloudmanager_avail.conf import policy as policy_options
 from cloudmanager_avail.decision import segments
-from cloudmanager_avail.errors import Error, NovaError
+from cloudmanager_avail.errors import NotFound, NovaError
 from cloudmanager_avail.model.cloud import Service
 from cloudmanager_avail.model.flags import FlagKind, HostFlags
 from cloudmanager_avail.model.settings import Policy, Segment
@@ -50,7 +50,7 @@ def named(policy: Policy, typed: str) -> Segment:
     known = {each.name: each for each in policy.segments}
     if found := known.get(name := typed.strip().lower()):
         return found
-    raise Error(f"there is no segment {typed}{suggestion(name, known)}")
+    raise NotFound(f"there is no segment {typed}{suggestion(name, known)}")
 
 
 def hosts_of(policy: Policy, segment: Segment) -> list[str]:

@@ -4,29 +4,38 @@ import functools
 import getpass
 import logging
 import os
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
+
+from oslo_config import cfg
 
 from cloudmanager_avail.common.text import one_line, suggestion
-from cloudmanager_avail.conf.load import PROJECT, load
-from cloudmanager_avail.errors import ConfigError, Error, NovaError
+from cloudmanager_avail.conf.load import PROJECT
+from cloudmanager_avail.errors import ConfigError, NotFound, NovaError
 from cloudmanager_avail.model.cloud import Service
 
 if TYPE_CHECKING:
     from cloudmanager_avail.compute.nova import Nova
+    from cloudmanager_avail.db.database import Database
     from cloudmanager_avail.db.operator import OperatorJournal
 
 LOG = logging.getLogger(__name__)
 
 
 class Site:
-    def __init__(self, argv: Sequence[str]) -> None:
-        self.conf = load(argv)
+    def __init__(self, conf: cfg.ConfigOpts) -> None:
+        self.conf = conf
+        self._user: str | None = None
         if not (self.conf.config_file or self.conf.list_all_sections()):
             raise ConfigError(
                 f"there is no configuration that this user can read: write "
                 f"/etc/{PROJECT}/{PROJECT}.conf, or give --config-file"
             )
+
+    def for_user(self, user: str) -> Self:
+        """Share the connections, but nothing that they have answered."""
+        own = type(self)(self.conf)
+        own.nova, own.database, own._user = self.nova, self.database, user
+        return own
 
     @functools.cached_property
     def nova(self) -> "Nova":
@@ -36,12 +45,17 @@ class Site:
         return Nova(nova.read(self.conf))
 
     @functools.cached_property
-    def journal(self) -> "OperatorJournal":
+    def database(self) -> "Database":
         from cloudmanager_avail.db.database import Database
+
+        return Database(self.conf)
+
+    @functools.cached_property
+    def journal(self) -> "OperatorJournal":
         from cloudmanager_avail.db.operator import OperatorJournal
 
-        user = os.environ.get("SUDO_USER") or getpass.getuser()
-        return OperatorJournal(Database(self.conf), one_line(user, 64))
+        user = self._user or os.environ.get("SUDO_USER") or getpass.getuser()
+        return OperatorJournal(self.database, one_line(user, 160))
 
     @functools.cached_property
     def services(self) -> list[Service]:
@@ -62,7 +76,7 @@ class Site:
     def host(self, typed: str, need_nova: bool = False) -> str:
         """Return Nova's spelling of the name."""
         if not typed.strip() or len(typed) > 255 or not typed.isprintable():
-            raise Error(f"{one_line(typed, 40)!r} is not a host name")
+            raise NotFound(f"{one_line(typed, 40)!r} is not a host name")
         services = self.services if need_nova else self.services_if_known
         if services is None:
             return typed
@@ -74,4 +88,4 @@ class Site:
         hint = (
             f"; did you mean {near[0]}?" if near else suggestion(typed, names)
         )
-        raise Error(f"Nova has no compute host {typed}{hint}")
+        raise NotFound(f"Nova has no compute host {typed}{hint}")

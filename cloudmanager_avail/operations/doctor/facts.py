@@ -85,6 +85,10 @@ class Facts:
     now: datetime = field(default_factory=utc_now)
 
 
+def _every_host(facts: Facts) -> list[str]:
+    return list(facts.services)
+
+
 class Examination:
     """Raises ConfigError when it is made; after that, failures are facts."""
 
@@ -106,12 +110,25 @@ class Examination:
         self._progress = progress
         self._begun = self._ended = 0
 
-    def run(self, thorough: bool = True, only: str | None = None) -> Facts:
-        """A quick one asks no power device, and does not wait for twins."""
-        asyncio.run(self._run(thorough, only))
+    def run(
+        self,
+        thorough: bool = True,
+        only: str | None = None,
+        choose: Callable[[Facts], list[str]] | None = None,
+    ) -> Facts:
+        """A quick one asks no power device, and does not wait for twins.
+
+        `choose` picks the hosts to examine, once Nova has listed them.
+        """
+        asyncio.run(self._run(thorough, only, choose or _every_host))
         return self._facts
 
-    async def _run(self, thorough: bool, only: str | None) -> None:
+    async def _run(
+        self,
+        thorough: bool,
+        only: str | None,
+        choose: Callable[[Facts], list[str]],
+    ) -> None:
         facts = self._facts
         journal = asyncio.create_task(
             self._try("journal", self._read_journal())
@@ -135,7 +152,7 @@ class Examination:
             services or (),
             facts.flags,
         )
-        hosts = [only] if only else list(facts.services)
+        hosts = [only] if only else choose(facts)
         sharing, patience = self._devices.sharing, _RESOLVER_PATIENCE
         facts.shared_outlets = await call(sharing, facts.services, patience)
         requests = asyncio.Semaphore(_NOVA_AT_ONCE)

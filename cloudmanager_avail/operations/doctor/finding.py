@@ -4,6 +4,7 @@ import dataclasses
 import enum
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from cloudmanager_avail.common.text import counted, printable
 from cloudmanager_avail.common.text_io import wrapped
@@ -62,6 +63,19 @@ def as_records(findings: Iterable[Finding]) -> list[dict[str, object]]:
         dataclasses.asdict(each)
         | {"level": str(each.level), "hosts": list(each.hosts)}
         for each in findings
+    ]
+
+
+def from_records(records: Iterable[dict[str, Any]]) -> list[Finding]:
+    return [
+        Finding(
+            Level(x["level"]),
+            x["check"],
+            x["text"],
+            x["remedy"],
+            tuple(x["hosts"]),
+        )
+        for x in records
     ]
 
 
