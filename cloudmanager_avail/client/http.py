@@ -55,7 +55,7 @@ class HttpClient:
         segment: str | None = None,
         state: str | None = None,
         limit: int | None = None,
-        marker: int | None = None,
+        marker: int | str | None = None,
     ) -> list[Record]:
         pages = self._pages(
             "incidents",
@@ -78,12 +78,13 @@ class HttpClient:
         until: datetime | None = None,
         project: str | None = None,
         limit: int | None = None,
+        marker: str | None = None,
     ) -> tuple[list[Record], list[int]]:
         rows, left_out = [], set()
         for page in self._pages(
             "outages",
             limit,
-            None,
+            marker,
             incident=list(incidents),
             since=timestamp(since),
             until=timestamp(until),

@@ -67,7 +67,15 @@ def build_parser() -> argparse.ArgumentParser:
 
     verb("install", do_install, "install the apt packages and the venv")
     up = verb("up", do_up, "start a new cloud, with servers on compute-1")
-    up.add_argument("--computes", type=at_least(1), default=3)
+    up.add_argument(
+        "--dashboard",
+        action="store_true",
+        help="also start cloudmanager-avail, its API and Horizon, and make "
+        "three hosts fail; the first time, this installs Horizon",
+    )
+    up.add_argument(
+        "--computes", type=at_least(1), help="default: 3; with --dashboard, 4"
+    )
     up.add_argument(
         "--host-prefix",
         default="compute-",

@@ -21,14 +21,16 @@ PLACEMENT_API = "placement 1.27"
 class Admin:
     """A JSON client that holds an admin token."""
 
-    def __init__(self, cloud: Cloud, logs: Path = LOGS) -> None:
+    def __init__(
+        self, cloud: Cloud, logs: Path = LOGS, project: str = "admin"
+    ) -> None:
         self.cloud, self._logs = cloud, logs
         self.headers = {"Content-Type": "application/json"}
         domain = {"id": "default"}
         user = {"name": "admin", "domain": domain, "password": cloud.password}
         auth = {
             "identity": {"methods": ["password"], "password": {"user": user}},
-            "scope": {"project": {"name": "admin", "domain": domain}},
+            "scope": {"project": {"name": project, "domain": domain}},
         }
         url = cloud.url("keystone", "/v3/auth/tokens")
         with self.open("keystone", "POST", url, {"auth": auth}) as reply:
@@ -88,6 +90,25 @@ class Admin:
         """Create a Keystone resource and return its id."""
         reply = self.keystone("POST", f"/{kind}s", {kind: fields})
         return str(reply[kind]["id"])
+
+    def grant(self, role: str, user: str, project: str | None) -> None:
+        """Give a role on a project, or else on the system. Takes ids."""
+        [found] = self.keystone("GET", f"/roles?name={role}")["roles"]
+        scope = f"projects/{project}" if project else "system"
+        self.keystone("PUT", f"/{scope}/users/{user}/roles/{found['id']}")
+
+    def new_user(self, name: str, role: str, project: str | None) -> str:
+        """Return the id of a user who has the cloud's one password."""
+        user = self.create("user", name=name, password=self.cloud.password)
+        self.grant(role, user, project)
+        return user
+
+    def new_project(self, name: str) -> str:
+        """Return the id of a project in which `admin` can boot servers."""
+        project = self.create("project", name=name)
+        [user] = self.keystone("GET", "/users?name=admin")["users"]
+        self.grant("admin", user["id"], project)
+        return project
 
     def register(self, kind: str, name: str, url: str) -> None:
         """Add a service to the catalog."""

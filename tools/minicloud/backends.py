@@ -73,27 +73,21 @@ def start_rabbitmq(cloud: Cloud) -> None:
     epmd_port = str(cloud.port("epmd"))
     spawn("epmd", ["epmd", "-address", LOOPBACK, "-port", epmd_port])
     wait_listening("epmd", cloud.port("epmd"))
-    (ETC / "rabbitmq.conf").write_text(
-        f"listeners.tcp.1 = {LOOPBACK}:{cloud.port('rabbitmq')}\n"
-        f"distribution.listener.interface = {LOOPBACK}\n"
-        "default_user = openstack\n"
-        f"default_pass = {cloud.password}\n"
-    )
     (ETC / "rabbitmq-plugins").write_text("[].\n")
     spawn_rabbitmq(cloud)
 
 
-def rabbitmq_env(cloud: Cloud) -> dict[str, str]:
+def rabbitmq_env(cloud: Cloud, prefix: str = "") -> dict[str, str]:
     return {
         "ERL_EPMD_ADDRESS": LOOPBACK,
         "ERL_EPMD_PORT": str(cloud.port("epmd")),
-        "RABBITMQ_NODENAME": "minicloud@localhost",
-        "RABBITMQ_DIST_PORT": str(cloud.port("erlang")),
-        "RABBITMQ_CONFIG_FILE": str(ETC / "rabbitmq.conf"),
+        "RABBITMQ_NODENAME": f"{prefix}minicloud@localhost",
+        "RABBITMQ_DIST_PORT": str(cloud.port(f"{prefix}erlang")),
+        "RABBITMQ_CONFIG_FILE": str(ETC / f"{prefix}rabbitmq.conf"),
         "RABBITMQ_CONF_ENV_FILE": str(ETC / "rabbitmq-env.conf"),
         "RABBITMQ_ADVANCED_CONFIG_FILE": str(ETC / "rabbitmq-advanced.config"),
         "RABBITMQ_ENABLED_PLUGINS_FILE": str(ETC / "rabbitmq-plugins"),
-        "RABBITMQ_MNESIA_BASE": str(DATA / "rabbitmq"),
+        "RABBITMQ_MNESIA_BASE": str(DATA / f"{prefix}rabbitmq"),
         "RABBITMQ_LOG_BASE": str(LOGS),
         "RABBITMQ_LOGS": "-",
         "RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS": ERLANG_ON_LOOPBACK,
@@ -101,8 +95,17 @@ def rabbitmq_env(cloud: Cloud) -> dict[str, str]:
     }
 
 
-def spawn_rabbitmq(cloud: Cloud) -> None:
-    spawn("rabbitmq", [APT_PACKAGES["rabbitmq-server"]], **rabbitmq_env(cloud))
+def spawn_rabbitmq(cloud: Cloud, prefix: str = "") -> None:
+    """With the prefix "second-", it is a broker that Nova does not use."""
+    name = f"{prefix}rabbitmq"
+    (ETC / f"{name}.conf").write_text(
+        f"listeners.tcp.1 = {LOOPBACK}:{cloud.port(name)}\n"
+        f"distribution.listener.interface = {LOOPBACK}\n"
+        "default_user = openstack\n"
+        f"default_pass = {cloud.password}\n"
+    )
+    server = APT_PACKAGES["rabbitmq-server"]
+    spawn(name, [server], **rabbitmq_env(cloud, prefix))
 
 
 def rabbitmqctl(cloud: Cloud, *arguments: str) -> None:

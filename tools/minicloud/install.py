@@ -11,7 +11,13 @@ from pathlib import Path
 
 from tools.lab.report import say
 from tools.minicloud.cloud import claim_state_dir
-from tools.minicloud.places import APT_PACKAGES, HERE, MASAKARI_VENV, VENV
+from tools.minicloud.places import (
+    APT_PACKAGES,
+    DASHBOARD_VENV,
+    HERE,
+    MASAKARI_VENV,
+    VENV,
+)
 from tools.minicloud.processes import Command, run
 
 PIP_PACKAGES = (
@@ -39,6 +45,24 @@ def install_masakari() -> None:
         "masakari",
         "PyMySQL",
         f"--editable={HERE.parents[1]}",
+    )
+
+
+def install_dashboard() -> None:
+    """Install Horizon, and this checkout with all that the example runs."""
+    install_debian(
+        {
+            "fence-agents": Path("/usr/sbin/fence_dummy"),
+            "gcc": Path("/usr/bin/gcc"),
+            "libvirt-dev": Path("/usr/include/libvirt"),
+            "pkg-config": Path("/usr/bin/pkg-config"),
+        }
+    )
+    say(f"installing Horizon in {DASHBOARD_VENV}")
+    install_venv(
+        DASHBOARD_VENV,
+        HERE / "constraints-dashboard.txt",
+        f"--editable={HERE.parents[1]}[api,dashboard,libvirt]",
     )
 
 

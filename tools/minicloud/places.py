@@ -14,6 +14,7 @@ VENV = Path(
     os.environ.get("MINICLOUD_VENV") or CACHE / "minicloud" / "venv"
 ).absolute()
 MASAKARI_VENV = VENV.with_name(f"{VENV.name}-masakari")
+DASHBOARD_VENV = VENV.with_name(f"{VENV.name}-dashboard")
 STATE_DIR = Path(
     os.environ.get("MINICLOUD_DIR")
     or Path(tempfile.gettempdir()) / f"minicloud-{os.getuid()}"
@@ -33,6 +34,10 @@ PORTS = (
     "erlang",
     "masakari",
     "far-mariadb",
+    "availability",
+    "horizon",
+    "second-rabbitmq",
+    "second-erlang",
 )
 #: These follow, and only minicompute uses them.
 MORE_PORTS = ("glance", "cinder", "ceph")

@@ -7,6 +7,7 @@ import shlex
 import time
 
 from tools.lab.report import say
+from tools.minicloud import showcase
 from tools.minicloud.admin import Admin
 from tools.minicloud.cloud import Cloud, claim_state_dir
 from tools.minicloud.compute import (
@@ -18,6 +19,7 @@ from tools.minicloud.compute import (
     start_nova,
     wait_reporting,
 )
+from tools.minicloud.install import install_dashboard
 from tools.minicloud.places import (
     LOGS,
     STATE_FILE,
@@ -38,8 +40,13 @@ from tools.minicloud.startup import (
 
 def do_up(args: argparse.Namespace) -> None:
     began = time.monotonic()
-    hosts = [f"{args.host_prefix}{n}" for n in range(1, args.computes + 1)]
+    count = args.computes or (showcase.HOSTS if args.dashboard else 3)
+    if args.dashboard and count < showcase.HOSTS:
+        raise Failure(f"--dashboard needs {showcase.HOSTS} computes or more")
+    hosts = [f"{args.host_prefix}{n}" for n in range(1, count + 1)]
     cloud = new_cloud(hosts)
+    if args.dashboard:
+        install_dashboard()
     configure_nova(cloud, args, args.nova_option)
     for host in hosts:
         configure_host(host)
@@ -53,6 +60,8 @@ def do_up(args: argparse.Namespace) -> None:
         start_hosts(admin, hosts)
         say(f"booting {args.servers} server(s) on {hosts[0]}")
         boot_servers(admin, hosts[0], args.servers)
+        if args.dashboard:
+            showcase.start(admin)
     except BaseException:
         stop(recorded())
         raise

@@ -278,12 +278,7 @@ class Rig:
     def new_member(self):
         """Return the credentials of a user who is no administrator."""
         name, admin = f"member-{secrets.token_hex(4)}", self.admin
-        project = admin.create("project", name=name)
-        user = admin.create("user", name=name, password=self.cloud.password)
-        [role] = admin.keystone("GET", "/roles?name=member")["roles"]
-        admin.keystone(
-            "PUT", f"/projects/{project}/users/{user}/roles/{role['id']}"
-        )
+        admin.new_user(name, "member", admin.new_project(name))
         return self.cloud.credentials(name, name)
 
     def reset(self):

@@ -1,0 +1,62 @@
+"""The API, with the token of the user who is logged in."""
+
+import contextlib
+
+from django.conf import settings
+from django.http import HttpRequest
+from horizon.exceptions import ServiceCatalogException
+from keystoneauth1 import adapter, session, token_endpoint
+from openstack_dashboard.api.base import url_for
+
+from cloudmanager_avail.client.http import HttpClient
+from cloudmanager_avail.errors import ApiError
+from cloudmanager_avail.model.service import SERVICE_TYPE
+
+_KEY = "availability_permissions"
+#: Seconds, for an answer that a page should not wait long for.
+QUICK = 5
+
+
+def client(request: HttpRequest, timeout: float = 60) -> HttpClient:
+    try:
+        url = url_for(request, SERVICE_TYPE)
+    except ServiceCatalogException:
+        raise ApiError("the catalog has no endpoint in this region") from None
+    verify = settings.OPENSTACK_SSL_CACERT or True
+    http = session.Session(
+        token_endpoint.Token(url, request.user.token.id),
+        verify=False if settings.OPENSTACK_SSL_NO_VERIFY else verify,
+        timeout=timeout,
+    )
+    return HttpClient(adapter.Adapter(http))
+
+
+def permissions(request: HttpRequest) -> list[str]:
+    """Ask anew. Every page begins so, and learns soon of a dead API."""
+    found = client(request, QUICK).permissions()
+    _remember(request, found)
+    return found
+
+
+def is_offered(request: HttpRequest, permission: str) -> bool:
+    """For the menu, which is on every page of Horizon, so it asks once.
+
+    While the API is down all is offered, and each page says why it is empty.
+    """
+    if request.session.get(_KEY, [None])[0] != _login(request):
+        _remember(request, None)
+        with contextlib.suppress(ApiError):
+            permissions(request)
+    known = request.session[_KEY][1]
+    return known is None or permission in known
+
+
+def _remember(request: HttpRequest, found: list[str] | None) -> None:
+    entry = [_login(request), found]
+    if request.session.get(_KEY) != entry:
+        request.session[_KEY] = entry
+
+
+def _login(request: HttpRequest) -> str:
+    user = request.user
+    return f"{user.project_id} {user.services_region} {user.token.expires}"

@@ -1,0 +1,42 @@
+"""How the templates write times, and colour the fixed words."""
+
+from datetime import datetime
+
+from django import template
+from django.utils import timezone
+
+register = template.Library()
+_TONES = {
+    "danger": "held halted incomplete lost silent below_rate failed left down",
+    "warning": "waiting fencing evacuating unknown blind skipped",
+    "success": "recovered alive running host_answers moved up",
+}
+
+
+def moment(text: str | None) -> str:
+    """In the time zone that the user chose in Horizon."""
+    if not text:
+        return ""
+    local = timezone.localtime(datetime.fromisoformat(text))
+    return f"{local:%Y-%m-%d %H:%M:%S %Z}"
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes >= 60:
+        return f"{minutes // 60} h {minutes % 60} min"
+    return f"{minutes} min {rest} s" if minutes else f"{rest} s"
+
+
+def tone(word: str) -> str:
+    """Return the name of one of Bootstrap's colours."""
+    found = (name for name, words in _TONES.items() if word in words.split())
+    return next(found, "default")
+
+
+def words(word: str) -> str:
+    return word.replace("_", " ")
+
+
+for _each in (moment, duration, tone, words):
+    register.filter(_each)
