@@ -45,6 +45,7 @@ man_pages = [
         author,
         8,
     ),
+    ("reference/api-server", f"{project}-api", "serve the API", author, 8),
     (
         "admin/masakari",
         f"{project}-masakari-verify",

@@ -198,3 +198,14 @@ tests:
           - exp_labels: {severity: warning, segment: a}
             exp_annotations:
               summary: Segment a has been paused for twelve hours.
+  - interval: 1m
+    input_series:
+      - {series: 'cloudmanager_avail_notification_delay_seconds', values: 0+60x20}
+    alert_rule_test:
+      - {alertname: AvailNotificationsWait, eval_time: 14m}
+      - alertname: AvailNotificationsWait
+        eval_time: 17m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Notifications cannot be sent, and wait in the journal.

@@ -101,3 +101,8 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Segment {{ $labels.segment }} has been paused for twelve hours.
+      - alert: AvailNotificationsWait
+        expr: cloudmanager_avail_notification_delay_seconds > 900
+        labels: {severity: warning}
+        annotations:
+          summary: Notifications cannot be sent, and wait in the journal.

@@ -5,6 +5,7 @@
 When Nova shows a compute host down, cloudmanager-avail asks shared storage
 whether its virtual machines still run, and powers off and evacuates only a
 host that is really lost.}
+%global enabled %{_datadir}/openstack-dashboard/openstack_dashboard/local/enabled
 %global completions %{_datadir}/bash-completion/completions
 
 Name:           cloudmanager-avail
@@ -95,6 +96,51 @@ Suggests:       ipmitool
 
 This package has the controller and the command line.
 
+%package api
+Summary:        Host recovery for OpenStack Nova - API
+Requires:       %{name}-controller = %{version}-%{release}
+Requires:       python3-cheroot >= 10.0.1
+Requires:       python3-flask >= 3.1.1
+Requires:       python3-flask-openapi3 >= 4.1.0
+Requires:       python3-keystonemiddleware >= 10.9.0
+Requires:       python3-microversion-parse >= 1.0.1
+Requires:       python3-oslo-context >= 5.7.1
+Requires:       python3-oslo-middleware >= 6.3.1
+Requires:       python3-oslo-policy >= 4.5.1
+Requires:       python3-pydantic >= 2.10.6
+Requires:       python3-webob >= 1.8.9
+
+%description api %{purpose}
+
+This package has the API, which Keystone guards.
+
+%package client
+Summary:        Host recovery for OpenStack Nova - client
+Requires:       python3-%{name} = %{version}-%{release}
+Requires:       python3-openstackclient >= 7.4.0
+
+%description client %{purpose}
+
+This package gives the openstack command its availability commands.
+
+%package dashboard
+Summary:        Host recovery for OpenStack Nova - dashboard
+Requires:       python3-%{name} = %{version}-%{release}
+Requires:       openstack-dashboard >= 25.3.0
+
+%description dashboard %{purpose}
+
+This package enables the Availability pages in Horizon.
+
+%package notifications
+Summary:        Host recovery for OpenStack Nova - notifications
+Requires:       %{name}-controller = %{version}-%{release}
+Requires:       python3-oslo-messaging >= 16.1.0
+
+%description notifications %{purpose}
+
+This package lets the controller send notifications.
+
 %prep
 %autosetup -n cloudmanager_avail-%{version}
 
@@ -119,6 +165,8 @@ install -Dpm644 -t %{buildroot}%{_datadir}/%{name}/scenarios etc/scenarios/*
 install -Dpm644 -t %{buildroot}%{_datadir}/%{name} \
     build/generated/*.sample etc/%{name}/*.example etc/prometheus/alerts.yml \
     etc/grafana/dashboard.json
+install -Dpm644 -t %{buildroot}%{enabled} \
+    cloudmanager_avail/dashboard/enabled/_60_availability.py
 
 %check
 PYTHONPATH=$PWD %{python3} -m pytest -q cloudmanager_avail/tests/unit
@@ -143,6 +191,15 @@ PYTHONPATH=$PWD %{python3} -m pytest -q cloudmanager_avail/tests/unit
 
 %postun controller
 %systemd_postun_with_restart %{name}-controller.service
+
+%post api
+%systemd_post %{name}-api.service
+
+%preun api
+%systemd_preun %{name}-api.service
+
+%postun api
+%systemd_postun_with_restart %{name}-api.service
 
 %files -n python3-%{name}
 %license LICENSE
@@ -182,6 +239,19 @@ PYTHONPATH=$PWD %{python3} -m pytest -q cloudmanager_avail/tests/unit
 %{completions}/%{name}
 %{completions}/%{name}-controller
 %dir %attr(0700,%{name},%{name}) %{_sharedstatedir}/%{name}
+
+%files api
+%{_bindir}/%{name}-api
+%{_mandir}/man8/%{name}-api.8*
+%{_unitdir}/%{name}-api.service
+%{completions}/%{name}-api
+
+%files client
+
+%files dashboard
+%{enabled}/_60_availability.py
+
+%files notifications
 
 %changelog
 * Sat Dec 26 2026 The cloudmanager-avail developers - 0.1.0-1
