@@ -14,9 +14,10 @@ from cloudmanager_avail.db import rows, schema
 from cloudmanager_avail.db.database import versions
 from cloudmanager_avail.db.leader import LeaderJournal
 from cloudmanager_avail.db.operator import OperatorJournal
+from cloudmanager_avail.db.outbox import Outbox
 from cloudmanager_avail.db.store import JournalStore
 from cloudmanager_avail.errors import IncidentClosed, JournalError, NotLeader
-from cloudmanager_avail.model.incident import Entry
+from cloudmanager_avail.model.incident import Entry, State
 from cloudmanager_avail.model.move import Move
 from cloudmanager_avail.model.settings import JournalSettings
 
@@ -48,6 +49,49 @@ def with_leader(store, scenario):
 
 
 class JournalSuite:
+    def test_a_notification_stands_or_falls_with_its_event(self, database):
+        outbox = Outbox(database)
+        quiet, epoch = lead(database)
+        quiet.append(epoch, {}, [Entry("c0", "down", "unannounced")])
+        assert outbox.oldest(9) == []
+
+        store = JournalStore(database, "b", notifying=True)
+        epoch = store.take(store.lease(), 15)
+        opened = store.append(epoch, {}, [Entry("c1", "down", "")])
+        held = Entry("c1", "guard", "", {"state": State.HELD})
+        opened = store.append(epoch, opened, [held, held])
+        with pytest.raises(NotLeader):
+            store.append(epoch - 1, {}, [Entry("c2", "down", "")])
+        OperatorJournal(database, "ann").close(["c1"])
+        with pytest.raises(IncidentClosed):
+            store.append(epoch, opened, [Entry("c3", "down", ""), held])
+
+        waiting = outbox.oldest(9)
+        assert [
+            (each.event_type, each.data["incident"]["state"])
+            for each in waiting
+        ] == [
+            ("incident.opened", "watching"),
+            ("incident.held", "held"),
+            ("incident.ended", "closed"),
+        ]
+        outbox.remove(waiting[:2])
+        assert outbox.oldest(9) == waiting[2:]
+
+    def test_pages_and_filters_of_incidents_miss_none(self, database):
+        store, epoch = lead(database)
+        store.append(epoch, {}, [Entry(f"c{n}", "down", "") for n in range(5)])
+        operator = OperatorJournal(database, "ann")
+        operator.close(["c3"])
+
+        def hosts(*arguments, **filters):
+            return [x.host for x in operator.incidents(*arguments, **filters)]
+
+        last = operator.incidents(limit=2)[-1]
+        assert hosts(limit=2) == ["c4", "c2"]
+        assert hosts(limit=2, before=last.id) == ["c1", "c0"]
+        assert hosts(True, state="closed") == hosts(True, "C3") == ["c3"]
+
     def test_the_news_of_many_hosts_goes_each_to_its_own(self, database):
         store, epoch = lead(database)
         hosts = [f"c{number}" for number in range(600)]

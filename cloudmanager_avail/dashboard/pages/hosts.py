@@ -13,8 +13,8 @@ from cloudmanager_avail.model.records import Record
 
 class Hosts(base.Page):
     title, template = "Hosts", "hosts.html"
-    # It asks each power device, which a recovery may need just then.
-    refresh_seconds = 0
+    # It asks Nova and the witnesses about each host.
+    refresh_seconds = 60
 
     def load(self, client: HttpClient) -> Record:
         marker = self.request.GET.get("marker")
@@ -63,8 +63,8 @@ class UnsetMaintenance(base.Order):
         return base.Question(
             title=f"End the maintenance of {host}?",
             effects=[
-                f"{host} is protected again. If it is down and lost, it is "
-                "fenced at once, and its servers are evacuated."
+                f"{host} is protected again. If it is down and lost, it will "
+                "be fenced, and its servers evacuated."
             ],
             button="End maintenance",
             permission="unset_maintenance",

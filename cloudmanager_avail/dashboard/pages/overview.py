@@ -45,8 +45,9 @@ class Resume(base.Order):
         return base.Question(
             title=f"Resume recoveries{where}?",
             effects=[
-                "Each lost host that only this pause holds is fenced at "
-                "once, and its servers are evacuated."
+                "Each lost host that only this pause holds will be fenced, "
+                "and its servers evacuated. That waits for settle_time, "
+                "unless you approve its incident."
             ],
             button="Resume",
             permission="resume",

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from cloudmanager_avail.tests.bench import (
     agent,
+    api,
     cloud,
     crowd,
     kills,
@@ -30,6 +31,8 @@ BENCHMARKS = {
     "rbd": rbd.asks,
     "witnesses": crowd.witnesses,
     "cloud": cloud.recoveries,
+    "pages": api.pages,
+    "bus": api.dead_bus,
     "kills": kills.both_profiles,
 }
 

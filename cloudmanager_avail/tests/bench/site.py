@@ -25,17 +25,17 @@ _ACTION = re.compile(
 )
 
 
-def _minicloud(arguments):
+def minicloud(arguments):
     argv = [sys.executable, "-m", "tools.minicloud", *arguments.split()]
     subprocess.run(argv, cwd=CHECKOUT, check=True)
 
 
 def start_cloud(stack):
-    _minicloud(
+    minicloud(
         f"up --host-prefix {_PREFIX} --report-interval {REPORT_INTERVAL} "
         f"--service-down-time {DOWN_TIME}"
     )
-    stack.callback(_minicloud, "down")
+    stack.callback(minicloud, "down")
 
 
 def fast_profile():

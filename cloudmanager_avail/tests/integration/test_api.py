@@ -1,0 +1,292 @@
+"""The API, with the real Keystone and the real Nova."""
+
+import json
+import ssl
+import subprocess
+import sys
+import time
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pytest
+import requests
+
+from cloudmanager_avail.tests.helpers import (
+    Daemon,
+    cli,
+    http_get,
+    wait_until,
+    write_config,
+)
+from cloudmanager_avail.tests.integration.service import Service
+from tools.minicloud import compute
+from tools.minicloud.admin import Admin
+
+ANYONE, OWNER, READER, ADMIN = range(4)
+ON_1, ON_4 = {"incidents": ["1"]}, {"hosts": ["compute-4"]}
+#: By path: the least that may call it, a body, and the status that it gets.
+ROUTES = {
+    "permissions": (ANYONE, None, 200),
+    "outages": (OWNER, None, 200),
+    "status": (READER, None, 200),
+    "findings": (READER, None, 200),
+    "hosts": (READER, None, 200),
+    "hosts/compute-4": (READER, None, 200),
+    "hosts/compute-4/check": (READER, None, 200),
+    "incidents": (READER, None, 200),
+    "incidents/1": (READER, None, 200),
+    "segments": (READER, None, 200),
+    "segments/all": (READER, None, 200),
+    "capacity": (READER, None, 200),
+    "capacity/loss?host=compute-4": (READER, None, 200),
+    "reserves": (READER, None, 200),
+    "maintenance": (READER, None, 200),
+    # These two are too late for an incident that has been recovered.
+    "orders/approve": (ADMIN, ON_1, 409),
+    "orders/confirm-off": (ADMIN, ON_1, 409),
+    "orders/retry": (ADMIN, ON_1, 200),
+    "orders/pause": (ADMIN, {}, 200),
+    "orders/resume": (ADMIN, {}, 200),
+    "orders/set-maintenance": (ADMIN, ON_4, 200),
+    "orders/unset-maintenance": (ADMIN, ON_4, 200),
+    "orders/add-reserves": (ADMIN, ON_4, 200),
+    "orders/remove-reserves": (ADMIN, ON_4, 200),
+    "orders/power": (ADMIN, ON_4 | {"action": "status"}, 200),
+    "orders/restore": (ADMIN, {"hosts": ["compute-1"], "wait": 0}, 409),
+    "orders/close": (ADMIN, ON_1, 200),
+}
+WSGI_SERVER = """
+import sys, wsgiref.simple_server as server
+from cloudmanager_avail.cmd.wsgi import application
+server.make_server("127.0.0.1", int(sys.argv[1]), application).serve_forever()
+"""
+
+
+@pytest.fixture
+def service(rig):
+    rig.layers.append({"segment:all": {"hosts": "*"}})
+    return Service(rig)
+
+
+def recover_servers_of(service, *projects):
+    """Return the id of each project's one server, once it has been moved."""
+    rig, ids = service.rig, []
+    for _, name in projects:
+        owner = Admin(rig.cloud, project=name)
+        ids += compute.boot_servers(owner, "compute-1", 1)
+    rig.set_service("compute-4", status="disabled")
+    controller = rig.start_all()
+    service.start()
+    rig.kill_host("compute-1")
+    controller.wait_for_log(f"recovery ended: {len(ids)} moved", 120)
+    rig.set_service("compute-4", status="enabled")
+    return ids
+
+
+def short_lived_token(service, seconds):
+    """A token ends with the application credential that it was made from."""
+    admin = service.rig.admin
+    [user] = admin.keystone("GET", "/users?name=admin")["users"]
+    end = datetime.now(UTC) + timedelta(seconds=seconds)
+    wanted = {"name": service.operators[1], "expires_at": f"{end:%FT%T}"}
+    made = admin.keystone(
+        "POST",
+        f"/users/{user['id']}/application_credentials",
+        {"application_credential": wanted},
+    )["application_credential"]
+    secret = {"id": made["id"], "secret": made["secret"]}
+    return service.log_in("application_credential", secret), end.timestamp()
+
+
+def problem(answer, status):
+    assert answer.status_code == status, answer.text
+    [found] = answer.json()["errors"]
+    assert found["status"] == status
+    assert found["request_id"] == answer.headers["X-Openstack-Request-Id"]
+    assert found["code"].startswith("availability.")
+    return found["detail"]
+
+
+def test_every_route_for_every_kind_of_caller(service):
+    rig, own, other = service.rig, service.new_project(), service.new_project()
+    own_server, _ = recover_servers_of(service, own, service.new_project())
+    expired, end = short_lived_token(service, 8)
+    assert service.get("/v1/permissions", expired)
+    member = service.new_token("member", own[0])
+    stranger = service.new_token("member", other[0])
+    callers = {
+        member: OWNER,
+        stranger: OWNER,
+        service.new_token("reader", own[0]): OWNER,
+        service.new_token("reader", None): READER,
+        service.new_token("reader", service.operators[0]): READER,
+        service.admin: ADMIN,
+    }
+
+    [seen] = (answer := service.get("/v1/outages", member))["outages"]
+    assert (seen["server_id"], seen["outcome"]) == (own_server, "moved")
+    assert "compute-" not in json.dumps(answer)
+    assert service.get("/v1/outages", stranger)["outages"] == []
+    for query in (f"project={own[0]}", "incident=compute-1", "incident=1"):
+        problem(service.call("GET", f"/v1/outages?{query}", stranger), 403)
+    everything = service.get("/v1/outages")["outages"]
+    assert [each["host"] for each in everything] == ["compute-1"] * 2
+    assert (
+        service.get("/v1/incidents/1")["incident"].items()
+        >= {
+            name: value
+            for name, value in rig.json("incident", "show", "1").items()
+            if name in ("timeline", "servers", "state")
+        }.items()
+    )
+
+    paths = service.get("/v1/openapi.json")["paths"]
+    assert len(ROUTES) == len(paths.keys() - {"/"})
+    time.sleep(max(end + 1 - time.time(), 0))
+    claims = {"X-Identity-Status": "Confirmed", "X-Roles": "admin"}
+    for path, (least, body, status) in ROUTES.items():
+        request = "GET" if body is None else "POST", f"/v1/{path}"
+        for token in (None, expired, "nonsense"):
+            problem(service.call(*request, token, claims, json=body), 401)
+        for token, rank in callers.items():
+            answer = service.call(*request, token, claims, json=body)
+            wanted = status if rank >= least else 403
+            assert answer.status_code == wanted, (path, rank, answer.text)
+            if rank < READER:
+                assert "compute-" not in answer.text.replace(path, "")
+
+    [user] = rig.admin.keystone("GET", "/users?name=admin")["users"]
+    last = service.get("/v1/incidents/1")["incident"]["timeline"][-1]
+    assert last["actor"] == f"admin ({user['id']})"
+    assert service.admin not in (rig.directory / "api.log").read_text()
+
+
+def test_versions_pages_and_mistakes(service):
+    rig, admin = service.rig, service.admin
+    service.start()
+    assert "db sync" in problem(service.call("GET", "/v1/status", admin), 503)
+    member = service.new_token("member", service.new_project()[0])
+    vague = problem(service.call("GET", "/v1/outages", member), 503)
+    assert vague == "the service cannot answer now"
+    rig.cli("db", "sync")
+    assert service.get("/v1/status")["status"]["problems"] == [
+        "no controller leads"
+    ]
+    rig.start_all()
+    wait_until(lambda: service.get("/v1/status")["status"]["protected"])
+
+    [version] = service.call("GET", "/").json()["versions"]
+    assert (version["id"], version["max_version"]) == ("v1.0", "1.0")
+    future = {"OpenStack-API-Version": "availability 1.9"}
+    problem(service.call("GET", "/v1/status", admin, future), 406)
+
+    names, path = [], "/v1/hosts?limit=3"
+    for _ in range(2):
+        page = service.get(path)
+        names.append([each["host"] for each in page["hosts"]])
+        links = {each["rel"]: each["href"] for each in page["links"]}
+        path = links.get("next", "").removeprefix(service.url)
+    assert (names, path) == ([rig.cloud.hosts[:3], rig.cloud.hosts[3:]], "")
+
+    for path, status, said in (
+        ("hosts?limit=1001", 400, "limit"),
+        ("hosts?colour=red", 400, "colour"),
+        ("incidents?state=asleep", 400, "state"),
+        ("incidents/77", 404, "no incident 77"),
+        ("hosts/compute", 404, "did you mean"),
+        ("nothing", 404, "no such route"),
+        ("orders/pause", 405, "method"),
+    ):
+        answer = service.call("GET", f"/v1/{path}", admin)
+        assert said in problem(answer, status)
+    large = b"{}" + b" " * 512 * 1024
+    for data, kind, status in (
+        (b"{}", "text/plain", 415),
+        (b"{", "application/json", 400),
+        (b"[" * 100_000, "application/json", 400),
+        (b'{"segment": "all"}', "application/json", 400),
+        (large, "application/json", 413),
+        (iter([large]), "application/json", 413),
+    ):
+        headers = {"Content-Type": kind}
+        request = "POST", "/v1/orders/pause", admin, headers
+        problem(service.call(*request, data=data), status)
+    assert service.get("/v1/status")["status"]["paused_by"] is None
+
+
+def test_another_server_a_policy_file_and_tls(service, tmp_path):
+    rig = service.rig
+    rig.cli("db", "sync")
+    reader = service.new_token("reader", None)
+    (policy := tmp_path / "policy.yaml").write_text(
+        '"availability:pause": "rule:availability:reader"\r\n'
+    )
+    rig.layers.append({"oslo_policy": {"policy_file": policy}})
+    env = {"OS_CLOUDMANAGER_AVAIL_CONFIG_FILES": str(rig.config)}
+    argv = [sys.executable, "-c", WSGI_SERVER, service.port]
+    with Daemon(argv, tmp_path / "wsgi.log", env) as server:
+        wait_until(
+            lambda: http_get(service.port, "/")[0], 60, lambda: server.log
+        )
+        for order, status in (("pause", 200), ("resume", 403)):
+            answer = service.call(
+                "POST", f"/v1/orders/{order}", reader, json={}
+            )
+            assert answer.status_code == status
+
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    make = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=api -addext"
+    files = ["-keyout", key, "-out", certificate]
+    subprocess.run(
+        [*make.split(), "subjectAltName=IP:127.0.0.1", *files], check=True
+    )
+    tls = {"tls_certificate": certificate, "tls_private_key": key}
+    rig.layers.append({"availability_api": tls})
+    service.start()
+    service.url = service.url.replace("http:", "https:")
+    answer = service.call("GET", "/v1/status", reader, verify=certificate)
+    assert answer.json()["status"]["paused_by"].startswith("reader-")
+    with pytest.raises((requests.exceptions.SSLError, ssl.SSLError)):
+        service.call("GET", "/")
+
+    said = cli(rig.config, program="api", status=(1, 2)).stderr
+    assert "cannot serve on 127.0.0.1" in said
+    policy.write_text("availability:pause: [")
+    said = cli(rig.config, program="api", status=(1, 2)).stderr
+    assert "the policy file" in said
+    policy.unlink()
+    without = write_config(tmp_path / "no-keystone.conf", rig.layers[0])
+    said = cli(without, program="api", status=(1, 2)).stderr
+    assert "[keystone_authtoken] auth_type" in said
+
+
+@pytest.mark.slow
+def test_schemathesis_finds_no_server_error(service, tmp_path):
+    recover_servers_of(service, service.new_project())
+    real = """[parameters]
+        "path.name" = "compute-1"
+        "body.hosts" = ["compute-4"]
+        "body.incidents" = ["1"]
+    """
+    checks = "not_a_server_error,response_schema_conformance"
+    checks += ",status_code_conformance,content_type_conformance"
+    for names in ("", real):
+        (config := tmp_path / "schemathesis.toml").write_text(
+            f'headers = {{ X-Auth-Token = "{service.admin}" }}\n{names}'
+        )
+        argv = [
+            Path(sys.executable).with_name("schemathesis"),
+            f"--config-file={config}",
+            "run",
+            f"{service.url}/v1/openapi.json",
+            f"--url={service.url}",
+            f"--checks={checks}",
+            "--phases=coverage,fuzzing",
+            f"--max-examples={5 if names else 40}",
+            "--seed=1",
+            "--workers=3",
+            "--request-timeout=700",
+            # Else it would wait up to 600 s for the dead host to report.
+            *["--exclude-operation-id=restore"] * bool(names),
+        ]
+        subprocess.run(argv, cwd=tmp_path, check=True)
