@@ -72,14 +72,18 @@ def domains(tmp_path):
 
 
 @pytest.fixture
-def start(tmp_path, config, domains, stack):
-    """Start an agent, whose hypervisor shows what `domains` was given."""
+def agent_env(tmp_path, domains):
+    """In it, the hypervisor `file` shows what `domains` was given."""
     env = install_plugin(tmp_path / "site", ENTRY, PLUGIN)
-    env["DOMAINS"] = str(tmp_path / "domains")
+    return env | {"DOMAINS": str(tmp_path / "domains")}
 
+
+@pytest.fixture
+def start(tmp_path, config, agent_env, stack):
     def start_agent(*layers):
         path = config({"agent": {"hypervisor": "file"}}, *layers)
         argv = [*command("agent"), f"--config-file={path}"]
-        return stack.enter_context(Daemon(argv, tmp_path / "agent.log", env))
+        agent = Daemon(argv, tmp_path / "agent.log", agent_env)
+        return stack.enter_context(agent)
 
     return start_agent

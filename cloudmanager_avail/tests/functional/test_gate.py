@@ -69,6 +69,7 @@ def test_a_damaged_state_keeps_it_shut(gate, tmp_path, text):
 
 def test_a_plain_file_is_never_armed_or_written(
     start,
+    agent_env,
     own,
     config,
     root,
@@ -81,5 +82,6 @@ def test_a_plain_file_is_never_armed_or_written(
     start(own, layer).wait_for_log("is no watchdog")
     assert written(root).watchdog is None
     assert plain.read_bytes() == b""
-    said = cli(config(own, layer), "doctor", program="agent", status=3).stdout
+    path = config(own, layer, {"agent": {"hypervisor": "file"}})
+    said = cli(path, "doctor", program="agent", status=3, env=agent_env).stdout
     assert "the watchdog stays unarmed" in said
