@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from tools.minicloud.admin import Admin
@@ -59,9 +60,15 @@ def configure(admin: Admin, operators_project: str) -> None:
 
 
 def start(admin: Admin) -> None:
+    start_agents(admin, admin.cloud.hosts)
+    spawn(CONTROLLER, _command("-controller"))
+    start_api(admin)
+
+
+def start_agents(admin: Admin, hosts: Sequence[str]) -> None:
     """An agent reports the servers that its host has at this moment."""
     servers = admin.servers()
-    for host in admin.cloud.hosts:
+    for host in hosts:
         ids = [s["id"] for s in servers if s["OS-EXT-SRV-ATTR:host"] == host]
         node, own = _HOME / f"{host}.xml", ETC / f"agent-{host}.conf"
         node.write_text(f"<node>{''.join(map(_DOMAIN.format, ids))}</node>")
@@ -70,8 +77,6 @@ def start(admin: Admin) -> None:
             own, {"DEFAULT": {"host": host}, "agent": {"connection_uri": uri}}
         )
         spawn(f"agent-{host}", [*_command("-agent"), f"--config-file={own}"])
-    spawn(CONTROLLER, _command("-controller"))
-    start_api(admin)
 
 
 def start_api(admin: Admin) -> None:

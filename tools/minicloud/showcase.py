@@ -55,7 +55,7 @@ def _fail_hosts(admin: Admin) -> None:
         availability.CONTROLLER,
         interval=1,
     )
-    recovered, held, spared = admin.cloud.hosts[:3]
+    recovered, held, spared, healthy = admin.cloud.hosts[:HOSTS]
     kill(spared)
     wait_until(spared, verdict="alive")
     # The second death is one more than max_down_hosts allows.
@@ -63,3 +63,6 @@ def _fail_hosts(admin: Admin) -> None:
         kill(host)
         kill(f"agent-{host}")
         wait_until(host, state=state)
+    # Its record must show the servers that it has taken over.
+    kill(f"agent-{healthy}")
+    availability.start_agents(admin, [healthy])

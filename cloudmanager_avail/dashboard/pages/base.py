@@ -45,9 +45,8 @@ class Page(View):
 
     def render(self, template: str, found: Record) -> HttpResponse:
         request = self.request
-        frame = "availability/bare.html" if is_ajax(request) else "base.html"
         context = {
-            "outer": frame,
+            "outer": "availability/bare.html" if is_ajax(request) else None,
             "page_title": self.title.format(**self.kwargs),
             "refresh_seconds": self.refresh_seconds,
         }

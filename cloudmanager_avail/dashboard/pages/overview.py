@@ -10,7 +10,7 @@ from cloudmanager_avail.model.records import Record
 
 
 class Overview(base.Page):
-    title, template = "Availability", "overview.html"
+    title, template = "Overview", "overview.html"
 
     def load(self, client: HttpClient) -> Record:
         sees_maintenance = "list_maintenance" in self.may

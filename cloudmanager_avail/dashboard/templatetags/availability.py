@@ -1,14 +1,15 @@
-"""How the templates write times, and colour the fixed words."""
+"""How the templates write times and messages, and colour the fixed words."""
 
+import re
 from datetime import datetime
 
 from django import template
-from django.utils import timezone
+from django.utils import html, safestring, timezone
 
 register = template.Library()
 _TONES = {
     "danger": "held halted incomplete lost silent below_rate failed left down",
-    "warning": "waiting fencing evacuating unknown blind skipped",
+    "warning": "guard waiting fencing evacuating unknown blind skipped",
     "success": "recovered alive running host_answers moved up",
 }
 
@@ -34,9 +35,16 @@ def tone(word: str) -> str:
     return next(found, "default")
 
 
+def prose(text: str | None) -> safestring.SafeString:
+    """Set the commands that a message of the journal names as code."""
+    escaped = html.escape(text or "")
+    marked = re.sub("`([a-z][a-z0-9 -]*)`", r"<code>\1</code>", escaped)
+    return safestring.mark_safe(marked)
+
+
 def words(word: str) -> str:
     return word.replace("_", " ")
 
 
-for _each in (moment, duration, tone, words):
+for _each in (moment, duration, tone, prose, words):
     register.filter(_each)

@@ -23,7 +23,10 @@ def photograph(page, name):
 
 def tab_to(page, name):
     """Reach a control of ours with the keyboard alone."""
-    focused = "document.activeElement.closest('main :focus')?.innerText"
+    focused = """() => {
+        const control = document.querySelector("main :focus");
+        return control?.innerText || control?.getAttribute("value");
+    }"""
     for _ in range(100):
         page.keyboard.press("Tab")
         if re.match(name, page.evaluate(focused) or ""):
@@ -87,6 +90,7 @@ def test_a_pause_and_a_maintenance_begin_and_end(log_in):
     page.goto("/availability/hosts/")
     photograph(page, "hosts")
     page.get_by_label("Begin maintenance of compute-4").click()
+    expect(main(page).locator(".help-block:not(:empty)").last).to_be_visible()
     page.get_by_label("Reason").fill("<b>new disks</b>")
     page.get_by_label("this many hours").fill("2")
     press(page, "Begin maintenance")
@@ -141,7 +145,7 @@ def test_the_held_host_is_found_approved_and_watched(log_in, cloud):
     expect(main(page)).to_contain_text("destroy their disks")
     page.get_by_label("Type the host's name").fill("compute-1")
     press(page, "Confirm that it is off")
-    expect(main(page)).to_contain_text("That is not compute-2")
+    expect(page.get_by_text("That is not compute-2")).to_be_visible()
     photograph(page, "confirm-off")
     press(page, "Cancel")
 
