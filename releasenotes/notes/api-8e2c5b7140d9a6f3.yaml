@@ -13,5 +13,5 @@ features:
     decision. ``incident list`` takes ``--state`` and ``--limit``.
 upgrade:
   - |
-    The journal is at schema 5, so run ``db sync``. Load the new ``alerts.yml``,
-    which has an alert for notifications that cannot be sent.
+    Load the new ``alerts.yml``, which has an alert for notifications that
+    cannot be sent.

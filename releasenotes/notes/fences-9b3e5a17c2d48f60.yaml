@@ -14,9 +14,8 @@ features:
     its own.
 upgrade:
   - |
-    The journal is at schema 4: run ``db sync``. Records stay at format 1, so
-    agents and controllers of both releases work together while the new options
-    are off.
+    Records stay at format 1, so agents and controllers of both releases work
+    together while the new options are off.
   - |
     The agent's package has a udev rule that gives its user the watchdog
     devices, and a unit, ``cloudmanager-avail-gate.service``, that holds

@@ -1,7 +1,7 @@
 ---
 upgrade:
   - |
-    The journal has schema 2. With a shared database, stop the controllers, run
+    The journal has schema 5. With a shared database, stop the controllers, run
     ``cloudmanager-avail db sync``, and start them again. A controller upgrades
     its own SQLite journal when it starts.
   - |
