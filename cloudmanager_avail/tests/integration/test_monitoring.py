@@ -110,7 +110,7 @@ def test_prometheus_sees_a_recovery(rig):
     "layer",
     [
         {"host_tasks": {"allow_evacuate_host": False}},
-        {CHECK: {"max_down_hosts": 0}},
+        pytest.param({CHECK: {"max_down_hosts": 0}}, marks=pytest.mark.slow),
     ],
 )
 def test_observe_mode_journals_a_full_incident_and_touches_nothing(rig, layer):

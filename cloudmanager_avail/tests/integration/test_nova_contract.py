@@ -369,6 +369,7 @@ def test_inspection_foresees_a_refusal_and_finds_a_root_volume(side):
     assert side.action_names(vtpm) == []
 
 
+@pytest.mark.slow
 def test_a_down_cell_is_left_out_of_listings_and_stops_no_other(side):
     nova = side.nova
     far = side.add_far_host()

@@ -59,7 +59,7 @@ def queue_a_start(rig):
 @pytest.mark.parametrize(
     "groups",
     [
-        [["compute-1", "compute-2"]],
+        pytest.param([["compute-1", "compute-2"]], marks=pytest.mark.slow),
         [["compute-3", "compute-4"], ["compute-1", "compute-2"]],
     ],
     ids=["others_local", "two_groups"],
