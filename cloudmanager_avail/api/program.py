@@ -8,13 +8,13 @@ from cheroot.ssl.builtin import BuiltinSSLAdapter
 from oslo_config import cfg
 
 from cloudmanager_avail.api.app import build
+from cloudmanager_avail.api.failures import MAX_BODY
 from cloudmanager_avail.common.text import one_line
 from cloudmanager_avail.conf import api
 from cloudmanager_avail.errors import ConfigError
 
 LOG = logging.getLogger(__name__)
 _THREADS = 32
-_MAX_HEADERS = 64 * 1024
 
 
 class _Server(wsgi.Server):
@@ -34,7 +34,8 @@ class ApiProgram:
             numthreads=_THREADS,
             request_queue_size=128,
         )
-        server.max_request_header_size = _MAX_HEADERS
+        # A query may list as many names as a body.
+        server.max_request_header_size = MAX_BODY
         try:
             if settings.tls_certificate:
                 server.ssl_adapter = BuiltinSSLAdapter(

@@ -211,6 +211,8 @@ def test_versions_pages_and_mistakes(service):
         headers = {"Content-Type": kind}
         request = "POST", "/v1/orders/pause", admin, headers
         problem(service.call(*request, data=data), status)
+    longest = "&".join(["host=" + "h" * 255] * 1000)
+    problem(service.call("GET", f"/v1/capacity/loss?{longest}", admin), 404)
     assert service.get("/v1/status")["status"]["paused_by"] is None
 
 
@@ -284,7 +286,8 @@ def test_schemathesis_finds_no_server_error(service, tmp_path):
             "--phases=coverage,fuzzing",
             f"--max-examples={5 if names else 40}",
             "--seed=1",
-            "--workers=3",
+            # With more, it meets a race in the ast module of Python 3.11.
+            "--workers=1",
             "--request-timeout=700",
             # Else it would wait up to 600 s for the dead host to report.
             *["--exclude-operation-id=restore"] * bool(names),
