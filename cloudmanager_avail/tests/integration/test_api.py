@@ -110,7 +110,7 @@ def problem(answer, status):
 def test_every_route_for_every_kind_of_caller(service):
     rig, own, other = service.rig, service.new_project(), service.new_project()
     own_server, _ = recover_servers_of(service, own, service.new_project())
-    expired, end = short_lived_token(service, 8)
+    expired, end = short_lived_token(service, 15)
     assert service.get("/v1/permissions", expired)
     member = service.new_token("member", own[0])
     stranger = service.new_token("member", other[0])

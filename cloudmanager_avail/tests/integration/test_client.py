@@ -68,10 +68,12 @@ def test_a_held_host_is_led_to_recovery(rig, tmp_path, programs):
         {"power:bmc": {"parameters": "type:fail", "timeout": 2}},
     ]
     [server] = rig.boot("compute-1", 1)
-    rig.start_all()
+    controller = rig.start_all()
     api = service.start()
     rig.kill_host("compute-1")
     wait_until(lambda: service.state_of("compute-1") == "held")
+    # The hold's reason grows by this, and only then stays as it is.
+    controller.wait_for_log("No power device can confirm an off")
 
     for line in ("incident list", "incident show compute-1"):
         assert json.loads(openstack(f"{line} -f json")) == rig.json(
