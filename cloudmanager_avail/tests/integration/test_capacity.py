@@ -119,18 +119,10 @@ def compare(directory, seed):
     return [(x["outlook"], where[x["id"]][0] != SOURCE) for x in told]
 
 
-@pytest.mark.parametrize(
-    "seeds",
-    [
-        pytest.param(range(1), id="one"),
-        pytest.param(range(30), id="thirty", marks=pytest.mark.slow),
-    ],
-)
-def test_what_is_said_to_fit_finds_room(
-    flavors, tmp_path, seeds, record_property
-):
+@pytest.mark.slow
+def test_what_is_said_to_fit_finds_room(flavors, tmp_path, record_property):
     servers, clouds = Counter(), Counter()
-    for seed in seeds:
+    for seed in range(30):
         found = compare(tmp_path / str(seed), seed)
         print(seed, found, flush=True)
         assert ("fits", False) not in found

@@ -84,9 +84,8 @@ def test_without_the_task_a_live_host_is_evacuated(rig, masakari):
     assert_evacuated(rig, ids)
 
 
-@pytest.mark.parametrize(
-    "method", ["auto", pytest.param("reserved_host", marks=pytest.mark.slow)]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("method", ["auto", "reserved_host"])
 def test_only_a_host_that_is_surely_dead_is_evacuated(rig, masakari, method):
     ids = rig.boot("compute-1", 2)
     rig.start_agents()

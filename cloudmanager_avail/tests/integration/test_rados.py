@@ -45,6 +45,7 @@ def start_agents(rig, cluster):
     wait_until(lambda: rig.json("storage", "list")[0]["records"] == 4)
 
 
+@pytest.mark.slow
 def test_a_live_host_is_spared_and_a_dead_one_recovered(rig, cluster):
     port = free_port()
     rig.layers += [

@@ -80,6 +80,7 @@ class TestInOneLab:
         reset(running)
         return running
 
+    @pytest.mark.slow
     def test_ceph_alone_tells_a_dead_nova_compute_from_a_dead_host(
         self, lab, tmp_path, stack, record_property
     ):

@@ -3,11 +3,14 @@
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from cloudmanager_avail.tests.labs.storages_rig import Rig
 from tools.minihost import product
 from tools.minihost.site import Site
 
 
+@pytest.mark.slow
 def test_a_live_host_is_spared_and_a_dead_one_is_lost(tmp_path, stack):
     def minihost(*words):
         lab = ("-m", "tools.minihost", "--dir", tmp_path)
