@@ -10,6 +10,8 @@ from cloudmanager_avail.tests.helpers import CHECK, examples_in, wait_until
 from tools.minicloud import masakari as peer
 from tools.minicloud.cloud import Cloud
 
+pytestmark = pytest.mark.slow
+
 FLOWS = "taskflow_driver_recovery_flows"
 
 
@@ -68,7 +70,6 @@ def masakari(stack):
     return made
 
 
-@pytest.mark.slow
 def test_without_the_task_a_live_host_is_evacuated(rig, masakari):
     ids = rig.boot("compute-1", 2)
     rig.start_agents()
@@ -84,7 +85,6 @@ def test_without_the_task_a_live_host_is_evacuated(rig, masakari):
     assert_evacuated(rig, ids)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("method", ["auto", "reserved_host"])
 def test_only_a_host_that_is_surely_dead_is_evacuated(rig, masakari, method):
     ids = rig.boot("compute-1", 2)

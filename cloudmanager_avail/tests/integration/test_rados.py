@@ -26,6 +26,8 @@ from tools.miniceph import bindings
 from tools.minicloud.masakari import Masakari
 from tools.minicloud.places import MASAKARI_VENV
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def cluster(rig, tmp_path):
@@ -45,7 +47,6 @@ def start_agents(rig, cluster):
     wait_until(lambda: rig.json("storage", "list")[0]["records"] == 4)
 
 
-@pytest.mark.slow
 def test_a_live_host_is_spared_and_a_dead_one_recovered(rig, cluster):
     port = free_port()
     rig.layers += [
@@ -78,7 +79,6 @@ def test_a_live_host_is_spared_and_a_dead_one_recovered(rig, cluster):
     assert_evacuated(rig, ids)
 
 
-@pytest.mark.slow
 def test_the_masakari_task_reads_ceph(rig, cluster, stack):
     ids = rig.boot("compute-1", 1)
     start_agents(rig, cluster)
@@ -95,7 +95,6 @@ def test_the_masakari_task_reads_ceph(rig, cluster, stack):
     assert_evacuated(rig, ids)
 
 
-@pytest.mark.slow
 def test_the_masakari_task_asks_rbd_with_no_agent(rig, tmp_path, stack):
     """Nova's driver is fake, so a client for each host holds its disks."""
     cluster = stack.enter_context(rbd_rig.cluster_in(tmp_path / "ceph", 26380))
