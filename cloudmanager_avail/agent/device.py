@@ -1,5 +1,6 @@
 """A watchdog device of Linux. Opening it starts it, or feeds it."""
 
+import contextlib
 import fcntl
 import os
 import stat
@@ -8,16 +9,17 @@ from pathlib import Path
 
 from cloudmanager_avail.errors import Error
 
-# From linux/watchdog.h. PowerPC numbers only the first differently.
+# From linux/watchdog.h. PowerPC numbers those that only get differently.
 _GET_SUPPORT, _SET_TIMEOUT = 0x80285700, 0xC0045706
+_GET_PRETIMEOUT, _SET_PRETIMEOUT = 0x80045709, 0xC0045708
 _INFO = struct.Struct("II32s")
-_MAGIC_CLOSE = 0x0100
+_MAGIC_CLOSE, _ALARM_ONLY = 0x0100, 0x0400
 # /dev/watchdog is a second name for the first device.
 _FIRST_DEVICE = os.makedev(10, 130)
 _SOFTWARE = "Software Watchdog"
 
 
-def why_unfit(path: Path, allow_software: bool) -> str:
+def why_unfit(path: Path) -> str:
     """Look at the device without opening it."""
     try:
         node = path.stat()
@@ -38,11 +40,8 @@ def why_unfit(path: Path, allow_software: bool) -> str:
         return f"{path} is no watchdog that /sys/class/watchdog describes"
     if no_way_out != "0":
         return f"{path} could never be stopped: load it with nowayout=0"
-    if identity == _SOFTWARE and not allow_software:
-        return (
-            f"{path} is a software watchdog, which a hung kernel stops too; "
-            "[agent] allow_software_watchdog accepts that"
-        )
+    if identity == _SOFTWARE:
+        return f"{path} is a software watchdog, which a hung kernel stops too"
     if not os.access(path, os.W_OK):
         return f"uid {os.geteuid()} may not write to {path}"
     return ""
@@ -56,10 +55,20 @@ class Device:
     def set_timeout(self, seconds: int) -> int:
         """Return the time-out that the device reports back."""
         info = fcntl.ioctl(self._fd, _GET_SUPPORT, bytes(_INFO.size))
-        if not _INFO.unpack(info)[0] & _MAGIC_CLOSE:
+        options = _INFO.unpack(info)[0]
+        if not options & _MAGIC_CLOSE:
             raise Error(f"{self._path} would stop when the agent is killed")
-        answer = fcntl.ioctl(self._fd, _SET_TIMEOUT, struct.pack("i", seconds))
-        return int(struct.unpack("i", answer)[0])
+        if options & _ALARM_ONLY:
+            raise Error(f"{self._path} only raises an alarm, and never resets")
+        # A pretimeout panics the host early, and hpwdt then stops counting.
+        # It goes first, since a driver may work the time-out out anew.
+        if self._ask(_GET_PRETIMEOUT):
+            with contextlib.suppress(OSError):
+                self._ask(_SET_PRETIMEOUT, 0)
+        timeout = self._ask(_SET_TIMEOUT, seconds)
+        if early := self._ask(_GET_PRETIMEOUT):
+            raise Error(f"{self._path} keeps a pretimeout of {early} s")
+        return timeout
 
     def feed(self) -> None:
         os.write(self._fd, b".")
@@ -68,3 +77,7 @@ class Device:
         """Closed in any other way, it goes on counting."""
         os.write(self._fd, b"V")
         os.close(self._fd)
+
+    def _ask(self, request: int, value: int = 0) -> int:
+        answer = fcntl.ioctl(self._fd, request, struct.pack("i", value))
+        return int(struct.unpack("i", answer)[0])

@@ -37,15 +37,6 @@ class Write:
     arming: Arming | None
 
 
-def feeds_for(arming: Arming) -> float:
-    """Return for how long after a write began a feed may be decided.
-
-    The agent can stall between deciding and feeding, for at most a time-out.
-    Even then the device is not fed after the lease's end.
-    """
-    return arming.lease - arming.timeout
-
-
 @dataclass
 class _Storage:
     #: When the last write that succeeded began.
@@ -78,7 +69,7 @@ class Lease:
         #: What records say now.
         self.arming: Arming | None = None
         self._held = False
-        self._stopping = False
+        self.stopping = False
         self._storages: dict[str, _Storage] = {}
         self._heard_since = math.inf
 
@@ -111,7 +102,7 @@ class Lease:
 
     def stop(self) -> None:
         """Disarm. Go on writing and stepping until `may_exit`."""
-        self._stopping = True
+        self.stopping = True
         self.arming = None
 
     def step(self, now: float) -> Step:
@@ -130,7 +121,7 @@ class Lease:
         if self.promise:
             return Step.FEED if self._held else Step.ADOPT
         # Only what can be taken back at once is promised.
-        return Step.START if disarmed and not self._stopping else Step.WAIT
+        return Step.START if disarmed and not self.stopping else Step.WAIT
 
     def gate_opened(self) -> None:
         if not self._gate_open:
@@ -141,7 +132,7 @@ class Lease:
         assert self._wanted
         self._held = True
         self.promise = dataclasses.replace(self._wanted, timeout=timeout)
-        if not self._stopping:
+        if not self.stopping:
             self.arming = self.promise
 
     def adopted(self) -> None:
@@ -162,4 +153,4 @@ class Lease:
         return max((s.began for s in self._named(terms)), default=-math.inf)
 
     def _valid(self, terms: Arming, now: float) -> bool:
-        return now - self._last_began(terms) < feeds_for(terms)
+        return now - self._last_began(terms) < terms.feeds_for

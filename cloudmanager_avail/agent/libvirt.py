@@ -1,12 +1,19 @@
 """The libvirt hypervisor driver."""
 
 import contextlib
+import os
+from collections.abc import Iterator, Sequence
 from typing import Any
+from xml.etree import ElementTree
 
 import libvirt
 from oslo_config import cfg
 
-from cloudmanager_avail.agent.hypervisor import Hypervisor, HypervisorError
+from cloudmanager_avail.agent.hypervisor import (
+    Disk,
+    Hypervisor,
+    HypervisorError,
+)
 from cloudmanager_avail.common.text import one_line
 from cloudmanager_avail.conf import agent
 from cloudmanager_avail.storage.record import DomainState
@@ -66,7 +73,8 @@ class Libvirt(Hypervisor):
                 libvirt.VIR_DOMAIN_STATS_STATE
             )
         except libvirt.libvirtError as error:
-            self._disconnect()
+            # The bindings close a connection that is dropped.
+            self._connection = None
             raise HypervisorError(one_line(error)) from None
         return {
             domain.UUIDString(): domain_state(
@@ -75,8 +83,61 @@ class Libvirt(Hypervisor):
             for domain, values in stats
         }
 
-    def _disconnect(self) -> None:
-        connection, self._connection = self._connection, None
-        if connection is not None:
-            with contextlib.suppress(libvirt.libvirtError):
-                connection.close()
+    def own_disks(self, domain: str) -> Sequence[Disk]:
+        """Nova names them after their server, and a volume after itself."""
+        found = []
+        for source in self._devices(domain, "source"):
+            path = source.get("file", "")
+            pool, _, image = source.get("name", "").partition("/")
+            if source.get("protocol") == "rbd" and domain in image:
+                hosts = (x.get("name", "") for x in source.findall("host"))
+                found.append(Disk(pool=pool, monitors=tuple(sorted(hosts))))
+            elif f"/{domain}/" in path:
+                # One server's folder may be a link to another file system.
+                own = os.path.dirname(os.path.realpath(path))
+                found.append(Disk(*os.path.split(own)))
+            elif domain in source.get("dev", ""):
+                found.append(Disk())
+        return found
+
+    def has_written(self, domain: str) -> bool | None:
+        """QEMU counts only the writes that have succeeded."""
+        for target in self._devices(domain, "target"):
+            with self._asking_about_a_domain() as connection:
+                found = connection.lookupByUUIDString(domain)
+                return bool(found.blockStats(target.get("dev"))[2] > 0)
+        return False
+
+    def machine(self) -> Sequence[str]:
+        with self._asking() as connection:
+            host = ElementTree.fromstring(connection.getCapabilities())
+            found = host.findall("host/uuid")
+        # The firmware's own, which only a libvirtd with dmidecode tells.
+        with contextlib.suppress(HypervisorError), self._asking() as asked:
+            firmware = ElementTree.fromstring(asked.getSysinfo())
+            for name in ("uuid", "serial"):
+                found += firmware.findall(f"system/entry[@name='{name}']")
+        return [each.text or "" for each in found]
+
+    def _devices(self, domain: str, part: str) -> list[ElementTree.Element]:
+        """Return that part of each disk, but for CD-ROMs."""
+        with self._asking_about_a_domain() as connection:
+            text = connection.lookupByUUIDString(domain).XMLDesc()
+            disks = f"devices/disk[@device='disk']/{part}"
+            return ElementTree.fromstring(text).findall(disks)
+        return []
+
+    @contextlib.contextmanager
+    def _asking(self, *harmless: int) -> Iterator[Any]:
+        if (connection := self._connection) is None:
+            raise HypervisorError("there is no connection")
+        try:
+            yield connection
+        except libvirt.libvirtError as error:
+            if error.get_error_code() not in harmless:
+                raise HypervisorError(one_line(error)) from None
+
+    def _asking_about_a_domain(self) -> Any:
+        """It may have been stopped or removed a moment ago."""
+        gone = libvirt.VIR_ERR_NO_DOMAIN, libvirt.VIR_ERR_OPERATION_INVALID
+        return self._asking(*gone)

@@ -7,12 +7,12 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from cloudmanager_avail.agent import state
-from cloudmanager_avail.agent.boot import boot_id, uptime
+from cloudmanager_avail.agent import gate
 from cloudmanager_avail.agent.device import Device, why_unfit
+from cloudmanager_avail.agent.gate import boot_id, uptime
 from cloudmanager_avail.agent.lease import LATE_WRITES, Lease, Step
 from cloudmanager_avail.common.log import Fault
-from cloudmanager_avail.conf.agent import AgentSettings, timer_conflict
+from cloudmanager_avail.conf.agent import AgentSettings, arming, timer_conflict
 from cloudmanager_avail.errors import Error
 from cloudmanager_avail.model.lease import Arming
 
@@ -25,17 +25,17 @@ _DISARM_WITHIN = LATE_WRITES + 15
 class Watchdog:
     """With no watchdog configured or left behind, it touches nothing."""
 
-    def __init__(self, settings: AgentSettings, wanted: Arming | None) -> None:
-        self._settings, self._wanted = settings, wanted
+    def __init__(self, settings: AgentSettings, storages: list[str]) -> None:
+        self._settings = settings
+        self._wanted = wanted = arming(settings, storages)
         self._boot = boot_id() or ""
-        self._saved = saved = state.load(settings.state_dir)
+        self._saved = saved = gate.load(settings.state_dir)
         gate_open = bool(self._boot) and saved.boot == self._boot
         self._lease = Lease(wanted, gate_open, saved.promise)
         self._lock = threading.Lock()
         self._device: Device | None = None
         self._start_after = 0.0
         self._starved = Fault(LOG, "Feeding the watchdog")
-        self._stopping = False
         self._ended = threading.Event()
         if not (wanted or saved.promise):
             self._ended.set()
@@ -66,7 +66,7 @@ class Watchdog:
             else:
                 if self._device:
                     fault.end()
-            if self._stopping and self._lease.may_exit:
+            if self._lease.stopping and self._lease.may_exit:
                 self._ended.set()
             else:
                 time.sleep(_STEP_EVERY)
@@ -75,7 +75,6 @@ class Watchdog:
         """Block while that is written, and the device released."""
         with self._lock:
             self._lease.stop()
-        self._stopping = True
         if not self._ended.wait(_DISARM_WITHIN):
             LOG.critical(
                 "No storage takes the word that the watchdog is disarmed, so "
@@ -111,7 +110,7 @@ class Watchdog:
     def _start(self) -> None:
         settings, path = self._settings, self._settings.watchdog
         assert path
-        if why := why_unfit(path, settings.allow_software_watchdog):
+        if why := why_unfit(path):
             raise Error(why)
         # First, so that the next run feeds the device if this one dies.
         self._save(self._wanted, path)
@@ -138,5 +137,5 @@ class Watchdog:
         self._save(None)
 
     def _save(self, promise: Arming | None, path: Path | None = None) -> None:
-        self._saved = state.State(self._boot, promise, str(path or ""))
-        state.save(self._settings.state_dir, self._saved)
+        self._saved = gate.State(self._boot, promise, str(path or ""))
+        gate.save(self._settings.state_dir, self._saved)

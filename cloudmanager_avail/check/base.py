@@ -8,6 +8,10 @@ from fractions import Fraction
 from oslo_config import cfg
 
 from cloudmanager_avail.model.cloud import Guest as Guest
+from cloudmanager_avail.model.hearing import Hearing as Hearing
+from cloudmanager_avail.model.hearing import Standing, StorageReport
+from cloudmanager_avail.model.move import NO_SIGHT, Sight
+from cloudmanager_avail.model.shown import Shown
 from cloudmanager_avail.model.verdict import PENDING as PENDING
 from cloudmanager_avail.model.verdict import Evidence as Evidence
 from cloudmanager_avail.model.verdict import Kind as Kind
@@ -85,23 +89,26 @@ class CheckDriver(abc.ABC):
         there. `up` are the hosts that Nova shows up.
         """
 
+    def look(self, host: str, since: float) -> None:  # noqa: B027
+        """Ask about the host now, unless that was done after `since`."""
+
     def has_looked(self, host: str, since: float) -> bool:
         """Return whether the verdict rests on a look taken after `since`.
 
-        Polled before a power-off. If it does not, look now. A driver that
+        Polled before a power-off, each time after `look`. A driver that
         leaves this method out is given the suspect with a new `since`
         instead, and the power-off waits for that verdict.
         """
-        return True
+        raise NotImplementedError
 
     def writes_after(self, host: str, since: float) -> bool | None:
         """Return whether the host gave a sign of life after `since`.
 
-        Polled after a power-off, for as long as the answer is None. A driver
-        that leaves this method out is asked for a new verdict instead, and
-        evacuation begins only if that is `lost`.
+        Polled after a power-off, each time after `look`, for as long as the
+        answer is None. A driver that leaves this method out is asked for a
+        new verdict instead, and evacuation begins only if that is `lost`.
         """
-        return False
+        raise NotImplementedError
 
     def fallen_silent(self) -> Mapping[str, float]:
         """Return hosts that are worth checking before Nova shows them down.
@@ -118,6 +125,45 @@ class CheckDriver(abc.ABC):
         self, host: str, guests: Sequence[Guest], asked_at: float
     ) -> None:
         """Take the VMs that Nova, asked at that moment, expects to run."""
+
+    def heard(self, host: str, now: float) -> Sequence[Hearing]:
+        """Return what each witness that covers the host has had from it."""
+        return ()
+
+    def lease(self, host: str, margin: float, now: float) -> Standing:
+        """Return what is known of the host's watchdog."""
+        return Standing("the check driver reads no records")
+
+    def running_on(self, host: str) -> Set[str] | None:
+        """Return the VMs that a down host is seen to run, if that is known."""
+        return None
+
+    def crashed(self, up: Set[str]) -> Mapping[str, tuple[str, float]]:
+        """By VM: its host, and a moment after which it was seen crashed.
+
+        These are restarted, so name none unless `restart_crashed` is on.
+        """
+        return {}
+
+    def last_host(self, vm: str) -> str | None:
+        """Return the host on which the VM was last seen to run."""
+        return None
+
+    def take_copies(self) -> Mapping[str, tuple[str, str]]:
+        """Hand over the VMs seen to run twice, each with its two hosts."""
+        return {}
+
+    def take_shown(self) -> Mapping[str, Shown]:
+        """Hand over, by host, what has newly been shown of it."""
+        return {}
+
+    def sight(self, guest: Guest, host: str, now: float) -> Sight:
+        """Return whether an evacuated VM works there, and look again."""
+        return NO_SIGHT
+
+    def examine(self, hosts: Set[str]) -> Sequence[StorageReport]:
+        """For `doctor`, which names all hosts. This alone may block."""
+        return ()
 
     def readiness(self, now: float) -> Readiness:
         """Asked every few seconds, for alerts and metrics."""

@@ -1,9 +1,11 @@
 """Running the configured check driver, whatever it does."""
 
 import asyncio
+import contextlib
 import dataclasses
 import logging
 import time
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence, Set
 from fractions import Fraction
 from math import inf
@@ -12,11 +14,14 @@ from typing import TypeVar
 from oslo_config import cfg
 
 from cloudmanager_avail.check.base import CheckDriver, Guest, Suspect
+from cloudmanager_avail.check.pool import told
 from cloudmanager_avail.common import background, drivers
 from cloudmanager_avail.common.log import Fault
-from cloudmanager_avail.common.text import one_line
 from cloudmanager_avail.conf import check
 from cloudmanager_avail.errors import ConfigError, Error
+from cloudmanager_avail.model.hearing import Hearing
+from cloudmanager_avail.model.move import NO_SIGHT, Sight
+from cloudmanager_avail.model.shown import Shown
 from cloudmanager_avail.model.verdict import PENDING, Kind, Reason, Verdict
 
 LOG = logging.getLogger(__name__)
@@ -24,6 +29,11 @@ T = TypeVar("T")
 #: How often the controller asks the driver.
 TICK = 0.1
 _WAITERS_TICK = 0.02
+# Two agents that write almost in step show only to a fast and patient reader.
+_WRITES_WATCHED = 2.5
+# Many hosts take turns in a survey, so that it leaves the processor to others.
+_SURVEYED_AT_ONCE = 200
+_REREADS_A_SECOND = 500
 
 
 def load_driver(conf: cfg.ConfigOpts) -> CheckDriver:
@@ -37,8 +47,8 @@ def load_driver(conf: cfg.ConfigOpts) -> CheckDriver:
         raise
     except Exception as error:
         raise ConfigError(
-            f"{option}: cannot start {name}: {one_line(error)}"
-        ) from error
+            f"{option}: cannot start {name}: {told(error)}"
+        ) from None
     return driver
 
 
@@ -69,13 +79,15 @@ class Checker:
     ) -> dict[str, Verdict]:
         if self._asked_anew:
             suspects = self._restarted(suspects)
-        with self._fault.catching():
+        try:
             answers = self.driver.check(suspects, up, now)
             verdicts = {s.host: answers.get(s.host, PENDING) for s in suspects}
             if not all(isinstance(v.kind, Kind) for v in verdicts.values()):
-                raise TypeError("a verdict's kind must be a Kind")
-        if self._fault.cause is not None:
-            text = f"the check driver failed: {one_line(self._fault.cause)}"
+                raise Error("a verdict's kind must be a Kind")
+            self._fault.end()
+        except Exception as error:
+            self._fault.start(told(error))
+            text = f"the check driver failed: {told(error)}"
             failed = Verdict(Kind.UNKNOWN, Reason.DRIVER_ERROR, text)
             verdicts = {suspect.host: failed for suspect in suspects}
         self.verdicts = verdicts | self._overdue(verdicts, now)
@@ -85,7 +97,21 @@ class Checker:
         try:
             return self.driver.fallen_silent()
         except Exception as error:
-            self._fault.start(error, traceback=True)
+            self._fault.start(told(error))
+            return {}
+
+    def sight(self, guest: Guest, host: str) -> Sight:
+        try:
+            return self.driver.sight(guest, host, background.now())
+        except Exception as error:
+            self._fault.start(told(error))
+            return NO_SIGHT
+
+    def take_shown(self) -> Mapping[str, Shown]:
+        try:
+            return self.driver.take_shown()
+        except Exception as error:
+            self._fault.start(told(error))
             return {}
 
     def take_guests(
@@ -94,39 +120,39 @@ class Checker:
         try:
             self.driver.take_guests(host, guests, asked_at)
         except Exception as error:
-            self._fault.start(error, traceback=True)
+            self._fault.start(told(error))
 
     async def look_again(self, host: str) -> bool:
         """Return whether its verdict now rests on a look after this call."""
-        if not self._implements("has_looked"):
-            return (await self._new_verdict(host)).kind is not Kind.PENDING
-        since = background.now()
-        return bool(
-            await self._poll(
-                lambda: self.driver.has_looked(host, since) or None
-            )
-        )
+        since, driver = background.now(), self.driver
+
+        def has_looked() -> bool | None:
+            driver.look(host, since)
+            return driver.has_looked(host, since) or None
+
+        with contextlib.suppress(NotImplementedError):
+            return bool(await self._poll(has_looked))
+        return (await self._new_verdict(host)).kind is not Kind.PENDING
 
     async def hears(self, host: str, again: bool) -> bool | None:
         """Return whether it gives signs of life after this call, if known.
 
         `again` spares a new verdict, which can take minutes.
         """
-        since = background.now()
-        if self._implements("writes_after"):
-            return await self._poll(
-                lambda: self.driver.writes_after(host, since)
-            )
+        since, driver = background.now(), self.driver
+
+        def writes() -> bool | None:
+            driver.look(host, since)
+            return driver.writes_after(host, since)
+
+        with contextlib.suppress(NotImplementedError):
+            return await self._poll(writes)
         verdict = await (self.verdict if again else self._new_verdict)(host)
         if verdict.kind not in (Kind.ALIVE, Kind.LOST):
             return None
         return (
             verdict.kind is Kind.ALIVE or verdict.reason == Reason.BELOW_RATE
         )
-
-    def _implements(self, method: str) -> bool:
-        own = getattr(type(self.driver), method)
-        return own is not getattr(CheckDriver, method)
 
     async def _new_verdict(self, host: str) -> Verdict:
         self._asked_anew[host] = background.now()
@@ -150,8 +176,10 @@ class Checker:
                 if background.now() > deadline:
                     break
                 await asyncio.sleep(_WAITERS_TICK)
+        except NotImplementedError:
+            raise
         except Exception as error:
-            self._fault.start(error, traceback=True)
+            self._fault.start(told(error))
             return None
         return answer
 
@@ -199,12 +227,10 @@ def check_host(
     about VMs needs them, for this host and for some others.
     """
     checker = Checker(driver, timeout)
-    suspects = [
-        Suspect(host, time.monotonic(), expected, False, instance_rate)
-    ]
+    suspect = Suspect(host, time.monotonic(), expected, False, instance_rate)
     others = frozenset(up) - {host}
     while True:
-        verdict = checker.check(suspects, others, time.monotonic())[host]
+        verdict = checker.check([suspect], others, time.monotonic())[host]
         if verdict.kind is not Kind.PENDING:
             return verdict
         asked_at = time.monotonic()
@@ -215,3 +241,57 @@ def check_host(
             if found is not None:
                 driver.take_guests(wanted, found, asked_at)
         time.sleep(_WAITERS_TICK)
+
+
+def survey(
+    driver: CheckDriver,
+    guests: Mapping[str, Sequence[Guest]],
+    thorough: bool = False,
+    timeout: float = 3600,
+) -> dict[str, Sequence[Hearing]]:
+    """Block until it is known who hears each host, and return that by host.
+
+    `guests` are the VMs that each host should run. `thorough` watches each
+    record for long enough to see a second writer.
+    """
+    began, hosts = time.monotonic(), frozenset(guests)
+    for host, listed in guests.items():
+        # Nothing is decided here, so whichever process answers will do.
+        driver.take_guests(host, listed, inf)
+    found: dict[str, Sequence[Hearing]] = dict.fromkeys(guests, ())
+    waiting, now = deque(guests), began
+    while waiting and (now := time.monotonic()) < began + timeout:
+        driver.check((), hosts, now)
+        turn = len(waiting) / _REREADS_A_SECOND
+        for _ in range(min(len(waiting), _SURVEYED_AT_ONCE)):
+            host = waiting.popleft()
+            # A later question may be about only one of its VMs.
+            first = {
+                h.witness: h for h in found[host] if h.hears and not h.storage
+            }
+            found[host] = own = [
+                first.get(h.witness, h) for h in driver.heard(host, now)
+            ]
+            watched = now - began if thorough else inf
+            if pauses := [
+                # Its next write decides, so that must not wait for its turn.
+                turn if each.hears else min(turn, each.interval)
+                for each in own
+                if not _is_enough(each, watched)
+            ]:
+                driver.look(host, now - min(pauses))
+                waiting.append(host)
+        time.sleep(_WAITERS_TICK)
+    # The first host to be heard had no other beside it then.
+    for host, hearings in found.items():
+        for early, late in zip(
+            hearings, driver.heard(host, now), strict=False
+        ):
+            early.could_condemn = late.could_condemn
+    return found
+
+
+def _is_enough(hearing: Hearing, watched: float) -> bool:
+    if hearing.hears:
+        return watched >= _WRITES_WATCHED * hearing.interval
+    return hearing.hears is False

@@ -28,12 +28,10 @@ def share(domains: Mapping[str, str], active: Set[str] | None) -> Share:
     return Share(running, len(states) - sum(map(states.count, ON_PURPOSE)))
 
 
-def of_another_machine(
-    domains: Mapping[str, str], active: Set[str] | None
-) -> bool:
-    """It runs VMs, but knows none of Nova's, not even as stopped."""
-    return (
-        bool(active)
-        and domains.keys().isdisjoint(active or ())
-        and DomainState.RUNNING in domains.values()
-    )
+def knows_none(domains: Mapping[str, str], active: Set[str] | None) -> bool:
+    """A hypervisor keeps its VMs listed, even stopped or after a reboot."""
+    return bool(active) and domains.keys().isdisjoint(active or ())
+
+
+def running_in(domains: Mapping[str, str]) -> set[str]:
+    return {vm for vm in domains if domains[vm] == DomainState.RUNNING}

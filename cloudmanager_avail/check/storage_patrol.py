@@ -1,171 +1,296 @@
 """One storage as a whole: who writes to it, and whether it can testify."""
 
 import heapq
-from collections.abc import Iterator, Set
+import marshal
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Set
 
-from cloudmanager_avail.check.base import StorageHealth
-from cloudmanager_avail.check.outages import Outages
-from cloudmanager_avail.check.record_history import NEVER, RecordHistory
-from cloudmanager_avail.model.settings import CheckSettings
-from cloudmanager_avail.storage.reader import MARKER, Read
-from cloudmanager_avail.storage.record import (
-    STILL_INTERVALS,
-    DomainState,
-    Record,
+from cloudmanager_avail.check.base import Hearing, StorageHealth
+from cloudmanager_avail.check.history import Copies, History
+from cloudmanager_avail.check.patrol import LOG, NEVER, Patrol
+from cloudmanager_avail.check.pool import (
+    MARKER,
+    Asks,
+    Pool,
+    Purpose,
+    Question,
+    Reply,
 )
+from cloudmanager_avail.check.share import running_in
+from cloudmanager_avail.common.log import STORAGE_CAUSES, Fault
+from cloudmanager_avail.common.text import one_line
+from cloudmanager_avail.model.hearing import StorageReport, Unheard
+from cloudmanager_avail.model.move import (
+    NO_SIGHT,
+    NOT_RUNNING,
+    NOT_WRITING,
+    Sight,
+    Verified,
+)
+from cloudmanager_avail.model.settings import CheckSettings
+from cloudmanager_avail.model.verdict import RECORD
+from cloudmanager_avail.storage import deadline, record
+from cloudmanager_avail.storage.base import StorageDriver, Unreadable
+from cloudmanager_avail.storage.record import DomainState, Record
+from cloudmanager_avail.storage.sections import Storage
 
-WITNESSES = 8
-# Assumed until some witness's record gives its own.
+# How many other hosts are read, to show that the storage works.
+_OTHERS = 8
+# Assumed until their records give their own.
 _USUAL_INTERVAL = 2.0
-_UNREAD = RecordHistory()
+_UNREAD = History()
 
 
-class StoragePatrol:
-    """Patrols the running hosts slowly, and a few of them fast when asked."""
+def storage_pool(driver: StorageDriver) -> Asks[Record]:
+    def read(question: Question) -> Record | None:
+        if question.host != MARKER:
+            return record.fetch(driver.read, question.host)
+        driver.check_marker()
+        return None
 
-    def __init__(self, settings: CheckSettings) -> None:
-        self.settings = settings
-        self._histories: dict[str, RecordHistory] = {}
-        self.marker: Read | None = None
-        self._running: Set[str] = frozenset()
-        self._patrol: list[tuple[float, str]] = []
-        self._on_patrol: set[str] = set()
-        self._witness_interval = _USUAL_INTERVAL
-        self._witnesses_due = NEVER
+    limits = driver.deadline, driver.READS_AT_ONCE, driver.NO_ANSWER
+    return Pool(read, *limits, has_marker=True)
+
+
+class StoragePatrol(Patrol[Record]):
+    def __init__(
+        self,
+        storage: Storage,
+        pool: Asks[Record],
+        settings: CheckSettings,
+        copies: Copies,
+    ) -> None:
+        super().__init__(RECORD, pool, settings)
+        self.name, self._storage, self._copies = storage.name, storage, copies
+        #: By host, its VMs that have crashed.
+        self.crashed: dict[str, list[str]] = {}
+        self._histories: dict[str, History] = defaultdict(History)
+        # Packed, since a cloud may have a million VMs.
+        self._domains: dict[str, bytes] = {}
+        self._marker: Reply[Record] | None = None
         self._marker_due = NEVER
-        self._asked_since: float | None = None
-        self._written_after = NEVER
-        self._advance_seen_at = NEVER
-        self._first_read_at: float | None = None
-        self._outages = Outages()
-        #: It is back from an outage, but some of its clients may not be.
-        self.recovering = False
-        #: Hosts whose record has stopped, each with its `heard_until`.
-        self.fallen_silent: dict[str, float] = {}
-        #: If this is not None, it gets each host's VMs that have crashed.
-        self.crashed: dict[str, list[str]] | None = None
+        self._marker_failed_at: float | None = None
+        subject = f"Reading storage {self.name}"
+        self._fault = Fault(LOG, subject, STORAGE_CAUSES)
+        self._interval = _USUAL_INTERVAL
+        #: Of the latest write of any host: a moment before it, and when it was
+        #: seen. And whether some host's record has stood still since.
+        self._written_after = self._advance_seen_at = NEVER
+        self._stalled = False
+        self._first_read_at = self._last_read_at = NEVER
 
-    def expect(self, running: Set[str], now: float) -> None:
-        """Set the assigned hosts that are known to be running."""
-        self._running = running
-        for host in sorted(running - self._on_patrol):
-            self._on_patrol.add(host)
-            heapq.heappush(self._patrol, (now, host))
+    @property
+    def mounted(self) -> bool:
+        return not (self._marker and self._marker.problem)
 
-    def wanted(self, asked: bool, now: float) -> Iterator[str]:
-        """Yield what to read now. `asked`: some host needs testimony."""
-        if not asked:
-            self._asked_since = None
-        elif self._asked_since is None:
-            self._asked_since = now
-        if asked and now >= self._witnesses_due:
-            self._witnesses_due = now + self._witness_period
-            self._marker_due = now
-            yield from self._witnesses()
-        if now >= self._marker_due:
-            self._marker_due = now + self.settings.patrol_interval
-            yield MARKER
-        while self._patrol and self._patrol[0][0] <= now:
-            _, host = heapq.heappop(self._patrol)
-            if host in self._running:
-                heapq.heappush(self._patrol, (now + self._pace(host), host))
-                yield host
-            else:
-                self._on_patrol.remove(host)
+    @property
+    def awaits_clients(self) -> bool:
+        """Whether it was recovering from an outage at the last read."""
+        return self.recovering(self._last_read_at)
 
-    def add(self, read: Read) -> None:
-        if self._first_read_at is None:
-            self._first_read_at = read.started
-        if read.host == MARKER:
-            self.marker = read
-            self._outages.marker_read(read)
-        else:
-            self._add_record(read)
-        self.recovering = self._outages.aftermath(
-            read.finished, self.settings.blind_grace
-        )
+    def covers(self, host: str) -> bool:
+        return host in self._storage.hosts
 
-    def history(self, host: str) -> RecordHistory:
+    def history(self, host: str) -> History:
         return self._histories.get(host) or _UNREAD
+
+    def domains(self, host: str) -> Mapping[str, str]:
+        packed = self._domains.get(host)
+        return marshal.loads(packed) if packed else {}
+
+    def step(self, now: float) -> None:
+        if self.lines:
+            self.doubt(now)
+        else:
+            self._doubted_since = None
+        super().step(now)
 
     def testifies(self, host: str, after: float, now: float) -> bool | None:
         """Could `host` have written here later than `after`?
 
         None while that is too early to tell.
         """
-        since = self._asked_since
-        if since is None or self.marker is None:
+        since, marker = self._doubted_since, self._marker
+        if since is None or marker is None or marker.finished < since:
             return None
-        if self.marker.finished < since:
-            return None
-        if self.marker.problem or self.recovering:
+        if marker.problem or self.awaits_clients:
             return False
-        if len(self._running) == (host in self._running):
+        if self._has_no_other(host):
             return True
-        if self._witnesses_are_silent(now):
+        if self._others_are_silent(now):
             return False
         return True if self._written_after >= max(after, since) else None
 
-    def silence(self, host: str) -> str | None:
-        """Return why the patrol does not hear the host, if it does not."""
-        history = self.history(host)
-        if history.settled:
-            return f"its record is {history.problem or 'not advancing'}"
-        if history.two_writers:
-            return "two agents write its record"
-        return None if history.hypervisor_ok else "its hypervisor is silent"
+    def hearing(self, host: str, now: float) -> Hearing:
+        seen = self.history(host)
+        found = Hearing(
+            RECORD,
+            self.name,
+            needs=f"its agent, and its way to {self.name}",
+            age=now - seen.still_since if seen.known else None,
+            domains=self.domains(host),
+            written=seen.record.time,
+            boot=seen.record.boot,
+            interval=seen.record.interval,
+            hypervisor_ok=seen.record.hypervisor_ok,
+            two_writers=seen.two_writers,
+            arming=seen.record.watchdog,
+            signature=self._storage.signatures.get(host.lower()),
+        )
+        if seen.writing:
+            found.hears = True
+            found.could_condemn = self.mounted and (
+                self._has_no_other(host) or self._hears_another(host)
+            )
+        elif seen.settled:
+            found.hears, found.problem = False, seen.problem or Unheard.STOPPED
+            found.detail = seen.detail or "its record has stopped"
+        return found
 
-    def health(self, name: str, now: float) -> StorageHealth:
-        seen = list(map(self.history, self._running))
-        ages = (now - each.still_since for each in seen if each.run)
+    def sight(self, vm: str, host: str) -> Sight:
+        seen = self.history(host)
+        if self.trouble(host):
+            return NO_SIGHT
+        if not seen.writing:
+            return Sight(Verified.PENDING)
+        if (state := self.domains(host).get(vm)) != DomainState.RUNNING:
+            text = f"its VM is {one_line(state or 'missing', 20)} on {host}"
+            return Sight(Verified.NO, text, NOT_RUNNING)
+        if seen.record.unwritten is None:
+            text = "it runs, but the agent does not tell whether it writes"
+            return Sight(Verified.UNKNOWN, text)
+        if vm in seen.record.unwritten:
+            text = "it runs, but has not written to its disk"
+            return Sight(Verified.NO, text, NOT_WRITING)
+        return Sight(Verified.YES, "it runs, and has written to its disk")
+
+    def trouble(self, host: str) -> tuple[str, str] | None:
+        seen = self.history(host)
+        if seen.settled:
+            why = f"its record is {seen.problem or 'not advancing'}"
+        elif seen.two_writers:
+            why = "two agents write its record"
+        elif not seen.record.hypervisor_ok:
+            why = "its hypervisor is silent"
+        else:
+            return None
+        return Unheard.SILENT, f"on {self.name} {why}"
+
+    def health(self, now: float) -> StorageHealth:
+        seen = list(map(self.history, self.running))
+        ages = (now - each.still_since for each in seen if each.known)
         return StorageHealth(
-            name,
-            mounted=not (self.marker and self.marker.problem),
+            self.name,
+            mounted=self.mounted,
             silent_hosts=sum(each.settled for each in seen),
             oldest_record_age=max(ages, default=0),
             slowest_read=max((each.took for each in seen), default=0),
         )
 
-    @property
-    def _witness_period(self) -> float:
-        return min(self.settings.delay, 1.0)
+    def report(self, hosts: Set[str]) -> StorageReport:
+        """It blocks. `hosts` are in lower case."""
+        driver = self._storage.open_without_keys()
+        advice = self.name, driver.how_to_read, driver.how_to_write
+        try:
+            names = set(deadline.within(driver, driver.hosts))
+            complaints = deadline.within(driver, driver.complaints)
+        except Unreadable as error:
+            return StorageReport(*advice, str(error))
+        strangers = {n.partition(".")[0]: n for n in sorted(names - hosts)}
+        return StorageReport(*advice, "", complaints, strangers)
 
-    def _add_record(self, read: Read) -> None:
-        seen = self._histories.setdefault(read.host, RecordHistory())
-        if seen.add(read):
-            now = read.finished
-            self._outages.writer_advanced(now, self._unusual_gap(now))
-            self._written_after = max(self._written_after, seen.written_after)
-            self._advance_seen_at = now
-            self.fallen_silent.pop(read.host, None)
-            if self.crashed is not None and read.record:
-                self._note_crashes(self.crashed, read.host, read.record)
-        elif read.host in self._running and (seen.stale or seen.problem):
-            self._outages.writer_stalled()
-            if seen.heard_until > NEVER:
-                self.fallen_silent[read.host] = seen.heard_until
+    def _due(self, now: float) -> Iterator[tuple[str, Purpose]]:
+        in_doubt = self._doubted_since is not None and now >= self._others_due
+        if in_doubt or now >= self._marker_due:
+            self._marker_due = now + self.settings.patrol_interval
+            yield MARKER, Purpose.TESTIMONY
+        yield from super()._due(now)
 
-    def _note_crashes(
-        self, crashed: dict[str, list[str]], host: str, record: Record
-    ) -> None:
-        states = record.domains
-        crashed.pop(host, None)
-        if DomainState.CRASHED in states.values():
-            crashed[host] = [
-                d for d in states if states[d] == DomainState.CRASHED
-            ]
+    def _pace(self, host: str) -> float:
+        """The second read comes early, since only it can show an advance."""
+        slow, known = self.settings.patrol_interval, host in self._histories
+        return slow if known else min(self.settings.delay, slow)
 
-    def _unusual_gap(self, now: float) -> float:
-        """Return the time since the last advance, if one is overdue."""
-        assert self._first_read_at is not None
-        gap = now - max(self._advance_seen_at, self._first_read_at)
-        missed_a_round = gap > 1.5 * max(
-            self.settings.patrol_interval, self._patience
+    def _question(self, host: str, purpose: Purpose) -> Question | None:
+        on_its_line = purpose is Purpose.PATROL and host in self.lines
+        return None if on_its_line else Question(host, (), purpose)
+
+    def _others(self) -> list[str]:
+        chosen = heapq.nlargest(
+            _OTHERS,
+            self.running,
+            key=lambda host: (self.history(host).written_after, host),
         )
-        return gap if missed_a_round or self._witnesses_are_silent(now) else 0
+        intervals = (self.history(host).record.interval for host in chosen)
+        self._interval = max(intervals, default=0) or _USUAL_INTERVAL
+        return chosen
 
-    def _witnesses_are_silent(self, now: float) -> bool:
-        since = self._asked_since
+    def _add(self, reply: Reply[Record]) -> None:
+        if self._first_read_at == NEVER:
+            self._first_read_at = reply.started
+        self._last_read_at = reply.finished
+        if (host := reply.question.host) == MARKER:
+            self._add_marker(reply)
+            return
+        seen = self._histories[host]
+        before, advanced = seen.shown, seen.add(reply)
+        if seen.shown != before:
+            self.newly_shown.add(host)
+        if reply.answer and not seen.behind:
+            self._take_domains(host, reply.answer.domains, advanced)
+        (self.heard.add if seen.writing else self.heard.discard)(host)
+        if advanced:
+            self._note_advance(reply.finished)
+            self._written_after = max(self._written_after, seen.written_after)
+            self.fallen_silent.pop(host, None)
+        elif host in self.running and (seen.stale or seen.problem):
+            self._stalled = True
+            if seen.heard_until > NEVER:
+                self.fallen_silent[host] = seen.heard_until
+
+    def _add_marker(self, read: Reply[Record]) -> None:
+        self._marker, failed_at = read, self._marker_failed_at
+        if read.problem:
+            self._fault.start(read.detail)
+            if failed_at is None:
+                self._marker_failed_at = read.started
+        elif failed_at is not None:
+            self._fault.end()
+            self._marker_failed_at = None
+            self._outage_ended(read.finished, failed_at)
+
+    def _take_domains(
+        self, host: str, domains: Mapping[str, str], advanced: bool
+    ) -> None:
+        seen, packed = self.history(host), marshal.dumps(dict(domains))
+        if packed != self._domains.get(host):
+            self._copies.changed(host, self.domains(host).keys() - domains)
+            self._domains[host] = packed
+            self.crashed.pop(host, None)
+            if DomainState.CRASHED in domains.values():
+                self.crashed[host] = [
+                    vm for vm in domains if domains[vm] == DomainState.CRASHED
+                ]
+        if advanced and not seen.two_writers and self._copies.wants(host):
+            running = running_in(domains)
+            self._copies.note(
+                host, running, seen.asked_after, seen.still_since
+            )
+
+    def _note_advance(self, now: float) -> None:
+        """With no stall, a gap only means that nobody was reading."""
+        last = max(self._advance_seen_at, self._first_read_at)
+        usual = max(self.settings.patrol_interval, self._patience)
+        overdue = now - last > 1.5 * usual or self._others_are_silent(now)
+        if self._stalled and overdue:
+            self._outage_ended(now, last)
+        self._advance_seen_at, self._stalled = now, False
+
+    def _has_no_other(self, host: str) -> bool:
+        return len(self.running) == (host in self.running)
+
+    def _others_are_silent(self, now: float) -> bool:
+        since = self._doubted_since
         return (
             since is not None
             and now - max(self._advance_seen_at, since) > self._patience
@@ -173,23 +298,4 @@ class StoragePatrol:
 
     @property
     def _patience(self) -> float:
-        return (
-            STILL_INTERVALS * self._witness_interval + 2 * self._witness_period
-        )
-
-    def _pace(self, host: str) -> float:
-        """The second read comes early, since only it can show an advance."""
-        slow = self.settings.patrol_interval
-        known = host in self._histories
-        return slow if known else min(self.settings.delay, slow)
-
-    def _witnesses(self) -> list[str]:
-        """Choose the hosts that were last seen to write."""
-        chosen = heapq.nlargest(
-            WITNESSES,
-            self._running,
-            key=lambda host: (self.history(host).written_after, host),
-        )
-        intervals = (self.history(host).interval for host in chosen)
-        self._witness_interval = max(intervals, default=0) or _USUAL_INTERVAL
-        return chosen
+        return record.STILL_INTERVALS * self._interval + 2 * self.period

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from cliff import app, commandmanager
 
+from cloudmanager_avail.model.service import Operation
 from cloudmanager_avail.version import version
 
 if TYPE_CHECKING:
@@ -67,11 +68,23 @@ class App(app.App):
 
         for handler in logging.getLogger().handlers:
             handler.addFilter(log.escape)
-        return Site(load(self.options.config))
+        site = Site(load(self.options.config))
+        site.progress = lambda ended, begun: self._show(
+            f"Checked {ended} of {begun}"
+        )
+        return site
 
-    @functools.cached_property
+    @property
     def client_manager(self) -> SimpleNamespace:
         """Where a command finds its client, here as under `openstack`."""
-        from cloudmanager_avail.client.local import LocalClient
+        return SimpleNamespace(availability=self)
 
-        return SimpleNamespace(availability=LocalClient(self.site))
+    def call(self, asked: Operation[Any]) -> Any:
+        try:
+            return self.site.call(asked)
+        finally:
+            self._show("")
+
+    def _show(self, progress: str) -> None:
+        if self.stderr.isatty():
+            print(f"\r\x1b[K{progress}", end="", file=self.stderr, flush=True)

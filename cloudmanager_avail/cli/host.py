@@ -1,84 +1,113 @@
-"""Acting on hosts."""
+"""Acting on hosts, and setting them or the whole cloud aside."""
 
-import argparse
+from typing import Any
 
 from cloudmanager_avail.cli import base
-from cloudmanager_avail.cli.base import Fields, Lines, Lister, ShowOne, Table
-from cloudmanager_avail.model.records import Record
+from cloudmanager_avail.cli.base import argument
+from cloudmanager_avail.model import records, service
+
+_CLEARED = argument(
+    "--requests-cleared",
+    "vouch that the requests that waited for the host on the message bus "
+    "have been purged",
+    action="store_true",
+)
 
 
-class _OnHosts(base.Command):
-    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
-        parser.add_argument("hosts", metavar="HOST", nargs="+")
-        parser.add_argument(
-            "--requests-cleared",
-            action="store_true",
-            help="vouch that the requests that waited for the host on the "
-            "message bus have been purged",
-        )
-
-    def tell_failures(self, rows: list[Record]) -> None:
-        for each in rows:
+class _OnMachines(base.Lister):
+    def review(self, found: Any) -> None:
+        for each in found:
             if each["error"]:
                 self.app.LOG.error("%s", each["error"])
                 self.status = 1
 
 
-class Power(_OnHosts, ShowOne):
-    """Switch hosts on or off (hard), or read their power state.
-
-    The down that follows starts no check and no recovery.
-    """
-
-    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
-        super().add_arguments(parser)
-        parser.add_argument("action", choices=["on", "off", "status"])
-
-    def take_action(self, parsed_args: argparse.Namespace) -> Fields:
-        rows = self.client.power(
-            parsed_args.hosts, parsed_args.action, parsed_args.requests_cleared
-        )
-        self.tell_failures(rows)
-        if len(parsed_args.hosts) == 1:
-            del rows[0]["error"]
-            return base.fields(**rows[0])
-        return base.fields(
-            changed=any(each["changed"] for each in rows),
-            hosts=Lines(rows, "{host}: {power}"),
-        )
+class Power(_OnMachines):
+    operation, names = service.Power, records.PowerChange.__annotations__
+    arguments = (
+        base.HOSTS,
+        argument("action", choices=["on", "off", "status"]),
+        _CLEARED,
+    )
 
 
-class Restore(_OnHosts, Lister):
-    """Return repaired hosts to service.
-
-    It undoes what the recovery changed in Nova and in Ceph, and lists the
-    servers that are still not running. Power the hosts on first.
-    """
-
-    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
-        super().add_arguments(parser)
-        parser.add_argument(
+class Restore(_OnMachines):
+    operation = service.Restore
+    names = ("host", "changed", "in_service", "not_running", "error")
+    arguments = (
+        base.HOSTS,
+        _CLEARED,
+        argument(
             "--wait",
+            "how long to wait for its nova-compute to report (%(default)s)",
             metavar="SECONDS",
             type=int,
-            default=30,
-            help="how long to wait for its nova-compute to report (30)",
-        )
-        parser.add_argument(
+            default=service.Restore.wait,
+        ),
+        argument(
             "--rebooted",
+            "for a host on Ceph's blocklist: vouch that it has booted anew, "
+            "so that none of its old VMs is left",
             action="store_true",
-            help="for a host on Ceph's blocklist: vouch that it has booted "
-            "anew, so that none of its old VMs is left",
-        )
+        ),
+    )
 
-    def take_action(self, parsed_args: argparse.Namespace) -> Table:
-        rows = self.client.restore(
-            parsed_args.hosts,
-            parsed_args.wait,
-            parsed_args.requests_cleared,
-            parsed_args.rebooted,
-        )
-        self.tell_failures(rows)
-        told = [note for each in rows for note in each["notes"]]
+    def review(self, found: list[records.Restoration]) -> None:
+        super().review(found)
+        told = [note for each in found for note in each["notes"]]
         self.prose = told or ["No host was restored."]
-        return base.table("host changed in_service not_running error", rows)
+
+
+class SetMaintenance(base.Order):
+    operation = service.SetMaintenance
+    sentences = (
+        "{host} is now in maintenance.",
+        "{host} is already in maintenance.",
+    )
+    arguments = (
+        base.HOSTS,
+        argument("--reason", "for `maintenance list`"),
+        argument(
+            "--until",
+            "when it ends by itself, provided that the host is up: a time in "
+            "UTC, or a span such as 4h",
+            metavar="TIME",
+            type=base.moment(1),
+        ),
+    )
+
+
+class UnsetMaintenance(base.Order):
+    operation, arguments = service.UnsetMaintenance, (base.HOSTS,)
+    sentences = (
+        "{host} is no longer in maintenance.",
+        "{host} is not in maintenance.",
+    )
+
+
+class ListMaintenance(base.Lister):
+    operation, empty = service.ListMaintenance, "No host is in maintenance."
+    names = records.Maintenance.__annotations__
+
+
+class Pause(base.Order):
+    operation, names = service.Pause, records.SegmentChange.__annotations__
+    sentences = ("{what} is now paused.", "{what} is already paused.")
+    arguments = (
+        argument(
+            "--segment",
+            "only in these",
+            dest="segments",
+            metavar="NAME",
+            **base.SEVERAL,
+        ),
+    )
+
+    def told(self, row: records.SegmentChange) -> str:
+        what = f"Segment {row['segment']}" if row["segment"] else "Recovery"
+        return super().told({**row, "what": what})
+
+
+class Resume(Pause):
+    operation = service.Resume
+    sentences = ("{what} is no longer paused.", "{what} is not paused.")

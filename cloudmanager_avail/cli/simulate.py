@@ -1,7 +1,9 @@
+"""Trying the product out on a modelled cloud."""
+
 import argparse
 import re
 
-from cloudmanager_avail.cli.base import Command
+from cloudmanager_avail.cli.base import Command, argument
 from cloudmanager_avail.common.text_io import wrapped
 from cloudmanager_avail.errors import ConfigError
 
@@ -12,8 +14,7 @@ class Simulate(Command):
     It touches nothing. Exits with 3 if the end is not the expected one.
     """
 
-    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
-        parser.add_argument("file", metavar="SCENARIO.yaml")
+    arguments = (argument("file", metavar="SCENARIO.yaml"),)
 
     def take_action(self, parsed_args: argparse.Namespace) -> None:
         from cloudmanager_avail.conf import agent, group, policy
@@ -31,30 +32,41 @@ class Simulate(Command):
             result = play.play(scenario, own if configured else play.EXAMPLE)
         except ConfigError as error:
             raise ConfigError(f"{parsed_args.file}: {error}") from None
-        self._tell("", scenario.about)
+        self._tell(scenario.about)
         if not configured:
-            self._tell("", "There is no configuration: using the example's.")
+            self._tell("There is no configuration: using the example's.")
         for section, options in scenario.config.items():
             for name, value in options.items():
-                self._tell(
-                    "", f"The scenario sets [{section}] {name} = {value}"
-                )
+                self._tell(f"The scenario sets [{section}] {name} = {value}")
         for at, text in result.timeline:
-            self._tell(f"{at:7.1f} s  ", re.sub(r" \([\w-]{36}\)", "", text))
+            self._tell(re.sub(r" \([\w-]{36}\)", "", text), f"{at:7.1f} s  ")
         off = ", ".join(result.powered_off) or "none"
-        self._tell("", f"Powered off: {off}. Servers moved: {result.moved}.")
+        self._tell(f"Powered off: {off}. Servers moved: {result.moved}.")
         for host in result.healthy_powered_off:
-            self._tell("", f"{host} was healthy when it was powered off.")
+            self._tell(f"{host} was healthy when it was powered off.")
         for host in result.healthy_blocklisted:
-            self._tell("", f"{host} was healthy when it was blocklisted.")
+            self._tell(f"{host} was healthy when it was blocklisted.")
         for host in result.healthy_reset:
-            self._tell("", f"{host} was healthy when its watchdog reset it.")
+            self._tell(f"{host} was healthy when its watchdog reset it.")
         for each in result.assumed:
-            self._tell("", f"Against {each.assumption}: {each.what}.")
+            self._tell(f"Against {each.assumption}: {each.what}.")
         wrong = [f"rule {number}: {what}" for number, what in result.breaches]
         for text in (*wrong, *result.surprises):
-            self._tell("WRONG: ", text)
+            self._tell(text, "WRONG: ")
             self.status = 3
 
-    def _tell(self, lead: str, text: str) -> None:
+    def _tell(self, text: str, lead: str = "") -> None:
         self.say(*wrapped(lead, text, break_long_words=True))
+
+
+class Demo(Command):
+    """Show three failures and their recovery, on a built-in cloud.
+
+    It needs no configuration, and touches nothing outside a temporary
+    directory.
+    """
+
+    def take_action(self, parsed_args: argparse.Namespace) -> None:
+        from cloudmanager_avail.simulator import demo
+
+        self.status = 0 if demo.run(self.say) else 1

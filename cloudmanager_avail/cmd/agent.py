@@ -3,11 +3,12 @@
 import argparse
 import json
 import sys
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
 from cloudmanager_avail.agent import gate
-from cloudmanager_avail.agent.build import build
+from cloudmanager_avail.agent.loop import build
 from cloudmanager_avail.cmd import service
 from cloudmanager_avail.common.text import printable
 from cloudmanager_avail.conf import agent, group
@@ -46,7 +47,12 @@ def _gate(options: Sequence[str]) -> int:
         configured = bool(agent.read(conf).watchdog)
     except Error as error:
         say(f"{NAME}: {error}; going by {directory} alone.")
-    gate.wait(directory, configured, say)
+    said = ""
+    while why := gate.why_shut(directory, configured):
+        if why != said:
+            say(f"The gate is shut: {why}.")
+        said = why
+        time.sleep(0.5)
     return 0
 
 
@@ -69,7 +75,7 @@ def _doctor(options: Sequence[str], arguments: Sequence[str]) -> int:
             finding.error("config", str(problem), "Correct the configuration.")
         ]
     if as_json:
-        print(json.dumps(finding.as_records(findings), indent=2))
+        print(json.dumps(findings, indent=2))
     else:
         print(*finding.as_text(findings), sep="\n")
     return finding.exit_status(findings)

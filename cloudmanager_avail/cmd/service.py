@@ -1,7 +1,7 @@
 """Running a program as an oslo.service."""
 
 import contextlib
-import importlib.util
+import importlib.metadata
 import logging
 import os
 import re
@@ -10,20 +10,21 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Protocol
 
 from oslo_config import cfg
-from oslo_log import log as oslo_log
 from oslo_service import backend
+from oslo_utils import versionutils
 
 from cloudmanager_avail.common import log
+from cloudmanager_avail.common.redaction import without_text
 from cloudmanager_avail.common.text import printable
 from cloudmanager_avail.conf.load import load
 from cloudmanager_avail.errors import Error
 from cloudmanager_avail.version import version
 
 LOG = logging.getLogger(__name__)
-_STOP_WITHIN = 10
+_FEED_EVERY, _STOP_WITHIN = 0.5, 10
 
 
 class Program(Protocol):
@@ -42,21 +43,12 @@ def main(
     name: str, build: Callable[[cfg.ConfigOpts], Program], description: str
 ) -> int:
     def read() -> cfg.ConfigOpts:
-        conf = cfg.ConfigOpts()
-        oslo_log.register_options(conf)
-        argv = sys.argv[1:]
-        return load(
-            argv, name, conf, version=version(), description=description
-        )
-
-    def reload() -> None:
-        try:
-            program.reload(read())
-        except Error as error:
-            LOG.error("Keeping the old configuration: %s", error)
+        about = {"version": version(), "description": description}
+        return load(sys.argv[1:], name, log.with_options(), **about)
 
     # First, since a library that imports oslo.service settles the choice.
-    threads = _choose_threads()
+    if _has_threads():
+        backend.init_backend(backend.BackendType.THREADING)
     try:
         conf = read()
         log.setup(conf)
@@ -64,45 +56,27 @@ def main(
     except Error as error:
         print(f"{name}: {printable(str(error))}", file=sys.stderr)
         return 1
-    return _launch(program, reload, threads)
+    return _serve(program, read)
 
 
-def _watchdog() -> Callable[[], None]:
-    """Return how to feed it; oslo.service only says READY, once."""
-    address = re.sub("^@", "\0", os.environ.get("NOTIFY_SOCKET", ""))
+def _has_threads() -> bool:
+    """Before 4.5, only the eventlet backend of oslo.service handles signals.
 
-    def feed() -> None:
-        if address:
-            with (
-                socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd,
-                contextlib.suppress(OSError),
-            ):
-                systemd.sendto(b"WATCHDOG=1", socket.MSG_DONTWAIT, address)
-
-    return feed
+    Nothing is monkey-patched for it: the program runs on native threads, where
+    a hung file stalls only its own.
+    """
+    installed = importlib.metadata.version("oslo.service")
+    return versionutils.is_compatible("4.5", installed, same_major=False)
 
 
-def _choose_threads() -> bool:
-    """Return whether oslo.service has that backend."""
-    # oslo.service 4.1 has only eventlet. Nothing is monkey-patched for it: the
-    # program runs on native threads, where a hung file stalls only its own.
-    threads = any(
-        importlib.util.find_spec(f"oslo_service.backend.{module}")
-        for module in ("_threading", "threading")
-    )
-    if threads:
-        backend.init_backend(backend.BackendType.THREADING)
-    return threads
-
-
-def _launch(
-    program: Program, reload: Callable[[], None], threads: bool
-) -> int:
+def _serve(program: Program, read: Callable[[], cfg.ConfigOpts]) -> int:
+    """The program has a thread, so that a hung call holds up no signal."""
     logging.getLogger("oslo_service").setLevel(logging.ERROR)
-    feed_watchdog = _watchdog()
-    sleep = time.sleep
-    if not threads:
-        from eventlet import sleep  # type: ignore[no-redef]
+    # oslo.service says READY, and then removes this from the environment.
+    systemd = re.sub("^@", "\0", os.environ.get("NOTIFY_SOCKET", ""))
+    sleep, options = time.sleep, {"no_fork": True}
+    if not _has_threads():
+        sleep, options = importlib.import_module("eventlet").sleep, {}
     from oslo_service import service
 
     worker = threading.Thread(target=program.run, daemon=True)
@@ -119,21 +93,40 @@ def _launch(
 
         def wait(self) -> None:
             while worker.is_alive() and not stopping.is_set():
-                if program.healthy():
-                    feed_watchdog()
-                sleep(0.5)
+                if systemd and program.healthy():
+                    _feed_watchdog(systemd)
+                sleep(_FEED_EVERY)
             if not stopping.is_set():
                 sys.exit(1)
 
         def reset(self) -> None:
-            reload()
+            _reload(program, read)
 
     # The launcher's own configuration is empty, so it cannot fail to reload.
-    launcher_conf = cfg.ConfigOpts()
-    launcher_conf([], default_config_files=[], default_config_dirs=[])
-    options: dict[str, Any] = {"no_fork": True} if threads else {}
+    conf = cfg.ConfigOpts()
+    conf([], default_config_files=[], default_config_dirs=[])
     worker.start()
     launcher = service.launch(
-        launcher_conf, Service(), restart_method="mutate", **options
+        conf, Service(), restart_method="mutate", **options
     )
     return int(launcher.wait() or 0)
+
+
+def _reload(program: Program, read: Callable[[], cfg.ConfigOpts]) -> None:
+    try:
+        program.reload(read())
+        return
+    except Error as error:
+        why = str(error)
+    except (Exception, SystemExit) as error:
+        why = without_text(error)
+    # Within a handler, oslo.log would add the exception's text.
+    LOG.error("Keeping the old configuration: %s", why)
+
+
+def _feed_watchdog(address: str) -> None:
+    with (
+        socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd,
+        contextlib.suppress(OSError),
+    ):
+        systemd.sendto(b"WATCHDOG=1", socket.MSG_DONTWAIT, address)

@@ -6,21 +6,12 @@ are read in place of /etc/cloudmanager-avail/.
 
 import os
 
-from oslo_config import cfg
-from oslo_log import log as oslo_log
-
 from cloudmanager_avail.api.app import build
 from cloudmanager_avail.common import log
 from cloudmanager_avail.conf.load import load
 
-
-def _configuration() -> cfg.ConfigOpts:
-    files = os.environ.get("OS_CLOUDMANAGER_AVAIL_CONFIG_FILES", "").split(";")
-    conf = cfg.ConfigOpts()
-    oslo_log.register_options(conf)
-    argv = [f"--config-file={each}" for each in files if each]
-    log.setup(load(argv, "cloudmanager-avail-api", conf))
-    return conf
-
-
-application = build(_configuration())
+_FILES = os.environ.get("OS_CLOUDMANAGER_AVAIL_CONFIG_FILES", "").split(";")
+_ARGV = [f"--config-file={each}" for each in _FILES if each]
+_CONF = load(_ARGV, "cloudmanager-avail-api", log.with_options())
+log.setup(_CONF)
+application = build(_CONF)

@@ -4,7 +4,7 @@ from typing import Any
 
 import stevedore
 
-from cloudmanager_avail.common.text import one_line
+from cloudmanager_avail.common.text import one_line, suggestion
 from cloudmanager_avail.errors import ConfigError
 
 CHECK = "cloudmanager.availability_check"
@@ -27,8 +27,10 @@ def load(namespace: str, name: str, option: str) -> Any:
         on_missing_entrypoints_callback=lambda _names: None,
     )
     if not manager.extensions:
-        installed = ", ".join(sorted(manager.entry_points_names()))
+        installed = sorted(manager.entry_points_names())
         raise ConfigError(
-            f"{option}: there is no driver {name!r}; installed: {installed}"
+            f"{option}: there is no driver {name!r}; installed: "
+            + ", ".join(installed)
+            + suggestion(name.lower(), installed)
         )
     return manager.extensions[0].plugin

@@ -1,6 +1,8 @@
 """Logging: each line stays one line, and a lasting fault is said once."""
 
+import contextlib
 import logging
+from collections.abc import Iterator
 
 from oslo_config import cfg
 from oslo_log import log as oslo_log
@@ -12,6 +14,13 @@ from cloudmanager_avail.errors import ConfigError
 _QUIET = ["alembic=WARN", "novaclient=WARN", "sushy=CRITICAL"]
 # A storage often goes silent before it can say why.
 STORAGE_CAUSES = 4
+
+
+def with_options() -> cfg.ConfigOpts:
+    """Return a configuration to load into, which has oslo.log's options."""
+    conf = cfg.ConfigOpts()
+    oslo_log.register_options(conf)
+    return conf
 
 
 def setup(conf: cfg.ConfigOpts) -> None:
@@ -51,39 +60,23 @@ class Fault:
                 "%s fails: %s", self._subject, cause, exc_info=traceback
             )
 
+    @contextlib.contextmanager
     def catching(
         self,
         kind: type[Exception] = Exception,
         foreseen: type[Exception] | tuple[()] = (),
-    ) -> "_Catching":
+    ) -> Iterator[None]:
         """Note how the block ends. Only an unforeseen error is traced."""
-        return _Catching(self, kind, foreseen if kind is Exception else kind)
+        try:
+            yield
+        except kind as error:
+            unforeseen = kind is Exception and not isinstance(error, foreseen)
+            self.start(error, unforeseen)
+        else:
+            self.end()
 
     def end(self) -> None:
         if self.cause is not None:
             self._logger.info("%s works again", self._subject)
         self.cause = None
         self._logged.clear()
-
-
-class _Catching:
-    """Every tick enters one, and a generator would cost more."""
-
-    def __init__(
-        self,
-        fault: Fault,
-        kind: type[Exception],
-        foreseen: type[Exception] | tuple[()],
-    ) -> None:
-        self._fault, self._kind, self._foreseen = fault, kind, foreseen
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, _type: object, error: object, _trace: object) -> bool:
-        if error is None:
-            self._fault.end()
-        elif isinstance(error, self._kind):
-            self._fault.start(error, not isinstance(error, self._foreseen))
-            return True
-        return False

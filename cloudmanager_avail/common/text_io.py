@@ -1,26 +1,56 @@
-"""Small files that people write, and the terminal that they read."""
+"""Small files, and the terminal that people read."""
 
+import contextlib
 import os
+import re
 import shutil
 import textwrap
+from collections.abc import Iterator
+from pathlib import Path
 
 from cloudmanager_avail.errors import ConfigError
 
 MAX_FILE_CHARACTERS = 16 * 2**20
+# A zero, as in UTF-16, or a byte that could not be decoded.
+_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
+
+
+@contextlib.contextmanager
+def naming(place: str, error: type[Exception] = ValueError) -> Iterator[None]:
+    """Say which option, file or line the block has refused."""
+    try:
+        yield
+    except (ValueError, ConfigError) as refusal:
+        raise error(f"{place}: {refusal}") from None
+
+
+def read_named(path: Path) -> list[str]:
+    """Return the lines of a file that an option names, or refuse it."""
+    try:
+        return read_lines(path)
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}") from None
 
 
 def read_lines(path: str | os.PathLike[str]) -> list[str]:
     """Return a file's lines. OSError is left to the caller."""
-    try:
-        with open(path, encoding="utf-8-sig") as file:
-            text = file.read(MAX_FILE_CHARACTERS + 1)
-    except UnicodeDecodeError:
-        raise ConfigError(f"{path} is not saved as UTF-8 text") from None
-    if "\0" in text:
+    with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
+        text = file.read(MAX_FILE_CHARACTERS + 1)
+    if _NOT_TEXT.search(text):
         raise ConfigError(f"{path} is not saved as UTF-8 text")
     if len(text) > MAX_FILE_CHARACTERS:
         raise ConfigError(f"{path} is larger than 16 MiB")
     return text.split("\n")
+
+
+def replace_for_good(draft: Path, path: Path) -> None:
+    """Rename a synced file, so that a loss of power does not undo it."""
+    draft.replace(path)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
 
 
 def wrapped(lead: str, text: str, break_long_words: bool = False) -> list[str]:

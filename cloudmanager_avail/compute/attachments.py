@@ -1,10 +1,9 @@
-"""Where Cinder has told a server's host to find its volumes."""
+"""Where Cinder has told a host to find a volume, and who else uses it."""
 
 from typing import NamedTuple
 
-from cloudmanager_avail.compute.client import asking, path
-from cloudmanager_avail.compute.lookups import CINDER, Lookups
-from cloudmanager_avail.compute.records import Json
+from cloudmanager_avail.compute.client import Json, asking, path
+from cloudmanager_avail.compute.lookups import CINDER, NOVA, Lookups
 
 # The first that has attachments.
 _MICROVERSION = "volume 3.27"
@@ -29,17 +28,37 @@ def connections(
     """
     found: dict[str, set[Connection]] = {}
     with asking(f"ask Cinder about the volumes of server {server_id}"):
-        if not (cinder := lookups.find(CINDER)):
-            return found
-        url = path(
-            "attachments", "detail", all_tenants=1, instance_id=server_id
-        )
-        answer = lookups.get(cinder + url, _MICROVERSION)
-        for each in answer.get("attachments", ()):
+        for each in _attachments(lookups, instance_id=server_id):
             said = each.get("connection_info") or {}
             if each["instance"] == server_id and "driver_volume_type" in said:
                 found.setdefault(each["volume_id"], set()).add(_read(said))
     return found
+
+
+def hosts_sharing(lookups: Lookups, volume: str, server_id: str) -> set[str]:
+    """Return the hosts of those servers, or raise NovaError.
+
+    There are none while this server has two attachments: it is moving, and a
+    copy of it may be on any host.
+    """
+    with asking(f"ask who else uses volume {volume}"):
+        servers = [
+            each["instance"]
+            for each in _attachments(lookups, volume_id=volume)
+            if each["volume_id"] == volume and each["instance"]
+        ]
+        if servers.count(server_id) != 1:
+            return set()
+        shown = (
+            lookups.get(NOVA, path("servers", each)).get("server", {})
+            for each in set(servers) - {server_id}
+        )
+        return {h for each in shown if (h := each.get("OS-EXT-SRV-ATTR:host"))}
+
+
+def _attachments(lookups: Lookups, **filters: str) -> list[Json]:
+    url = path("attachments", "detail", all_tenants=1, **filters)
+    return list(lookups.get(CINDER, url, _MICROVERSION).get("attachments", ()))
 
 
 def _read(said: Json) -> Connection:

@@ -12,12 +12,8 @@ from cloudmanager_avail.common.log import Fault
 from cloudmanager_avail.compute.listing import servers_on
 from cloudmanager_avail.compute.nova import Nova
 from cloudmanager_avail.errors import NovaError
-from cloudmanager_avail.model.cloud import (
-    Migration,
-    Server,
-    ServerAction,
-    Service,
-)
+from cloudmanager_avail.model import cloud
+from cloudmanager_avail.model.cloud import Migration, Server, Service
 
 LOG = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -28,60 +24,47 @@ _OPTIONAL_PAUSE = 120
 
 
 class NovaCalls:
-    """Each raises NovaError, unless it says that it is optional.
-
-    An optional call gives None when it fails or is slow: it must cost no
-    more than its own benefit.
-    """
+    """Each raises NovaError, but for those that go through `optional`."""
 
     def __init__(self, nova: Nova) -> None:
         self.timeout = nova.timeout
-        self._nova = nova
         self._slots = asyncio.Semaphore(_AT_ONCE)
+        self.api = nova
         self._paused_until: dict[str, float] = {}
         self._fault = functools.cache(lambda x: Fault(LOG, f"Listing {x}"))
 
     async def services(self) -> list[Service]:
-        return await self._ask(self._nova.services)
+        return await self._ask(self.api.services)
 
     async def servers(self, host: str) -> list[Server]:
-        return await self._ask(servers_on, self._nova, host)
+        return await self._ask(servers_on, self.api, host)
 
     async def server(self, server_id: str) -> Server | None:
-        return await self._ask(self._nova.server, server_id)
+        return await self._ask(self.api.server, server_id)
 
     async def inspect(self, server: Server) -> Server:
-        return await self._ask(self._nova.inspect, server)
+        return await self._ask(self.api.inspect, server)
 
-    async def actions(self, server_id: str) -> list[ServerAction] | None:
+    async def actions(self, server_id: str) -> list[cloud.ServerAction] | None:
         """Return None if Nova shows the server, but not its actions."""
         with contextlib.suppress(NovaError):
-            return await self._ask(self._nova.actions, server_id)
+            return await self._ask(self.api.actions, server_id)
         await self.server(server_id)
         with contextlib.suppress(NovaError):
-            return await self._ask(self._nova.actions, server_id)
+            return await self._ask(self.api.actions, server_id)
         return None
 
     async def last_evacuation(
         self, server_id: str, source: str
     ) -> Migration | None:
-        """Optional."""
-        question = self._nova.last_evacuation
-        return await self._optional("migrations", question, server_id, source)
+        question = self.api.last_evacuation
+        return await self.optional("migrations", question, server_id, source)
 
     async def server_groups(self) -> dict[str, str] | None:
-        """Optional."""
-        return await self._optional("server groups", self._nova.server_groups)
+        return await self.optional("server groups", self.api.server_groups)
 
     async def aggregates(self) -> dict[str, frozenset[str]] | None:
-        """Optional."""
-        return await self._optional("aggregates", self._nova.aggregates)
-
-    async def optional(
-        self, subject: str, work: Callable[[Nova], T]
-    ) -> T | None:
-        """Optional."""
-        return await self._optional(subject, work, self._nova)
+        return await self.optional("aggregates", self.api.aggregates)
 
     async def command(
         self, permit: Callable[[], None], order: Callable[[Nova], None]
@@ -90,7 +73,7 @@ class NovaCalls:
 
         def send() -> None:
             permit()
-            order(self._nova)
+            order(self.api)
 
         await self._ask(send)
 
@@ -98,9 +81,10 @@ class NovaCalls:
         async with self._slots:
             return await call(question, *args)
 
-    async def _optional(
+    async def optional(
         self, subject: str, question: Callable[..., T], *args: Any
     ) -> T | None:
+        """Return None if it fails or is slow: we can go on without it."""
         fault = self._fault(subject)
         async with self._slots:
             if now() < self._paused_until.get(subject, 0):

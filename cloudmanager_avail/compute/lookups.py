@@ -5,10 +5,9 @@ import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from keystoneauth1 import exceptions as keystone_errors
-from keystoneauth1.identity import BaseIdentityPlugin
+from keystoneauth1.exceptions import CatalogException
 
-from cloudmanager_avail.compute.client import asking
+from cloudmanager_avail.compute.client import Json, asking, token
 from cloudmanager_avail.conf.nova import NovaSettings
 from cloudmanager_avail.errors import NovaError, NovaRefused
 
@@ -16,31 +15,23 @@ LOG = logging.getLogger(__name__)
 T = TypeVar("T")
 
 # The official service types. keystoneauth knows their older aliases.
-NOVA, KEYSTONE = "compute", "identity"
-GLANCE, CINDER, NEUTRON = "image", "block-storage", "network"
-BARBICAN, CYBORG, MANILA = "key-manager", "accelerator", "shared-file-system"
+NOVA, GLANCE, CINDER = "compute", "image", "block-storage"
+NEUTRON, BARBICAN = "network", "key-manager"
+CYBORG, MANILA = "accelerator", "shared-file-system"
 # A catalog may leave out these versions. Cinder's is always there.
 _VERSIONS = {GLANCE: "/v2", NEUTRON: "/v2.0", BARBICAN: "/v1"}
-#: How long a service that has failed is left alone.
-PAUSE = 60
+# How long a service that has failed is left alone.
+_PAUSE = 60
 
 
 class Lookups:
-    """Safe to share between threads."""
+    """Threads may share it. Requests belong inside `attempt` or `asking`."""
 
-    def __init__(
-        self,
-        settings: NovaSettings,
-        clock: Callable[[], float] = time.monotonic,
-    ) -> None:
-        self.clock = clock
+    def __init__(self, settings: NovaSettings) -> None:
+        self.clock: Callable[[], float] = time.monotonic
         self._session = settings.lookup_session
         self._options = settings.adapter
         self._paused_until: dict[str, float] = {}
-
-    @property
-    def has_catalog(self) -> bool:
-        return isinstance(self._session.auth, BaseIdentityPlugin)
 
     def attempt(self, service: str, ask: Callable[[], T]) -> T | None:
         """Return what `ask` returns, or None if the service fails."""
@@ -50,51 +41,46 @@ class Lookups:
             with asking(f"ask the {service} service"):
                 return ask()
         except NovaRefused:
-            return None
+            pass
         except NovaError as error:
-            self._paused_until[service] = self.clock() + PAUSE
-            LOG.warning(
-                "Servers are checked without the %s service for %d s: %s",
-                service,
-                PAUSE,
-                error,
-            )
-            return None
+            self._paused_until[service] = self.clock() + _PAUSE
+            text = "Servers are checked without the %s service for %d s: %s"
+            LOG.warning(text, service, _PAUSE, error)
+        return None
 
-    def url(self, service: str) -> str | None:
-        """Return the service's address, or None if the catalog lacks it."""
-        return self.attempt(KEYSTONE, lambda: self.find(service))
+    def lacks(self, service: str) -> bool:
+        """Whether a catalog shows that no region has it, on any interface."""
+        if not (access := token(self._session)):
+            return False
+        return not access.service_catalog.get_urls(service, interface=None)
 
-    def find(self, service: str) -> str | None:
-        """Like `url`, but a failure is raised. It belongs inside `asking`."""
-        auth = self._session.auth
-        if not isinstance(auth, BaseIdentityPlugin):
+    def get(self, service: str, url: str, microversion: str = "") -> Json:
+        """The JSON is empty if the service or the resource is not for us."""
+        asked = {"OpenStack-API-Version": microversion} if microversion else {}
+        response = self._send("GET", service, url, **asked)
+        return dict(response.json()) if response and response.ok else {}
+
+    def forbids(self, service: str, url: str) -> bool:
+        """Send HEAD, whose answer has no body."""
+        response = self._send("HEAD", service, url)
+        return response is not None and response.status_code == 403
+
+    def _send(self, verb: str, service: str, url: str, **headers: str) -> Any:
+        """Return None if the catalog gives us no address for the service."""
+        if not (access := token(self._session)):
             return None
         try:
-            url = auth.get_access(self._session).service_catalog.url_for(
+            root = access.service_catalog.url_for(
                 service_type=service,
                 interface=self._options["endpoint_type"],
                 region_name=self._options.get("region_name"),
             )
-        except keystone_errors.CatalogException:
+        except CatalogException:
             return None
         version = _VERSIONS.get(service, "")
-        return url and url.rstrip("/").removesuffix(version) + version
-
-    def status(self, url: str) -> int:
-        """Send HEAD, whose answer has no body."""
-        return int(self._send("HEAD", url).status_code)
-
-    def get(self, url: str, microversion: str | None = None) -> Any:
-        """Return the JSON, which is empty if the resource is not for us."""
-        asked = {"OpenStack-API-Version": microversion} if microversion else {}
-        response = self._send("GET", url, **asked)
-        return response.json() if response.ok else {}
-
-    def _send(self, method: str, url: str, **headers: str) -> Any:
         response = self._session.request(
-            url,
-            method,
+            str(root).rstrip("/").removesuffix(version) + version + url,
+            verb,
             headers=headers,
             raise_exc=False,
             redirect=False,

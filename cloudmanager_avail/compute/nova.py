@@ -4,31 +4,40 @@ import contextlib
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from keystoneauth1.identity import BaseIdentityPlugin
 from novaclient import exceptions as nova_errors
 
-from cloudmanager_avail.compute import client, records, supply
-from cloudmanager_avail.compute.client import BASE, Client, asking, path
-from cloudmanager_avail.compute.inspection import Inspector
+from cloudmanager_avail.compute import client, supply
+from cloudmanager_avail.compute.canary import Canaries
+from cloudmanager_avail.compute.client import BASE, Client, Json, asking, path
+from cloudmanager_avail.compute.inspection import Inspector, read_server
 from cloudmanager_avail.compute.lookups import Lookups
 from cloudmanager_avail.conf.nova import NovaSettings
 from cloudmanager_avail.errors import NovaError, NovaRefused
+from cloudmanager_avail.model import cloud
 from cloudmanager_avail.model.capacity import Group, Shape, Supply
-from cloudmanager_avail.model.cloud import (
-    Migration,
-    Server,
-    ServerAction,
-    Service,
-)
+from cloudmanager_avail.model.cloud import Migration, Server, Service
 
-Items = dict[str, records.Json]
+Items = dict[str, Json]
 _BINARY = "nova-compute"
+_PAGE = 1000
 _ACTIONS = {
     "active": "os-start",
     "stopped": "os-stop",
     "paused": "pause",
     "suspended": "suspend",
 }
+
+
+def _listing(**filters: object) -> str:
+    return path("servers", "detail", all_tenants=True, **filters)
+
+
+def _all(page_after: Callable[[Items], list[Json]]) -> Items:
+    """Nova waits for a cell here with no limit: more time gains nothing."""
+    found: Items = {}
+    while new := [x for x in page_after(found) if x["id"] not in found]:
+        found |= {each["id"]: each for each in new}
+    return found
 
 
 class Nova:
@@ -38,40 +47,63 @@ class Nova:
         self.timeout = settings.timeout
         self._settings = settings
         self._client = Client(settings)
-        self._inspector = Inspector(self._client, Lookups(settings))
+        lookups = Lookups(settings)
+        self._inspector = Inspector(self._client, lookups)
+        self.canaries = Canaries(self._client, lookups)
+
+    def endpoint(self) -> str:
+        with asking("find Nova in the catalog"):
+            return self._client.endpoint()
 
     def services(self) -> list[Service]:
         """Nova silently leaves out a cell that is down."""
         with asking("list the compute services"):
             url = path("os-services", binary=_BINARY)
-            found = self._client.get_across_cells(url)["services"]
-            return [records.service(each) for each in found]
+            return [
+                Service(
+                    id=each["id"],
+                    host=each["host"],
+                    up=each["state"] != "down",
+                    enabled=each["status"] == "enabled",
+                    disabled_reason=each["disabled_reason"] or "",
+                    forced_down=each["forced_down"],
+                    updated_at=each["updated_at"],
+                    zone=each.get("zone") or "",
+                )
+                for each in self._client.get_across_cells(url)["services"]
+            ]
 
     def servers(self, host: str) -> list[Server]:
         """Silently empty if the host's cell is down: see `has_servers`."""
         if not host:
             raise ValueError("an empty host would list the whole cloud")
-        servers: dict[str, Server] = {}
         with asking(f"list the servers of {host}"):
-            while True:
-                answer = self._page(host, next(reversed(servers), None))
-                known = len(servers)
-                for each in answer["servers"]:
-                    servers[each["id"]] = records.server(each)
-                # A needless last page would wait for a hung cell again.
-                if len(servers) == known or not answer.get("servers_links"):
-                    break
-        # Nova silently drops the filter for a user who lacks the right.
-        return [server for server in servers.values() if server.host == host]
+            # Nova silently drops the filter for a user who lacks the right.
+            return [s for s in self._servers(host=host) if s.host == host]
 
-    def _page(self, host: str, marker: str | None) -> Any:
-        url = path(
-            "servers", "detail", all_tenants=True, host=host, marker=marker
-        )
+    def all_servers(self) -> list[Server]:
+        """Each page may silently lack a cell: see `server_counts`."""
+        with asking("list all servers"):
+            # With no filter and no limit, Nova adds stubs for a dead cell.
+            return self._servers(limit=_PAGE)
+
+    def _servers(self, **scope: object) -> list[Server]:
+        servers: dict[str, Server] = {}
+        while True:
+            last = next(reversed(servers), None)
+            answer = self._page(_listing(**scope, marker=last))
+            known = len(servers)
+            for each in answer["servers"]:
+                servers[each["id"]] = read_server(each)
+            # A needless last page would wait for a hung cell again.
+            if len(servers) == known or not answer.get("servers_links"):
+                return list(servers.values())
+
+    def _page(self, url: str) -> Any:
         try:
             return self._client.get_newest(url, across_cells=True)
         except nova_errors.ClientException as error:
-            if error.code != 500 or self._client.newest == BASE:
+            if error.code != 500 or self._client.newest < client.PINNED_ZONE:
                 raise
         # Nova 29 fails at 2.96 if any of the servers lacks a request spec.
         return self._client.get_across_cells(url)
@@ -89,20 +121,13 @@ class Nova:
 
     def _soft_deleted(self, host: str) -> int:
         """Return the memory of the servers that only os-hosts counts."""
-        url = path(
-            "servers",
-            "detail",
-            all_tenants=True,
-            host=host,
-            deleted=True,
-            status="SOFT_DELETED",
-        )
+        url = _listing(host=host, deleted=True, status="SOFT_DELETED")
         try:
             with asking(f"list the soft-deleted servers of {host}"):
                 found = self._client.get_briefly(url)["servers"]
                 return sum(
                     server.ram
-                    for server in map(records.server, found)
+                    for server in map(read_server, found)
                     if (server.host, server.vm_state) == (host, "soft-delete")
                 )
         except NovaError:
@@ -115,19 +140,22 @@ class Nova:
             # From 2.69 a cell that is down can give 404 too, so ask again.
             for get in (self._client.get_newest, self._client.get):
                 with contextlib.suppress(nova_errors.NotFound):
-                    return records.server(get(url)["server"])
+                    return read_server(get(url)["server"])
         return None
 
     def inspect(self, server: Server) -> Server:
-        """Add `refusal`, and `boots_from_volume` where an image hides it."""
+        """Add `refusal`, the image's properties, and a hidden root volume."""
         return self._inspector.inspect(server)
 
-    def actions(self, server_id: str) -> list[ServerAction]:
+    def unbound_port(self, server: Server) -> str | None:
+        return self._inspector.unbound_port(server)
+
+    def actions(self, server_id: str) -> list[cloud.ServerAction]:
         """Return the first page of the server's actions, newest first."""
         with asking(f"list the actions of server {server_id}"):
             url = path("servers", server_id, "os-instance-actions")
             return [
-                ServerAction(
+                cloud.ServerAction(
                     each["action"],
                     each["request_id"],
                     each["user_id"] is not None,
@@ -156,53 +184,42 @@ class Nova:
 
     def server_groups(self) -> dict[str, str]:
         """Return the group of each server that is in one."""
-        with asking("list the server groups"):
-            groups = self._groups(BASE).values()
-            return {id_: g["id"] for g in groups for id_ in g["members"]}
+        return {member: group.id for member, group in self._groups().items()}
 
     def hard_groups(self) -> dict[str, Group]:
         """The same, for the groups whose policy can leave a server no host."""
+        groups = self._groups().items()
+        return {m: g for m, g in groups if not g.policy.startswith("soft")}
+
+    def _groups(self) -> dict[str, Group]:
+        def page_after(seen: Items) -> Any:
+            url = path("os-server-groups", all_projects=True, offset=len(seen))
+            return self._client.get_newest(url)["server_groups"]
+
+        found: dict[str, Group] = {}
         with asking("list the server groups"):
-            try:
-                groups = self._groups(client.GROUP_RULES)
-            except nova_errors.ClientException as error:
-                if error.code != 406:
-                    raise
-                groups = self._groups(BASE)
-            return {
-                member: group
-                for each in groups.values()
-                if not (group := records.group(each)).policy.startswith("soft")
-                for member in each["members"]
-            }
-
-    def _groups(self, version: int) -> Items:
-        def page(seen: Items) -> str:
-            return path(
-                "os-server-groups", all_projects=True, offset=len(seen)
-            )
-
-        return self._all("server_groups", page, version)
+            for id_, each in _all(page_after).items():
+                policy = each.get("policy") or each["policies"][0]
+                most = each.get("rules", {}).get("max_server_per_host", 1)
+                group = Group(id_, policy, int(most))
+                found |= dict.fromkeys(each["members"], group)
+        return found
 
     def _hypervisors(self) -> Items:
-        def page(seen: Items) -> str:
+        def page_after(seen: Items) -> Any:
             last = next(reversed(seen), None)
-            return path("os-hypervisors", "detail", marker=last)
+            url = path("os-hypervisors", "detail", marker=last)
+            return self._client.get(url)["hypervisors"]
 
-        return self._all("hypervisors", page)
+        return _all(page_after)
 
-    def _all(
-        self, key: str, next_page: Callable[[Items], str], version: int = BASE
-    ) -> Items:
-        # Nova waits for a cell here with no limit: more time gains nothing.
-        found: Items = {}
-        while new := {
-            each["id"]: each
-            for each in self._client.get(next_page(found), version)[key]
-            if each["id"] not in found
-        }:
-            found |= new
-        return found
+    def server_counts(self) -> dict[str, int]:
+        """Return how many servers each host itself counts, in any state."""
+        with asking("list the hypervisors"):
+            return {
+                each["service"]["host"]: each["running_vms"]
+                for each in self._hypervisors().values()
+            }
 
     def ironic_hosts(self) -> set[str]:
         """Return the services that manage bare-metal nodes."""
@@ -224,11 +241,9 @@ class Nova:
 
     def roles(self) -> list[str] | None:
         """Return our roles, or None if Keystone is not in use."""
-        session = self._settings.session
-        if not isinstance(session.auth, BaseIdentityPlugin):
-            return None
         with asking("get a token"):
-            return list(session.auth.get_access(session).role_names or ())
+            access = client.token(self._settings.session)
+            return list(access.role_names or ()) if access else None
 
     def supply(self, shapes: Iterable[Shape]) -> Supply:
         with asking("learn the hosts' free capacity"):
@@ -239,13 +254,14 @@ class Nova:
 
     def force_down(self, service: Service, forced: bool = True) -> None:
         what = f"set forced_down on {service.host}"
+        body = {"forced_down": forced}
         if not forced:
             # Only the call by id refuses while evacuations are `done`: the
             # call by host looks for them in the wrong database.
             try:
                 with asking(what):
                     url = path("os-services", service.id)
-                    self._client.put(url, {"forced_down": False})
+                    self._client.send("PUT", url, BASE, body=body)
                 return
             except NovaRefused:
                 raise
@@ -253,17 +269,16 @@ class Nova:
                 # Perhaps another cell is down, so make Nova's check here.
                 self._require_cleaned_up(service.host)
         with asking(what):
-            self._update(service, "force-down", forced_down=forced)
+            self._update(service, "force-down", **body)
 
     def _require_cleaned_up(self, host: str) -> None:
         # An empty list means nothing unless the host's own cell answers.
         self.has_servers(host)
         with asking(f"list the migrations of {host}"):
             if self._evacuations(host, status="done"):
-                raise client.refused(
-                    400,
+                raise NovaRefused(
                     f"{host} must stay forced down until its nova-compute "
-                    "has restarted and completed its evacuations",
+                    "has restarted and completed its evacuations"
                 )
 
     def disable(self, service: Service, reason: str) -> None:
@@ -277,7 +292,8 @@ class Nova:
     def _update(self, service: Service, action: str, **fields: object) -> None:
         # Given an id, Nova tries each cell in turn and fails at a dead one.
         body = {"host": service.host, "binary": _BINARY} | fields
-        self._client.put(path("os-services", action), body, client.BY_HOST)
+        url = path("os-services", action)
+        self._client.send("PUT", url, client.BY_HOST, body=body)
 
     def evacuate(
         self, server_id: str, host: str | None = None, shared: bool = False
@@ -289,7 +305,7 @@ class Nova:
         """
         if shared and host is not None:
             raise ValueError("a host named with `shared` skips the scheduler")
-        body: records.Json = {} if host is None else {"host": host}
+        body: Json = {} if host is None else {"host": host}
         version = BASE
         if shared:
             body, version = {"onSharedStorage": True}, client.SHARED_STORAGE

@@ -7,90 +7,62 @@ from pathlib import Path
 from oslo_config import cfg
 
 from cloudmanager_avail.conf import default, group, types
+from cloudmanager_avail.conf.types import Option
 from cloudmanager_avail.errors import ConfigError
-from cloudmanager_avail.model.lease import PROOF_KEEPS, Arming
+from cloudmanager_avail.model.lease import BOOT_GATE, Arming
 from cloudmanager_avail.model.settings import MAX_INTERVAL
 
 GROUP = "agent"
 # So that one failed write resets no host.
 _WRITES_TO_SPARE = 3
-STATE_DIR = cfg.Opt(
+STATE_DIR = Option(
     "state_dir",
     types.AbsolutePath(),
     default="/var/lib/cloudmanager-avail-agent",
-    help="For the watchdog: a directory on a local disk, where the agent "
-    "notes what must outlive a crash or a reset.",
+).means(
+    "For the watchdog: a directory on a local disk, where the agent notes "
+    "what must outlive a crash or a reset."
 )
 OPTS = [
-    cfg.Opt(
-        "interval",
-        types.Seconds(most=MAX_INTERVAL),
-        default=2,
-        help="The time between two writes of this host's record. Too low "
-        "loads the storage with synced writes. Too high delays recovery: a "
-        "record is stale only after three intervals.",
+    Option("interval", types.Seconds(most=MAX_INTERVAL), default=2).means(
+        "The time between two writes of this host's record. Too low loads the "
+        "storage with synced writes. Too high delays recovery: a record is "
+        "stale only after three intervals."
     ),
-    cfg.Opt(
-        "hypervisor",
-        types.Name(),
-        default="libvirt",
-        help="The hypervisor driver: a name in the entry point namespace "
-        "cloudmanager.hypervisor.",
+    Option("hypervisor", types.Name(), default="libvirt").means(
+        "The hypervisor driver: a name in the entry point namespace "
+        "cloudmanager.hypervisor."
     ),
-    cfg.Opt(
-        "connection_uri",
-        types.Name(),
-        default="qemu:///system",
-        help="Where libvirt is. The agent connects read-only. It must be the "
-        "libvirt that Nova uses, or this host's servers look stopped.",
+    Option("connection_uri", types.Name(), default="qemu:///system").means(
+        "Where libvirt is. The agent connects read-only. It must be the "
+        "libvirt that Nova uses, or this host's servers look stopped."
     ),
-    cfg.Opt(
-        "watchdog",
-        types.AbsolutePath(),
-        help="A watchdog device, such as /dev/watchdog, for [fencing] methods "
-        "= watchdog. With it, this host RESETS ITSELF when it can write to "
-        "none of its storages, even while Nova shows it up.",
+    Option("watchdog", types.AbsolutePath()).means(
+        "A watchdog device, such as /dev/watchdog, for [fencing] methods = "
+        "watchdog. With it, this host RESETS ITSELF when it can write to none "
+        "of its storages, even while Nova shows it up."
     ),
-    cfg.Opt(
-        "lease",
-        types.Seconds(most=3600),
-        default=60,
-        help="How long an armed host outlives its last write. Too low, and a "
-        "short outage of all its storages resets it. Too high delays a "
-        "recovery by watchdog by as much.",
+    Option("lease", types.Seconds(most=3600), default=60).means(
+        "How long an armed host outlives its last write. Too low, and a short "
+        "outage of all its storages resets it. Too high delays a recovery by "
+        "watchdog by as much."
     ),
-    cfg.Opt(
-        "watchdog_timeout",
-        types.Count(10, 1800),
-        default=30,
-        help="The seconds to ask of the device between its last feed and the "
+    Option("watchdog_timeout", types.Count(10, 1800), default=30).means(
+        "The seconds to ask of the device between its last feed and the "
         "reset. Too low, and a killed agent is not back in time. Too high "
-        "delays a recovery by watchdog by twice as much.",
+        "delays a recovery by watchdog by five times as much."
     ),
-    cfg.Opt(
-        "boot_gate",
-        types.Seconds(PROOF_KEEPS, 7200),
-        default=90,
-        help="With a watchdog: how long the agent must be heard after a boot "
-        f"before VMs may start. Below {PROOF_KEEPS} + [nova] timeout + "
-        "[fencing] watchdog_margin, the controller takes no proof from it. "
-        "Too high delays each boot.",
-    ),
-    cfg.Opt(
-        "allow_one_storage",
-        types.Flag(),
-        default=False,
-        help="Arm with a single storage, whose outage resets all its hosts.",
-    ),
-    cfg.Opt(
-        "allow_software_watchdog",
-        types.Flag(),
-        default=False,
-        help="Arm with softdog, which cannot reset a hung kernel. If that "
-        "kernel wakes after the evacuation, its VMs run twice.",
+    Option("allow_one_storage", types.Flag(), default=False).means(
+        "Arm with a single storage, whose outage resets all its hosts."
     ),
     STATE_DIR,
 ]
+REMOVED = {
+    "boot_gate": f"delete it: the gate holds for {BOOT_GATE} s, which is "
+    "enough with the default [nova] timeout",
+    "allow_software_watchdog": "delete it: softdog cannot reset a hung "
+    "kernel, so use the machine's own watchdog, or another fencing method",
+}
 
 
 @dataclass(frozen=True)
@@ -102,15 +74,13 @@ class AgentSettings:
     watchdog: Path | None
     lease: float
     watchdog_timeout: int
-    boot_gate: float
     allow_one_storage: bool
-    allow_software_watchdog: bool
     state_dir: Path
 
 
 def read(conf: cfg.ConfigOpts) -> AgentSettings:
     host = group.value(conf, "DEFAULT", default.HOST)
-    settings = AgentSettings(host, **group.read(conf, GROUP, OPTS))
+    settings = AgentSettings(host, **group.read(conf, GROUP, OPTS, REMOVED))
     conflict = timer_conflict(settings, settings.watchdog_timeout)
     if settings.watchdog and conflict:
         raise ConfigError(conflict)
@@ -145,6 +115,6 @@ def arming(settings: AgentSettings, storages: Sequence[str]) -> Arming | None:
     return Arming(
         settings.lease,
         settings.watchdog_timeout,
-        settings.boot_gate,
+        BOOT_GATE,
         tuple(storages),
     )

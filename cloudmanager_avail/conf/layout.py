@@ -6,8 +6,8 @@ an option or a section that is merely unknown is let through.
 """
 
 import difflib
-import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping, Set
+from types import ModuleType
 
 from oslo_config import cfg
 
@@ -20,6 +20,7 @@ from cloudmanager_avail.conf import (
     fencing,
     host_tasks,
     instance_tasks,
+    journal,
     metrics,
     notifications,
     power,
@@ -33,42 +34,48 @@ from cloudmanager_avail.conf.parser import section_name
 from cloudmanager_avail.errors import ConfigError
 
 #: The names of the options, by section or by family of sections.
-Layout = Mapping[str, Collection[str]]
-
-
-def _names(opts: list[cfg.Opt]) -> set[str]:
-    return {opt.dest for opt in opts}
-
+Layout = Mapping[str, Set[str]]
 
 FAMILIES = (storage.FAMILY, power.FAMILY, probe.FAMILY, segment.FAMILY)
-OF_CHECK: Layout = {
-    check.GROUP: _names(check.OPTS),
-    storage.FAMILY: _names([*storage.OPTS, *storage.FILE_OPTS]),
-    signing.GROUP: _names(signing.CONTROLLER_OPTS),
+#: In the order of the reference.
+_MODULES: Mapping[str, ModuleType] = {
+    "DEFAULT": default,
+    agent.GROUP: agent,
+    check.GROUP: check,
+    tracker.GROUP: tracker,
+    host_tasks.GROUP: host_tasks,
+    segment.FAMILY: segment,
+    instance_tasks.GROUP: instance_tasks,
+    fencing.GROUP: fencing,
+    journal.GROUP: journal,
+    metrics.GROUP: metrics,
+    api.GROUP: api,
+    notifications.GROUP: notifications,
+    storage.FAMILY: storage,
+    signing.GROUP: signing,
+    ceph.GROUP: ceph,
+    probe.FAMILY: probe,
+    power.FAMILY: power,
 }
+
+
+def _options(module: ModuleType) -> list[cfg.Opt]:
+    """Each list that is named OPTS, or like FILE_OPTS for one driver."""
+    lists = (v for name, v in vars(module).items() if name.endswith("OPTS"))
+    return list({opt.dest: opt for each in lists for opt in each}.values())
+
+
+OPTIONS = {kind: _options(module) for kind, module in _MODULES.items()}
 WHOLE: Layout = {
-    **OF_CHECK,
-    "DEFAULT": _names(default.OPTS),
-    agent.GROUP: _names(agent.OPTS),
-    fencing.GROUP: _names(fencing.OPTS),
-    host_tasks.GROUP: _names(host_tasks.OPTS),
-    instance_tasks.GROUP: _names(instance_tasks.OPTS),
-    segment.FAMILY: _names(segment.OPTS),
-    signing.GROUP: _names(signing.OPTS),
-    tracker.GROUP: _names(tracker.OPTS),
-    metrics.GROUP: _names(metrics.OPTS),
-    api.GROUP: _names(api.OPTS),
-    notifications.GROUP: _names(notifications.OPTS),
-    power.FAMILY: _names(power.OPTS),
-    # These modules import libraries that a compute host does without.
-    "journal": {"keep_days", "lease_time"},
+    **{kind: {opt.dest for opt in opts} for kind, opts in OPTIONS.items()},
+    tracker.GROUP: {opt.dest for opt in tracker.ACCEPTED},
     "database": {"connection"},
     "nova": set(),
 }
-_OF_CHOICE: Mapping[str, Layout] = {
-    "blocklist": {ceph.GROUP: _names(ceph.OPTS)},
-    "rbd": {ceph.GROUP: _names(ceph.OPTS)},
-    "tcp": {probe.FAMILY: _names(probe.OPTS)},
+OF_CHECK: Layout = {
+    **{k: WHOLE[k] for k in (check.GROUP, storage.FAMILY, probe.FAMILY)},
+    ceph.GROUP: WHOLE[ceph.GROUP],
+    signing.GROUP: WHOLE[signing.GROUP] - {"key_file"},
 }
 # A driver or a library adds to these, and they are checked when read.
 _EXTENSIBLE = (storage.FAMILY, power.FAMILY, "database", "nova")
@@ -77,7 +84,6 @@ _COMMON = {
     *WHOLE[power.FAMILY],
     "availability_zones",
     "ceph_conf",
-    "clock_tolerance",
     "connection_uri",
     "keep_days",
     "key_file",
@@ -92,18 +98,6 @@ _COMMON = {
 }
 
 
-def of_choices(listed: str) -> Layout:
-    """Return the sections of the witnesses and fences that the text lists.
-
-    Without one of those, a section of such a name may be another program's.
-    """
-    return {
-        kind: names
-        for choice in re.findall(r"\w+", listed.lower())
-        for kind, names in _OF_CHOICE.get(choice, {}).items()
-    }
-
-
 def kind_of(section: str) -> str:
     family = section.partition(":")[0]
     return family if family in FAMILIES else section
@@ -112,7 +106,9 @@ def kind_of(section: str) -> str:
 def refuse_misplaced(layout: Layout, section: str, typed: str) -> None:
     """Raise ValueError for an option of ours that is not read there."""
     kind = kind_of(section)
-    if kind == power.FAMILY or typed in layout.get(kind, ()):
+    # Whoever reads the section says what to write for a removed option.
+    removed = getattr(_MODULES.get(kind), "REMOVED", ())
+    if kind == power.FAMILY or typed in (*layout.get(kind, ()), *removed):
         return
     name = typed.replace("-", "_")
     homes = [
@@ -129,11 +125,8 @@ def refuse_misplaced(layout: Layout, section: str, typed: str) -> None:
         raise ValueError(
             f"{typed} has no effect in [{section}]; it belongs in {places}"
         )
-    if kind == "DEFAULT":
-        _refuse_misspelt(layout, typed)
-
-
-def _refuse_misspelt(layout: Layout, typed: str) -> None:
+    if kind != "DEFAULT":
+        return
     for home, names in layout.items():
         for name in difflib.get_close_matches(typed, names, 1, cutoff=0.9):
             raise ValueError(
@@ -142,15 +135,14 @@ def _refuse_misspelt(layout: Layout, typed: str) -> None:
             )
 
 
-def refuse_near_miss(layout: Layout, section: str) -> None:
+def refuse_near_miss(section: str) -> None:
     """A misspelt section would leave all its options at their defaults."""
     family, _, name = section.partition(":")
-    families = [each for each in FAMILIES if each in layout]
-    if name if family in families else section in layout:
+    if name if family in FAMILIES else section in WHOLE:
         return
-    known = [each.lower() for each in layout]
+    known = [each.lower() for each in WHOLE]
     close = difflib.get_close_matches(family, known, n=1, cutoff=0.75)
-    close += [each for each in families if section.startswith(each)]
+    close += [each for each in FAMILIES if section.startswith(each)]
     if close:
         raise ConfigError(
             f"[{section}] is not a known section; did you mean "

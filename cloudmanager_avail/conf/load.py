@@ -4,23 +4,24 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from oslo_config import cfg
+from oslo_config import cfg, iniparser
 
 from cloudmanager_avail.common.text import one_line
-from cloudmanager_avail.conf import check, fencing, layout, storage
-from cloudmanager_avail.conf.parser import (
-    Parser,
-    installed,
-    section_name,
-    written,
-)
+from cloudmanager_avail.common.text_io import read_lines
+from cloudmanager_avail.conf import layout, storage
+from cloudmanager_avail.conf.parser import Discreet, installed, section_name
 from cloudmanager_avail.errors import ConfigError
 
 PROJECT = "cloudmanager-avail"
+_COMMENTED = re.compile(r"^(\[[^]]*\])\s*[#;].*")
 
 
-class _OwnParser(Parser):
-    """Refuses a line that would silently have no effect."""
+class _Parser(cfg.ConfigParser):
+    """Reads a file in any letter case, and refuses a line with no effect.
+
+    oslo.config's own stumbles on a byte-order mark, joins an indented option
+    to the one above, ignores a name in capitals, and quotes passwords.
+    """
 
     known = layout.WHOLE
 
@@ -30,12 +31,31 @@ class _OwnParser(Parser):
         #: By section and name: the value, and under which header it stood.
         self._seen: dict[tuple[str, str], tuple[str, int]] = {}
 
+    def _lines(self) -> Iterator[str]:
+        return iter(read_lines(self.filename))
+
+    def parse(self) -> None:  # type: ignore[override]
+        lines = [_COMMENTED.sub(r"\1", each.strip()) for each in self._lines()]
+        # So that every assignment is reported while the next line is read.
+        iniparser.BaseParser.parse(self, [*lines, ""])
+
     def new_section(self, section: str) -> None:
-        super().new_section(section)
+        if "]" in section:
+            problem = "a section's name must be on a line of its own"
+            raise self.parse_exc(problem, self.lineno)
+        super().new_section(section_name(section))
         self._headers += 1
 
-    def review(self, name: str, value: str) -> str:
-        if not (section := self.section):
+    def assignment(self, key: str, value: list[str]) -> None:
+        try:
+            kept = self._review(self.section or "", key.lower(), value[0])
+        except ValueError as error:
+            raise self.parse_exc(str(error), self.lineno - 1) from None
+        super().assignment(key.lower(), [kept])
+
+    def _review(self, section: str, name: str, value: str) -> str:
+        """Return the value to keep, or raise ValueError."""
+        if not section:
             return value
         layout.refuse_misplaced(self.known, section, name)
         kind = layout.kind_of(section)
@@ -53,15 +73,22 @@ class _OwnParser(Parser):
         self._seen[section, name] = value, self._headers
         return value
 
+    def error_invalid_assignment(self, line: str) -> Any:
+        problem = "expected NAME = VALUE, with the whole value on one line"
+        raise self.parse_exc(problem, self.lineno)
 
-class _ForeignParser(_OwnParser):
+    def parse_exc(self, msg: str, lineno: int, line: Any = None) -> Any:  # type: ignore[override]
+        return ConfigError(f"{self.filename}, line {lineno}: {msg}")
+
+
+class _ForeignParser(_Parser):
     """Skips the options of the file's owner, which may span lines."""
 
     known = layout.OF_CHECK
 
-    def lines(self) -> Iterator[str]:
+    def _lines(self) -> Iterator[str]:
         section = ""
-        for number, line in enumerate(super().lines(), 1):
+        for number, line in enumerate(super()._lines(), 1):
             if header := re.fullmatch(r"\s*\[([\w\s:.-]+)\]\s*", line):
                 section = section_name(header[1])
             ours = layout.kind_of(section) in self.known
@@ -87,7 +114,7 @@ def load(
     `options` go to oslo.config.
     """
     conf = cfg.ConfigOpts() if conf is None else conf
-    return _load(_OwnParser, conf, argv, prog=prog, **options)
+    return _load(_Parser, conf, argv, prog=prog, **options)
 
 
 def load_foreign(argv: Sequence[str]) -> cfg.ConfigOpts:
@@ -96,29 +123,22 @@ def load_foreign(argv: Sequence[str]) -> cfg.ConfigOpts:
 
 
 def _load(
-    parser: type[_OwnParser],
+    parser: type[_Parser],
     conf: cfg.ConfigOpts,
     argv: Sequence[str],
     **options: Any,
 ) -> cfg.ConfigOpts:
+    conf.__class__ = Discreet
     # oslo.config would add the default directory to a named file, and so
     # the site's own cloud to the demo's.
     if any(each.startswith("--config-") for each in argv):
         options |= {"default_config_files": [], "default_config_dirs": []}
 
-    def parse(known: layout.Layout) -> None:
-        try:
-            with installed(type("Parser", (parser,), {"known": known})):
-                conf(list(argv), project=PROJECT, **options)
-        except (cfg.Error, OSError) as error:
-            raise ConfigError(one_line(error)) from None
-
-    parse(parser.known)
-    # Only the files can tell which further sections are ours.
-    witnesses = written(conf, check.GROUP).get("witnesses", "")
-    methods = written(conf, fencing.GROUP).get("methods", "")
-    if more := layout.of_choices(f"{witnesses} {methods}"):
-        parse({**parser.known, **more})
+    try:
+        with installed(parser):
+            conf(list(argv), project=PROJECT, **options)
+    except (cfg.Error, OSError) as error:
+        raise ConfigError(one_line(error)) from None
     for section in conf.list_all_sections():
-        layout.refuse_near_miss({**layout.WHOLE, **more}, section)
+        layout.refuse_near_miss(section)
     return conf

@@ -5,47 +5,26 @@ from dataclasses import dataclass
 from oslo_config import cfg
 
 from cloudmanager_avail.conf import group, types
+from cloudmanager_avail.conf.types import Option
 
 GROUP = "metrics"
 OPTS = [
-    cfg.Opt(
-        "capacity_interval",
-        types.Seconds(0),
-        default=3600,
-        help="The time between two forecasts of capacity; 0 makes none. Each "
-        "lists every server, one host at a time. Too low loads Nova. Too "
-        "high, and a cloud that has filled up is noticed late.",
+    Option("enabled", types.Flag(), default=True).means(
+        "Serve the controller's /metrics and /health over HTTP."
     ),
-    cfg.Opt(
-        "enabled",
-        types.Flag(),
-        default=True,
-        help="Serve the controller's /metrics and /health over HTTP.",
+    Option("address", types.Name(), default="127.0.0.1").means(
+        "The address to listen on. There is no authentication, and the "
+        "metrics name hosts that are unprotected."
     ),
-    cfg.Opt(
-        "address",
-        types.Name(),
-        default="127.0.0.1",
-        help="The address to listen on. There is no authentication, and the "
-        "metrics name hosts that are unprotected.",
-    ),
-    cfg.Opt(
-        "port",
-        types.Count(1, 65535),
-        default=9469,
-        help="The port to listen on. If it is taken, the controller logs an "
-        "error and works without.",
-    ),
-    cfg.Opt(
-        "stuck_after",
-        types.Seconds(1),
-        default=60,
-        help="/health fails, and systemd's watchdog is no longer fed, once "
-        "the controller's loop has not ended a pass for this long. Too low, "
-        "and a slow database gets the controller restarted. Too high, and a "
-        "stuck one protects nothing for that long.",
+    Option("port", types.Count(1, 65535), default=9469).means(
+        "The port to listen on. If it is taken, the controller logs an error "
+        "and works without."
     ),
 ]
+REMOVED = {
+    "capacity_interval": "remove it, since the leader always forecasts",
+    "stuck_after": "remove it: it is four times [journal] lease_time",
+}
 
 
 @dataclass(frozen=True)
@@ -53,9 +32,7 @@ class MetricsSettings:
     enabled: bool
     address: str
     port: int
-    stuck_after: float
-    capacity_interval: float
 
 
 def read(conf: cfg.ConfigOpts) -> MetricsSettings:
-    return MetricsSettings(**group.read(conf, GROUP, OPTS))
+    return MetricsSettings(**group.read(conf, GROUP, OPTS, REMOVED))

@@ -1,24 +1,19 @@
-"""[incident_notifications]"""
+"""oslo.messaging's section, whose presence switches notifications on."""
 
 from oslo_config import cfg
 
-from cloudmanager_avail.conf import group, types
+from cloudmanager_avail.conf import group
 
 GROUP = "incident_notifications"
-#: oslo.messaging's own section.
 BUS_GROUP = "oslo_messaging_notifications"
-OPTS = [
-    cfg.Opt(
-        "enabled",
-        types.Flag(),
-        default=False,
-        help="Tell other systems of incidents and of their servers, through "
-        f"the transport_url and the topics of [{BUS_GROUP}]. Give all "
-        "controllers the same value: the one that led last decides whether a "
-        "notification is made.",
-    ),
-]
+REMOVED = {
+    "enabled": f"delete it: notifications are sent if [{BUS_GROUP}] has a "
+    "transport_url or topics, and not driver = noop"
+}
 
 
 def is_enabled(conf: cfg.ConfigOpts) -> bool:
-    return bool(group.read(conf, GROUP, OPTS)["enabled"])
+    group.refuse_unknown(conf, GROUP, [], REMOVED)
+    bus = group.written(conf, BUS_GROUP)
+    wanted = "transport_url" in bus or "topics" in bus
+    return wanted and bus.get("driver") != "noop"

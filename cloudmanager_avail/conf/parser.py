@@ -1,17 +1,16 @@
 """All that relies on oslo.config's internals.
 
 It has no public way to choose its parser or to list what the files set. Its
-own parser stumbles on a byte-order mark, joins an indented option to the one
-above, ignores a name in capitals, and quotes passwords in its errors.
+types, and its substitution of $name, quote passwords in their errors.
 """
 
 import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from oslo_config import cfg, iniparser
+from oslo_config import cfg, types
 
-from cloudmanager_avail.common.text_io import read_lines
+from cloudmanager_avail.common.text import one_line
 from cloudmanager_avail.errors import ConfigError
 
 
@@ -20,47 +19,67 @@ def section_name(typed: str) -> str:
     return "DEFAULT" if name == "default" else name
 
 
-class Parser(cfg.ConfigParser):
-    """Reads one file, whatever its letter case and indentation."""
+class _BadValue(ConfigError, ValueError):
+    """oslo.config lets only a ValueError through as it is."""
 
-    def lines(self) -> Iterator[str]:
-        return iter(read_lines(self.filename))
 
-    def review(self, name: str, value: str) -> str:
-        """Return the value to keep, or raise ValueError."""
-        return value
+class Discreet(cfg.ConfigOpts):
+    """Names a bad value and quotes none of it, whichever library reads it."""
 
-    def parse(self) -> None:  # type: ignore[override]
-        iniparser.BaseParser.parse(self, self._stripped())
-
-    def _stripped(self) -> Iterator[str]:
-        yield from (line.strip() for line in self.lines())
-        # So that every assignment is reported while the next line is read.
-        yield ""
-
-    def new_section(self, section: str) -> None:
-        if "]" in section:
-            problem = "a section's name must be on a line of its own"
-            raise self.parse_exc(problem, self.lineno)
-        super().new_section(section_name(section))
-
-    def assignment(self, key: str, value: list[str]) -> None:
+    def _do_get(
+        self, name: str, group: Any = None, namespace: Any = None
+    ) -> Any:
+        if group is None and name in self._groups:
+            return super()._do_get(name, group, namespace)
+        opt = self._get_opt_info(name, group)["opt"]
         try:
-            kept = self.review(key.lower(), value[0])
-        except ValueError as error:
-            raise self.parse_exc(str(error), self.lineno - 1) from None
-        super().assignment(key.lower(), [kept])
+            return super()._do_get(name, group, namespace)
+        except _BadReference:
+            problem = "write $$ for a dollar sign"
+        except (ValueError, TypeError) as error:
+            problem = _problem(opt, error)
+        section = getattr(group, "name", group) or "DEFAULT"
+        # Outside the handler, so that no traceback has the first error.
+        raise _BadValue(f"[{section}] {name}: {problem}")
 
-    def error_invalid_assignment(self, line: str) -> Any:
-        problem = "expected NAME = VALUE, with the whole value on one line"
-        raise self.parse_exc(problem, self.lineno)
+    def _substitute(self, *arguments: Any, **options: Any) -> Any:
+        try:
+            return super()._substitute(*arguments, **options)
+        except (cfg.Error, ConfigError, RecursionError):
+            raise _BadReference from None
 
-    def parse_exc(self, msg: str, lineno: int, line: Any = None) -> Any:  # type: ignore[override]
-        return ConfigError(f"{self.filename}, line {lineno}: {msg}")
+    def _validate_cli_options(self, namespace: Any) -> None:
+        """The stock one prints the value, and ends the program."""
+        for opt, group in self._all_cli_opts():
+            if not isinstance(opt, cfg.SubCommandOpt):
+                self._do_get(opt.dest, group, namespace)
+
+
+class _BadReference(Exception):
+    pass
+
+
+def _problem(opt: cfg.Opt, error: Exception) -> str:
+    kind = opt.type
+    if not opt.secret and type(kind).__module__ not in (
+        types.__name__,
+        "builtins",
+    ):
+        return one_line(str(error).rpartition("is not valid: ")[2])
+    if choices := getattr(kind, "choices", None):
+        return "must be one of " + ", ".join(map(str, choices))
+    if isinstance(kind, types.Dict):
+        return "write NAME:VALUE, with commas between and no name twice"
+    limits = "".join(
+        f", {words} {limit}"
+        for words, name in (("at least", "min"), ("at most", "max"))
+        if (limit := getattr(kind, name, None)) is not None
+    )
+    return f"must be a valid {getattr(kind, 'type_name', 'value')}{limits}"
 
 
 @contextlib.contextmanager
-def installed(parser: type[Parser]) -> Iterator[None]:
+def installed(parser: type[cfg.ConfigParser]) -> Iterator[None]:
     stock, cfg.ConfigParser = cfg.ConfigParser, parser  # type: ignore[misc]
     try:
         yield

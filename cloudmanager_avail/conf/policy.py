@@ -19,6 +19,7 @@ from cloudmanager_avail.conf import (
 )
 from cloudmanager_avail.model.settings import Policy, Segment
 
+_NOT_GIVEN = "(not given)"
 _GROUPS: Mapping[str, Any] = {
     "check": check,
     "tracker": tracker,
@@ -26,6 +27,15 @@ _GROUPS: Mapping[str, Any] = {
     "journal": journal,
     "fencing": fencing,
     "instances": instance_tasks,
+}
+#: By "[section] option": the part of a policy that holds it, and the option.
+_OPTIONS = {
+    f"[{group.GROUP}] {opt.dest}": (
+        "tracker" if opt is check.MAX_DOWN_HOSTS else part,
+        opt,
+    )
+    for part, group in _GROUPS.items()
+    for opt in group.OPTS
 }
 
 
@@ -37,11 +47,8 @@ def read(conf: cfg.ConfigOpts) -> Policy:
 def as_texts(policy: Policy) -> dict[str, str]:
     """Return each value as a file would give it, by "[section] option"."""
     return {
-        f"[{group.GROUP}] {opt.dest}": _text(
-            getattr(getattr(policy, part), opt.dest)
-        )
-        for part, group in _GROUPS.items()
-        for opt in group.OPTS
+        name: _text(getattr(getattr(policy, part), opt.dest))
+        for name, (part, opt) in _OPTIONS.items()
     } | {
         f"[{segment.FAMILY}:{each.name}] {opt.dest}": _text(value)
         for each in policy.segments
@@ -52,14 +59,11 @@ def as_texts(policy: Policy) -> dict[str, str]:
 
 def with_texts(policy: Policy, texts: Mapping[str, str]) -> Policy:
     """The reverse of `as_texts`. What `texts` lacks is left as it is."""
-    parts = {}
-    for part, group in _GROUPS.items():
-        values = {
-            opt.dest: opt.type(texts[name])
-            for opt in group.OPTS
-            if (name := f"[{group.GROUP}] {opt.dest}") in texts
-        }
-        parts[part] = dataclasses.replace(getattr(policy, part), **values)
+    parts = {part: getattr(policy, part) for part in _GROUPS}
+    for name in _OPTIONS.keys() & texts.keys():
+        (part, opt), text = _OPTIONS[name], texts[name]
+        value = None if text == _NOT_GIVEN else opt.type(text)
+        parts[part] = dataclasses.replace(parts[part], **{opt.dest: value})
     segments = _segments(texts) if texts else policy.segments
     return Policy(**parts, segments=segments)
 
@@ -76,6 +80,8 @@ def _segments(texts: Mapping[str, str]) -> tuple[Segment, ...]:
 
 
 def _text(value: object) -> str:
+    if value is None:
+        return _NOT_GIVEN
     if isinstance(value, Fraction):
         return f"{Decimal(value.numerator) / value.denominator:f}"
     if isinstance(value, float):

@@ -1,31 +1,20 @@
 """[probe:NAME]"""
 
-from oslo_config import cfg
-
 from cloudmanager_avail.conf import types
+from cloudmanager_avail.conf.types import Option
 
 FAMILY = "probe"
 OPTS = [
-    cfg.Opt(
-        "hosts",
-        types.Hosts(),
-        default="*",
-        help="The hosts that the tcp witness asks by this section.",
+    Option("hosts", types.Hosts(), default="*").means(
+        "The hosts that the tcp witness asks by this section."
     ),
-    cfg.Opt(
-        "address",
-        types.Name(),
-        default="{host}",
-        help="The host's name or IP address on the network to ask over. "
-        "{host} stands for Nova's name of the host, and {short_host} for that "
-        "name up to its first dot.",
-    ),
-    cfg.Opt(
-        "port",
-        types.Count(1, 65535),
-        default=22,
-        help="The TCP port to connect to. Nothing need listen there, since a "
-        "refusal is an answer too. So no firewall on the way may refuse in "
-        "the host's place.",
+    Option("address", types.Name(), default="{host}:22").means(
+        "HOST:PORT, or [IPV6]:PORT: the host's name or IP address on the "
+        "network to ask over, and a TCP port, by default 22. {host} stands "
+        "for Nova's name of the host, and {short_host} for that name up to "
+        "its first dot. Nothing need listen there, since a refusal is an "
+        "answer too. So no firewall on the way may refuse in the host's "
+        "place."
     ),
 ]
+REMOVED = {"port": "write address = HOST:PORT, such as {host}:22"}

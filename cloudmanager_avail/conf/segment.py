@@ -5,52 +5,39 @@ import re
 from oslo_config import cfg
 
 from cloudmanager_avail.conf import group, types
+from cloudmanager_avail.conf.types import Option
 from cloudmanager_avail.errors import ConfigError
 from cloudmanager_avail.model.settings import Segment
 
 FAMILY = "segment"
 _CHOOSERS = ("availability_zones", "aggregates", "hosts")
 OPTS = [
-    cfg.Opt(
-        "availability_zones",
-        types.Labels(),
-        help="The hosts of these zones belong to the segment, unless one "
-        "whose name comes earlier has them.",
+    Option("availability_zones", types.Labels()).means(
+        "The hosts of these zones belong to the segment, unless one whose "
+        "name comes earlier has them."
     ),
-    cfg.Opt(
-        "aggregates",
-        types.Labels(),
-        help="So do the hosts of Nova's aggregates with these names.",
+    Option("aggregates", types.Labels()).means(
+        "So do the hosts of Nova's aggregates with these names."
     ),
-    cfg.Opt("hosts", types.Hosts(), help="And so do these hosts."),
-    cfg.Opt(
-        "max_down_hosts",
-        types.Count(),
-        help="How many of its hosts may be lost or undecided for a recovery "
-        "to start by itself. The cloud's value still caps the total.",
+    Option("hosts", types.Hosts()).means("And so do these hosts."),
+    Option("max_down_hosts", types.Count()).means(
+        "How many of its hosts may be lost or undecided for a recovery to "
+        "start by itself. The cloud's value still caps the total."
     ),
-    cfg.Opt(
-        "instance_rate",
-        types.Percent(),
-        help="For its hosts, in place of the cloud's value.",
+    Option("instance_rate", types.Percent()).means(
+        "For its hosts, in place of the cloud's value."
     ),
-    cfg.Opt(
-        "allow_evacuate_host",
-        types.Flag(),
-        help="False keeps its hosts in observe mode. True does not override "
-        "the cloud's False.",
+    Option("allow_evacuate_host", types.Flag()).means(
+        "False keeps its hosts in observe mode. True does not override the "
+        "cloud's False."
     ),
-    cfg.Opt(
-        "shared_disk_hosts",
-        types.GroupsOfHosts(),
-        help="For its hosts, in place of the cloud's groups. These groups "
-        "hold none but its own hosts, so * means the whole segment.",
+    Option("shared_disk_hosts", types.GroupsOfHosts()).means(
+        "For its hosts, in place of the cloud's groups. These groups hold "
+        "none but its own hosts, so * means the whole segment."
     ),
-    cfg.Opt(
-        "reserve_hosts",
-        types.Hosts(),
-        help="Reserves that are woken only for its hosts' servers. The "
-        "cloud's reserves serve it too.",
+    Option("reserve_hosts", types.Hosts()).means(
+        "Reserves that are woken only for its hosts' servers. The cloud's "
+        "reserves serve it too."
     ),
 ]
 

@@ -1,19 +1,35 @@
-"""Option types that refuse what oslo.config's own let through."""
+"""Options, and types that refuse what oslo.config's own let through.
+
+A refusal does not repeat the value: it may be a password in the wrong place.
+"""
 
 import re
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from oslo_config import types
+from oslo_config import cfg, types
 
 from cloudmanager_avail.model.hosts import HostGroups, HostSet
 
 DAY = 86400
 
 
-class _Text(types.ConfigType):  # type: ignore[type-arg]
-    """Parses the text of a value, which must not be empty."""
+class Option(cfg.Opt):
+    def means(self, text: str) -> Self:
+        """Give the help, which must let an operator choose a value."""
+        self.help = text
+        return self
+
+
+class Name(types.ConfigType):  # type: ignore[type-arg]
+    """Any text that is not empty. The other types refine `parse`."""
+
+    #: What the sample file calls it.
+    KIND = "string value"
+
+    def __init__(self, kind: str = "") -> None:
+        super().__init__(type_name=kind or self.KIND)
 
     def __call__(self, value: Any) -> Any:
         text = str(value).strip()
@@ -30,14 +46,9 @@ class _Text(types.ConfigType):  # type: ignore[type-arg]
         return str(value)
 
 
-class Name(_Text):
-    def __init__(self) -> None:
-        super().__init__(type_name="string value")
-
-
-class Names(_Text):
+class Names(Name):
     def __init__(self, most: int = 100) -> None:
-        super().__init__(type_name="list" if most > 1 else "string value")
+        super().__init__("list" if most > 1 else "string value")
         self._most = most
 
     def parse(self, text: str) -> tuple[str, ...]:
@@ -49,11 +60,10 @@ class Names(_Text):
         return names
 
 
-class Labels(_Text):
+class Labels(Name):
     """Nova's names for zones and aggregates, which may have spaces."""
 
-    def __init__(self) -> None:
-        super().__init__(type_name="list")
+    KIND = "list"
 
     def parse(self, text: str) -> tuple[str, ...]:
         if re.search(r"""[]["';]""", text):
@@ -62,9 +72,9 @@ class Labels(_Text):
         return tuple(dict.fromkeys(filter(None, names)))
 
 
-class Seconds(_Text):
+class Seconds(Name):
     def __init__(self, least: float = 0.01, most: float = DAY) -> None:
-        super().__init__(type_name=f"seconds, {least:g} to {most:g}")
+        super().__init__(f"seconds, {least:g} to {most:g}")
         self._least, self._most = least, most
 
     def parse(self, text: str) -> float:
@@ -72,42 +82,39 @@ class Seconds(_Text):
         if not number or not self._least <= float(text) <= self._most:
             raise ValueError(
                 f"must be a number of seconds from {self._least:g} to "
-                f"{self._most:g}, not {text!r}"
+                f"{self._most:g}"
             )
         return float(text)
 
 
-class Count(_Text):
+class Count(Name):
     def __init__(self, least: int = 0, most: int = 100_000) -> None:
-        super().__init__(type_name=f"integer, {least} to {most}")
+        super().__init__(f"integer, {least} to {most}")
         self._least, self._most = least, most
 
     def parse(self, text: str) -> int:
         number = re.fullmatch(r"\d{1,9}", text)
         if not number or not self._least <= int(text) <= self._most:
             raise ValueError(
-                f"must be a whole number from {self._least} to {self._most}, "
-                f"not {text!r}"
+                f"must be a whole number from {self._least} to {self._most}"
             )
         return int(text)
 
 
-class Percent(_Text):
+class Percent(Name):
     """An exact fraction, so that a share at the threshold compares equal."""
 
-    def __init__(self) -> None:
-        super().__init__(type_name="percent, 0 to 100")
+    KIND = "percent, 0 to 100"
 
     def parse(self, text: str) -> Fraction:
         match = re.fullmatch(r"(\d{1,3}(\.\d{1,12})?) *%?", text)
         if not match or Fraction(match[1]) > 100:
-            raise ValueError(f"must be a percent from 0 to 100, not {text!r}")
+            raise ValueError("must be a percent from 0 to 100")
         return Fraction(match[1])
 
 
-class Hosts(_Text):
-    def __init__(self) -> None:
-        super().__init__(type_name="host names or globs")
+class Hosts(Name):
+    KIND = "host names or globs"
 
     def parse(self, text: str) -> HostSet:
         if re.search(r"""["';]""", text):
@@ -139,31 +146,28 @@ def _mistake(pattern: str) -> str | None:
     return None
 
 
-class GroupsOfHosts(_Text):
-    def __init__(self) -> None:
-        super().__init__(type_name="host names or globs, | between groups")
+class GroupsOfHosts(Name):
+    KIND = "host names or globs, | between groups"
 
     def parse(self, text: str) -> HostGroups:
         groups = (Hosts().parse(each) for each in text.split("|"))
         return HostGroups(tuple(filter(None, groups)))
 
 
-class AbsolutePath(_Text):
-    def __init__(self) -> None:
-        super().__init__(type_name="absolute path")
+class AbsolutePath(Name):
+    KIND = "absolute path"
 
     def parse(self, text: str) -> Path:
         if not text.startswith("/"):
-            raise ValueError(f"must be an absolute path, not {text!r}")
+            raise ValueError("must be an absolute path")
         return Path(text)
 
 
-class Flag(_Text):
-    def __init__(self) -> None:
-        super().__init__(type_name="boolean value")
+class Flag(Name):
+    KIND = "boolean value"
 
     def parse(self, text: str) -> bool:
         try:
             return bool(types.Boolean()(text))
         except ValueError:
-            raise ValueError(f"must be True or False, not {text!r}") from None
+            raise ValueError("must be True or False") from None

@@ -10,39 +10,37 @@ from cloudmanager_avail.check.base import CheckDriver, Kind
 from cloudmanager_avail.check.runner import TICK, Checker
 from cloudmanager_avail.common.background import now, together
 from cloudmanager_avail.common.log import Fault
+from cloudmanager_avail.compute.bus import Bus
 from cloudmanager_avail.compute.calls import NovaCalls
 from cloudmanager_avail.compute.nova import Nova
 from cloudmanager_avail.db.leader import LeaderJournal
 from cloudmanager_avail.db.rows import utc_now
 from cloudmanager_avail.db.store import JournalStore
 from cloudmanager_avail.decision import entries
-from cloudmanager_avail.decision.flag_expiry import FlagExpiry
-from cloudmanager_avail.decision.guard import Action, Case, Guard, StillUp
-from cloudmanager_avail.decision.heard import HeardFlags
+from cloudmanager_avail.decision.case import Case
+from cloudmanager_avail.decision.flag_expiry import FlagExpiry, HeardFlags
+from cloudmanager_avail.decision.guard import Action, Guard, StillUp
 from cloudmanager_avail.decision.protection import is_waiting_reserve
 from cloudmanager_avail.decision.tracker import Tracked
 from cloudmanager_avail.errors import IncidentClosed, JournalError
 from cloudmanager_avail.fencing.cluster import Cluster
 from cloudmanager_avail.fencing.device_patrol import DevicePatrol
-from cloudmanager_avail.fencing.dumps import Announcements
-from cloudmanager_avail.fencing.fences import Fences
-from cloudmanager_avail.fencing.late_power_off import LatePowerOff
-from cloudmanager_avail.fencing.watchdog import boot_heard
+from cloudmanager_avail.fencing.dumps import Announcements, DumpWait
+from cloudmanager_avail.fencing.methods import boot_heard
+from cloudmanager_avail.fencing.permits import Means
 from cloudmanager_avail.model.flags import FlagKind
 from cloudmanager_avail.model.incident import Entry, Incident
 from cloudmanager_avail.model.settings import Policy
 from cloudmanager_avail.observation.observer import Observer
 from cloudmanager_avail.operations.leader import describe
 from cloudmanager_avail.power.devices import Devices
-from cloudmanager_avail.recovery.restarts import Restarts
 from cloudmanager_avail.recovery.supervisor import Supervisor
-from cloudmanager_avail.recovery.workflow import Workflow
 from cloudmanager_avail.storage.sections import Storage
 
 LOG = logging.getLogger(__name__)
 # A bus outage opens thousands of incidents; the lease must not wait for all.
-_ENTRIES_PER_TICK = 2000
-_NOTE_HEARD_EVERY = 5
+_ENTRIES_PER_TICK = 1000
+_NOTE_EVERY = 5
 
 
 class Controller:
@@ -56,38 +54,39 @@ class Controller:
         storages: Sequence[Storage] = (),
         cluster: Cluster | None = None,
         dumps: Announcements | None = None,
+        bus: Bus | None = None,
     ) -> None:
         checker = Checker(driver, policy.check.verdict_timeout)
-        self.observer = observer = Observer(policy, nova, checker)
-        self.journal = LeaderJournal(store, policy.journal)
+        self.journal = journal = LeaderJournal(store, policy.journal)
+        self.observer = observer = Observer(
+            policy, nova, checker, lambda: journal.flags
+        )
         self.guard = Guard()
-        self.patrol = DevicePatrol(devices, observer.tracker, self.journal)
+        self.patrol = DevicePatrol(devices, observer, self.journal)
         #: When each loop last ended a pass.
         self.passes: dict[str, float] = {}
         self._storages = storages
         self._flag_expiry = FlagExpiry()
         self._heard_flags = HeardFlags()
-        self._heard_due = 0.0
-        self._pause = TICK
+        self._notes_due = 0.0
+        self._recalled_in: int | None = None
         self._published_in: int | None = None
         self._epoch: int | None = None
         self._open: set[str] = set()
         self._led_since = 0.0
         self._closed_at: dict[str, float] = {}
-        calls, switch = NovaCalls(nova), self.patrol.switch
-        fences = Fences(observer, calls, switch, cluster, dumps)
-        self._late_power_off = LatePowerOff(fences, observer, self.journal)
-        self._restarts = Restarts(observer, self.journal, calls)
-        workflow = Workflow(
+        self.means = Means(
             observer,
-            self.journal,
-            calls,
-            switch,
-            fences,
+            journal,
             self.guard,
+            NovaCalls(nova),
+            self.patrol,
+            cluster,
+            DumpWait(dumps, policy.fencing.kdump_wait),
+            bus,
             self._check,
         )
-        self.supervisor = Supervisor(workflow, observer, self.journal)
+        self.supervisor = Supervisor(self.means)
 
     async def run(self) -> None:
         """Run until cancelled."""
@@ -99,12 +98,9 @@ class Controller:
                 self.observer.find_ironic_forever(),
                 self.observer.follow_aggregates_forever(),
                 self.journal.run(),
-                self.patrol.read_up_hosts_forever(),
-                self.patrol.read_held_hosts_forever(),
-                self._late_power_off.run(),
-                self._restarts.run(),
-                self._repeat("Checking", self._check),
-                self._repeat("Deciding", self._act),
+                self.supervisor.run(),
+                self._repeat("Checking", self._check, _pause_after_checking),
+                self._repeat("Deciding", self._act, self._pause_after_acting),
             )
         finally:
             await self.supervisor.stop_all()
@@ -118,10 +114,13 @@ class Controller:
 
     async def _check(self) -> None:
         """Never waits, so that verdicts and decisions are always current."""
-        observer, journal, began = self.observer, self.journal, now()
+        observer, journal = self.observer, self.journal
         try:
             added = journal.flags.hosts(FlagKind.RESERVE)
             observer.membership.take_reserves(added)
+            if journal.leading and self._recalled_in != journal.epoch:
+                self._recalled_in = journal.epoch
+                observer.membership.recall(journal.flags.shown)
             observer.check(self._is_explained, self.supervisor.busy)
             if not (observer.sees_nova and journal.leading):
                 self.guard.decisions = {}
@@ -133,15 +132,15 @@ class Controller:
                 observer.policy,
                 journal.flags,
                 now(),
-                StillUp(self._cases(tracker.early), tracker.oldest_report),
+                StillUp(
+                    self._cases(tracker.suspect),
+                    tracker.oldest_report,
+                    bool(tracker.up),
+                ),
             )
         except Exception:
             self.guard.decisions = {}
             raise
-        finally:
-            # With thousands of hosts down, leave the readers their share.
-            spent = now() - began
-            self._pause = TICK if spent < TICK else min(2 * spent, 1)
 
     def _cases(self, hosts: Mapping[str, Tracked]) -> list[Case]:
         observer, incidents = self.observer, self.journal.incidents
@@ -155,6 +154,7 @@ class Controller:
                 observer.summaries.get(host),
                 incidents.get(host) or Incident(0, host),
                 faults.get(host, ""),
+                self.patrol.reads_off.get(host),
             )
             for host, verdict in observer.verdicts.items()
             if host in hosts
@@ -191,8 +191,11 @@ class Controller:
                 )
             ):
                 await journal.change_flag(*change)
-            if observer.policy.check.hold_unheard and now() >= self._heard_due:
-                await self._note_who_is_heard()
+            if now() >= self._notes_due:
+                self._notes_due = now() + _NOTE_EVERY
+                if observer.policy.check.hold_unheard:
+                    await self._note_who_is_heard()
+                await self._note_what_is_shown()
 
     async def _follow_decisions(self) -> None:
         journal = self.journal
@@ -220,7 +223,6 @@ class Controller:
 
     async def _note_who_is_heard(self) -> None:
         observer, journal = self.observer, self.journal
-        self._heard_due = now() + _NOTE_HEARD_EVERY
         changes = self._heard_flags.changes(
             journal.flags,
             observer.tracker,
@@ -229,7 +231,19 @@ class Controller:
             now(),
         )
         if some := dict(itertools.islice(changes.items(), _ENTRIES_PER_TICK)):
-            await journal.set_heard(some)
+            words = {host: "" if yes else None for host, yes in some.items()}
+            await journal.set_flags(FlagKind.HEARD, words)
+
+    async def _note_what_is_shown(self) -> None:
+        """A successor must know it of a host that is empty or off by then."""
+        shown, known = self.observer.membership.shown, self.journal.flags.shown
+        new = (each for each in shown.items() if each[1] != known.get(each[0]))
+        some = list(itertools.islice(new, _ENTRIES_PER_TICK))
+        if some:
+            stores = {host: each.store for host, each in some}
+            machines = {host: " ".join(each.machine) for host, each in some}
+            await self.journal.set_flags(FlagKind.STORE, stores)
+            await self.journal.set_flags(FlagKind.MACHINE, machines)
 
     async def _publish_settings(self) -> None:
         if self._published_in != (epoch := self.journal.epoch):
@@ -274,12 +288,26 @@ class Controller:
                 yield entries.opening(tracker.down[host], boot, policy)
 
     async def _repeat(
-        self, subject: str, step: Callable[[], Awaitable[None]]
+        self,
+        subject: str,
+        step: Callable[[], Awaitable[None]],
+        pause: Callable[[float], float],
     ) -> None:
         fault = Fault(LOG, subject)
         self.passes[subject] = now()
         while True:
+            began = now()
             with fault.catching():
                 await step()
                 self.passes[subject] = now()
-            await asyncio.sleep(self._pause)
+            await asyncio.sleep(pause(now() - began))
+
+    def _pause_after_acting(self, _spent: float) -> float:
+        """Time spent waiting for the journal is no reason to rest."""
+        many = len(self.guard.decisions) > _ENTRIES_PER_TICK
+        return 1 if many and not self.observer.gives_way else TICK
+
+
+def _pause_after_checking(spent: float) -> float:
+    """With thousands of hosts down, leave the other threads their share."""
+    return TICK if spent < TICK else min(2 * spent, 2)

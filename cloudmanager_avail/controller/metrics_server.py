@@ -1,16 +1,15 @@
-"""/metrics and /health over HTTP."""
+"""/metrics and /health, on prometheus_client's server."""
 
 import contextlib
 import logging
 import socket
-import threading
-from collections.abc import Callable
-from http.server import ThreadingHTTPServer
-from typing import Any
+import time
+from collections.abc import Callable, Iterable
+from functools import partial
+from wsgiref.types import StartResponse, WSGIEnvironment
 
-from prometheus_client import CollectorRegistry, MetricsHandler
+import prometheus_client as prometheus
 
-from cloudmanager_avail.common.background import start_thread
 from cloudmanager_avail.conf.metrics import MetricsSettings
 
 LOG = logging.getLogger(__name__)
@@ -18,76 +17,48 @@ LOG = logging.getLogger(__name__)
 _CONNECTIONS = 16
 
 
-class _Server(ThreadingHTTPServer):
-    """When it is full, it drops the client that has been silent longest."""
-
-    request_queue_size = 128
-
-    def __init__(
-        self, settings: MetricsSettings, handler: type[MetricsHandler]
-    ) -> None:
-        if ":" in settings.address:
-            self.address_family = socket.AF_INET6
-        self._slots = threading.Semaphore(_CONNECTIONS)
-        self._lock = threading.Lock()
-        self._silent: list[socket.socket] = []
-        super().__init__((settings.address, settings.port), handler)
-
-    def process_request(self, request: Any, client_address: Any) -> None:
-        if not self._slots.acquire(blocking=False):
-            with self._lock, contextlib.suppress(OSError):
-                if self._silent:
-                    self._silent.pop(0).shutdown(socket.SHUT_RDWR)
-            self._slots.acquire()
-        with self._lock:
-            self._silent.append(request)
-        super().process_request(request, client_address)
-
-    def keep(self, request: socket.socket) -> None:
-        """Do not drop this one to make room."""
-        with self._lock, contextlib.suppress(ValueError):
-            self._silent.remove(request)
-
-    def shutdown_request(self, request: Any) -> None:
-        self.keep(request)
-        try:
-            super().shutdown_request(request)
-        finally:
-            self._slots.release()
-
-    def handle_error(self, request: object, client_address: object) -> None:
-        LOG.debug("A request for metrics failed", exc_info=True)
-
-
 def serve(
     settings: MetricsSettings,
-    metrics: CollectorRegistry,
+    metrics: prometheus.CollectorRegistry,
     healthy: Callable[[], bool],
 ) -> None:
     """Serve on threads of its own, which answer even if the loop is stuck."""
+    scrape = prometheus.make_wsgi_app(metrics)
 
-    class Handler(MetricsHandler):
-        registry = metrics
-        timeout = 10
-
-        def do_GET(self) -> None:
-            server.keep(self.request)
-            path = self.path.partition("?")[0]
-            if path == "/metrics":
-                super().do_GET()
-            elif path != "/health":
-                self.send_error(404)
-            else:
-                good = healthy()
-                self.send_response(200 if good else 503)
-                self.send_header("Content-Type", "text/plain")
-                self.end_headers()
-                self.wfile.write(b"ok\n" if good else b"the loop is stuck\n")
+    def app(request: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
+        if request["PATH_INFO"] == "/metrics":
+            return list(scrape(request, start))
+        if request["PATH_INFO"] != "/health":
+            status, text = "404 Not Found", b"ask for /metrics or /health\n"
+        elif healthy():
+            status, text = "200 OK", b"ok\n"
+        else:
+            status, text = "503 Service Unavailable", b"the loop is stuck\n"
+        start(status, [("Content-Type", "text/plain")])
+        return [text]
 
     try:
-        server = _Server(settings, Handler)
+        server, _ = prometheus.start_http_server(
+            settings.port, settings.address, metrics
+        )
     except OSError as error:
         # Recovery matters more than its metrics.
         LOG.error("[metrics] address and port cannot be used: %s", error)
-    else:
-        start_thread(server.serve_forever)
+        return
+    server.set_app(app)
+    server.socket.listen(socket.SOMAXCONN)
+    server.verify_request = partial(_admit, [])  # type: ignore[method-assign]
+
+
+def _admit(
+    clients: list[socket.socket], new: socket.socket, _: object
+) -> bool:
+    """The server sets no limit, so drop the oldest client when it is full."""
+    clients[:] = [each for each in clients if each.fileno() >= 0]
+    if len(clients) >= _CONNECTIONS:
+        with contextlib.suppress(OSError):
+            clients[0].shutdown(socket.SHUT_RDWR)
+        while clients[0].fileno() >= 0:
+            time.sleep(0.001)
+    clients.append(new)
+    return True

@@ -1,9 +1,11 @@
 """Sending the journal's notifications, on a thread of its own."""
 
+import contextlib
 import logging
 import time
 from collections.abc import Callable
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from oslo_config import cfg
@@ -11,60 +13,85 @@ from oslo_config import cfg
 from cloudmanager_avail.common.log import Fault
 from cloudmanager_avail.common.text import one_line
 from cloudmanager_avail.conf import group, notifications
-from cloudmanager_avail.db.outbox import Outbox
+from cloudmanager_avail.db.outbox import Notification, Outbox
 from cloudmanager_avail.db.rows import utc_now
 from cloudmanager_avail.errors import ConfigError, Error
-from cloudmanager_avail.model.notification import Notification
 
 LOG = logging.getLogger(__name__)
+#: The minor number grows with each field that is added. None is removed.
+VERSION = "1.0"
 _AT_ONCE = 100
 _POLL_EVERY, _RETRY_AFTER = 0.5, 3
+# Only with these does oslo.messaging wait for the broker's confirmation.
+_CONFIRMING = ("rabbit", "kombu+amqp", "kombu+pyamqp", "kombu+amqps")
 
 
 class Bus:
     def __init__(self, conf: cfg.ConfigOpts, publisher: str) -> None:
+        bus = notifications.BUS_GROUP
         try:
             import oslo_messaging
         except ImportError:
             raise ConfigError(
-                f"[{notifications.GROUP}] enabled: this needs oslo.messaging, "
+                f"[{bus}]: this needs oslo.messaging, "
                 "which the extra `notifications` installs"
             ) from None
         # It logs each failure, with a traceback; the sender says it once.
         for name in ("oslo.messaging", "oslo_messaging"):
             logging.getLogger(name).setLevel(logging.CRITICAL)
-        bus = notifications.BUS_GROUP
         if not any(
             group.written(conf, each).get("transport_url")
             for each in (bus, "DEFAULT")
         ):
             raise ConfigError(f"[{bus}] transport_url: must be set")
+        self._connect = partial(
+            oslo_messaging.get_notification_transport, conf
+        )
         try:
-            self._transport: Any = oslo_messaging.get_notification_transport(
-                conf
+            self._transport: Any = self._connect()
+            url = oslo_messaging.TransportURL.parse(
+                conf, conf[bus].transport_url
             )
             self._targets = [
                 oslo_messaging.Target(topic=f"{topic}.info")
                 for topic in conf[bus].topics
             ]
-        except (cfg.Error, ValueError, oslo_messaging.MessagingException):
+        except (
+            cfg.Error,
+            ImportError,
+            ValueError,
+            oslo_messaging.MessagingException,
+        ):
             # Its text would quote the URL, with the password.
             raise ConfigError(
                 f"[{bus}] transport_url: oslo.messaging refuses it, or an "
-                "option of its driver"
+                "option of its driver; it must begin with rabbit://"
             ) from None
+        if url.transport not in _CONFIRMING:
+            raise ConfigError(
+                f"[{bus}] transport_url: must begin with rabbit://, since no "
+                "other transport tells whether a notification has arrived"
+            )
         if not self._targets:
             raise ConfigError(f"[{bus}] topics: must not be empty")
         self._publisher = publisher
 
     def send(self, notification: Notification) -> None:
         """Return once the broker has confirmed it, or raise Error."""
+        subject = notification.event_type.partition(".")[0]
+        data = {"sequence": notification.sequence} | notification.data
         message = {
             "message_id": notification.message_id,
             "publisher_id": self._publisher,
             "event_type": notification.event_type,
             "priority": "INFO",
-            "payload": notification.payload,
+            "payload": {
+                # The shape of OpenStack's versioned notifications.
+                "availability_object.namespace": "availability",
+                "availability_object.name": f"{subject.title()}Payload",
+                "availability_object.version": VERSION,
+                "availability_object.data": data,
+            },
             "timestamp": str(notification.at),
         }
         # Notifier, the public way, hides whether a message was sent.
@@ -75,6 +102,16 @@ class Bus:
                 )
         except Exception as error:
             raise Error(one_line(error)) from None
+
+    def hang_up(self) -> None:
+        """Have the next one make its queue again, in case that has gone.
+
+        oslo.messaging does so once for each connection, and RabbitMQ confirms
+        a message for which it has no queue.
+        """
+        old, self._transport = self._transport, self._connect()
+        with contextlib.suppress(Exception):
+            old.cleanup()
 
 
 class Sender:
@@ -112,5 +149,6 @@ class Sender:
         finally:
             if sent:
                 self._outbox.remove(sent)
+                self._bus.hang_up()
         self._oldest_at = None
         return len(sent) == _AT_ONCE

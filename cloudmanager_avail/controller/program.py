@@ -2,8 +2,10 @@
 
 import asyncio
 import contextlib
+import gc
 import logging
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -12,6 +14,7 @@ from oslo_config import cfg
 
 from cloudmanager_avail.check.runner import TICK, Unchecked, load_driver
 from cloudmanager_avail.common.background import start_thread, together
+from cloudmanager_avail.compute import bus
 from cloudmanager_avail.compute.nova import Nova
 from cloudmanager_avail.conf import (
     default,
@@ -24,22 +27,24 @@ from cloudmanager_avail.conf import (
     policy,
     signing,
 )
-from cloudmanager_avail.controller import metrics_server
-from cloudmanager_avail.controller.capacity_watch import CapacityWatch
+from cloudmanager_avail.controller import drill, metrics_server
 from cloudmanager_avail.controller.controller import Controller
+from cloudmanager_avail.controller.metrics import Metrics
 from cloudmanager_avail.controller.notifications import Bus, Sender
-from cloudmanager_avail.controller.protection_watch import ProtectionWatch
-from cloudmanager_avail.controller.state_metrics import StateMetrics
+from cloudmanager_avail.controller.orders import OrderTaker
+from cloudmanager_avail.controller.status import StatusWatch
 from cloudmanager_avail.db.database import Database
 from cloudmanager_avail.db.outbox import Outbox
 from cloudmanager_avail.db.store import JournalStore
 from cloudmanager_avail.errors import ConfigError
-from cloudmanager_avail.fencing.dump_listener import DumpListener
-from cloudmanager_avail.fencing.loading import load_cluster
+from cloudmanager_avail.fencing.cluster import load_cluster
+from cloudmanager_avail.fencing.dumps import DumpListener
 from cloudmanager_avail.power.devices import Devices
 from cloudmanager_avail.storage import sections
 
 LOG = logging.getLogger(__name__)
+# A slow database may hold a pass up for a lease, and a restart would not help.
+_STUCK_LEASES = 4
 
 
 def _fixed_at_start(conf: cfg.ConfigOpts) -> dict[str, object]:
@@ -79,7 +84,7 @@ class ControllerProgram:
         driver = load_driver(conf)
         devices = devices or Devices(conf)
         cloud = Nova(nova.read(conf))
-        database = Database(conf)
+        cluster, database = load_cluster(conf), Database(conf)
         if database.file:
             database.sync()
         host = group.value(conf, "DEFAULT", default.HOST)
@@ -91,24 +96,27 @@ class ControllerProgram:
             devices,
             JournalStore(database, f"{host}:{os.getpid()}", notifying),
             sections.for_controller(conf),
-            load_cluster(conf),
+            cluster,
             DumpListener(settings.fencing)
             if settings.fencing.kdump_wait
             else None,
+            bus.load(conf),
         )
         self._metrics = metrics.read(conf)
-        every = self._metrics.capacity_interval * self._metrics.enabled
-        self._capacity = CapacityWatch(self.controller, cloud, every)
-        self._protection = ProtectionWatch(self.controller)
-        self._sender = None
+        self._status = StatusWatch(self.controller, cloud, cluster)
+        self._stuck_after = _STUCK_LEASES * settings.journal.lease_time
+        self._orders = OrderTaker(conf, database, self.controller.journal)
+        self._database, self._sender = database, None
         if notifying:
             self._sender = Sender(
                 Outbox(database),
                 Bus(conf, f"cloudmanager-avail:{host}"),
                 lambda: self.controller.journal.leading,
             )
-        self._monitor = StateMetrics(
-            self.controller, self._capacity, self._protection, self._sender
+        self._monitor = Metrics(
+            self.controller,
+            self._status,
+            self._sender.delay if self._sender else float,
         )
         self._fixed = _fixed_at_start(conf)
         self._reloads: deque[Callable[[], None]] = deque()
@@ -127,13 +135,18 @@ class ControllerProgram:
             )
         if self._sender:
             start_thread(self._sender.run)
+        # A full collection stops everything, for 0.3 s with 10,000 hosts.
+        gc.set_threshold(20_000)
+        # The journal's thread gives the interpreter up at each step of SQLite,
+        # and would wait 5 ms to get it back from a busy loop.
+        sys.setswitchinterval(0.0005)
         asyncio.run(self._run())
 
     def stop(self) -> None:
         self._stopped.set()
 
     def healthy(self) -> bool:
-        return self._monitor.loop_age() < self._metrics.stuck_after
+        return self._monitor.loop_age() < self._stuck_after
 
     def reload(self, conf: cfg.ConfigOpts) -> None:
         """Take all the new settings, or none."""
@@ -145,6 +158,7 @@ class ControllerProgram:
         def apply() -> None:
             self.controller.observer.checker.driver.reconfigure(conf)
             self.controller.reconfigure(settings, devices)
+            self._orders.conf = conf
             LOG.info("The configuration is reloaded")
 
         self._reloads.append(apply)
@@ -153,9 +167,9 @@ class ControllerProgram:
         task = asyncio.create_task(self.controller.run())
         monitoring = asyncio.create_task(
             together(
-                self._monitor.run(),
-                self._capacity.run(),
-                self._protection.report_forever(),
+                self._status.run(),
+                self._orders.run(),
+                drill.run_forever(self.controller.means, self._database),
             )
         )
         while not (self._stopped.is_set() or task.done()):

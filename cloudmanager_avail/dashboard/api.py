@@ -10,7 +10,7 @@ from openstack_dashboard.api.base import url_for
 
 from cloudmanager_avail.client.http import HttpClient
 from cloudmanager_avail.errors import ApiError
-from cloudmanager_avail.model.service import SERVICE_TYPE
+from cloudmanager_avail.model.service import SERVICE_TYPE, ListPermissions
 
 _KEY = "availability_permissions"
 #: Seconds, for an answer that a page should not wait long for.
@@ -33,7 +33,7 @@ def client(request: HttpRequest, timeout: float = 60) -> HttpClient:
 
 def permissions(request: HttpRequest) -> list[str]:
     """Ask anew. Every page begins so, and learns soon of a dead API."""
-    found = client(request, QUICK).permissions()
+    found = client(request, QUICK).call(ListPermissions())
     _remember(request, found)
     return found
 

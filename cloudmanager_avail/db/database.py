@@ -5,26 +5,28 @@ import functools
 import logging
 import math
 import os
+import re
 import sqlite3
-import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
-from alembic import command, config, script
+from alembic import command, config, script, util
 from oslo_config import cfg
-from oslo_db import api as db_api
 from oslo_db import exception as db_errors
 from oslo_db.sqlalchemy import engines
 
 from cloudmanager_avail.common.text import one_line
 from cloudmanager_avail.conf import journal
-from cloudmanager_avail.db import address, sqlite_file
+from cloudmanager_avail.db import schema, sqlite_file
 from cloudmanager_avail.errors import ConfigError, JournalError
 
+# The password ends at its first @, and its rest would be shown as the host.
+_AT_IN_PASSWORD = re.compile(r"[^:]*://[^:/]*:[^@]*@[^?]*(\?[^=]*)?@.*/")
 T = TypeVar("T")
+_RETRY_AFTER = 0.01
 _PASSED_ON = (
     "connection_parameters",
     "connection_recycle_time",
@@ -39,6 +41,8 @@ _PASSED_ON = (
 _QUIET = ("oslo_db.sqlalchemy.exc_filters", "sqlalchemy.pool")
 _FAILURES = (
     db_errors.DBError,
+    sqlite3.Error,
+    util.CommandError,
     sa.exc.SQLAlchemyError,
     OSError,
     # From a stored value that makes no sense, or a parameter of the URL.
@@ -46,6 +50,38 @@ _FAILURES = (
     ValueError,
 )
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+# MySQL's numbers for a table, a column and an index that is there already.
+_EXISTS = (1050, 1060, 1061)
+
+
+def _url(connection: str | Path, timeout: int) -> sa.URL:
+    """No error here quotes it, since it holds a password."""
+    if isinstance(connection, Path):
+        return sa.URL.create("sqlite", database=str(connection))
+    try:
+        # oslo.db recognises deadlocks, and the migrations set the character
+        # set, only under the name mysql. That dialect serves MariaDB too.
+        found = sa.make_url(re.sub(r"^mariadb\b", "mysql", connection))
+        found.get_dialect().import_dbapi()
+    except (sa.exc.ArgumentError, ValueError):
+        raise ConfigError(
+            "[database] connection: must be a URL such as "
+            "mysql+pymysql://USER:PASSWORD@HOST/NAME"
+        ) from None
+    except ImportError as error:
+        raise ConfigError(f"[database] connection: {error}") from None
+    if "@" in (found.host or "") or _AT_IN_PASSWORD.match(connection):
+        raise ConfigError(
+            "[database] connection: write %40 for an @ in the password"
+        )
+    backend = found.get_backend_name()
+    # oslo.db logs a URL that names no driver, with any ?password= in it.
+    found = found.set(drivername=f"{backend}+{found.get_driver_name()}")
+    if backend == "mysql":
+        waits = ("connect_timeout", "read_timeout", "write_timeout")
+        defaults = dict.fromkeys(waits, str(timeout)) | {"charset": "utf8mb4"}
+        return found.set(query={**defaults, **found.query})
+    return found
 
 
 def _alembic() -> config.Config:
@@ -63,15 +99,56 @@ def versions() -> Sequence[str]:
     return [each.revision for each in scripts.walk_revisions()]
 
 
+def _migrate(connection: sa.Connection) -> None:
+    if connection.dialect.name == "mysql":
+        # By default a change waits for a day, even after we have hung up, and
+        # every other use of its table waits behind it.
+        connection.exec_driver_sql("SET SESSION lock_wait_timeout = 1")
+    settings = _alembic()
+    settings.attributes["connection"] = connection
+    command.upgrade(settings, "head")
+
+
+def _unless_done(
+    cursor: Any, statement: str, parameters: Any, context: Any
+) -> bool:
+    """Pass over a change of the schema that an interrupted run has made.
+
+    MySQL commits each one by itself. Looking first would not do, since the
+    server may still be at work on that run's last statement. Rows need no such
+    care if a migration changes them last: they commit with its version.
+    """
+    if not context.isddl:
+        return False
+    try:
+        cursor.execute(statement, parameters)
+    except context.dialect.loaded_dbapi.Error as error:
+        if error.args[0] not in _EXISTS:
+            raise
+    return True
+
+
+def _refuse_strange_tables(connection: sa.Connection) -> None:
+    """Or one of another program would be taken for an interrupted run's."""
+    found, ours = sa.inspect(connection), schema.METADATA.tables
+    for name in sorted(ours.keys() & found.get_table_names()):
+        if any(c["name"] not in ours[name].c for c in found.get_columns(name)):
+            raise JournalError(
+                f"the database has another program's table {name}: give the "
+                "journal a database of its own"
+            )
+
+
 class Database:
     def __init__(self, conf: cfg.ConfigOpts) -> None:
         options = journal.read_database(conf)
         self._seconds = math.ceil(journal.read(conf).lease_time)
         self._timeout = max(self._seconds, 10)
-        url = address.url(options["connection"], self._timeout)
+        url = _url(options["connection"], self._timeout)
         self.file: Path | None = None
         if url.get_backend_name() == "sqlite" and url.database != ":memory:":
             self.file = Path(url.database) if url.database else None
+        self._in_state_path = isinstance(options["connection"], Path)
         for name in _QUIET:
             logging.getLogger(name).setLevel(logging.CRITICAL)
         try:
@@ -86,7 +163,12 @@ class Database:
                 "[database] connection: the driver refuses a part of the URL, "
                 "or of connection_parameters"
             ) from None
-        sa.event.listen(self.engine, "connect", self._limit_waits)
+        if self.engine.name == "mysql":
+            sa.event.listen(self.engine, "connect", self._limit_waits)
+            sa.event.listen(self.engine, "do_execute", _unless_done)
+        if self.file:
+            sa.event.listen(self.engine, "checkin", sqlite_file.empty_log)
+        self._kept_open: sqlite3.Connection | None = None
         self._checked = False
         self._damaged = False
 
@@ -94,32 +176,31 @@ class Database:
         """Run `work` in one transaction, or raise JournalError."""
         if not self._checked or (self.file and not os.path.exists(self.file)):
             self._require_current_schema()
+        return self._transact(work)
+
+    def _transact(self, work: Callable[[sa.Connection], T]) -> T:
         deadline = time.monotonic() + self._timeout
-
-        # Galera reports a lost race as a deadlock. It keeps no queue, so one
-        # writer can lose any number of times in a row.
-        def may_retry(error: Exception) -> bool:
-            lost = isinstance(error, db_errors.DBDeadlock)
-            return lost and time.monotonic() < deadline
-
-        @db_api.wrap_db_retry(  # type: ignore[untyped-decorator]
-            exception_checker=may_retry,
-            max_retries=sys.maxsize,
-            retry_interval=0.01,
-            inc_retry_interval=False,
-        )
-        def attempt() -> T:
-            with self.engine.begin() as connection:
-                return work(connection)
-
         with self._translated():
-            result: T = attempt()
-        return result
+            while True:
+                try:
+                    with self.engine.begin() as connection:
+                        return work(connection)
+                except db_errors.DBDeadlock:
+                    # Galera reports a lost race so. It keeps no queue, and one
+                    # writer can lose any number of times in a row.
+                    if time.monotonic() >= deadline:
+                        raise
+                time.sleep(_RETRY_AFTER)
 
     def version(self) -> str | None:
         with self._translated():
             # Merely connecting would create an empty file.
             if self.file and not self.file.exists():
+                if old := self._old_place():
+                    raise JournalError(
+                        f"the journal is still at {old}: run "
+                        "`cloudmanager-avail db sync`, which moves it"
+                    )
                 return None
             if self.file and not os.access(self.file, os.R_OK):
                 raise JournalError(
@@ -137,21 +218,27 @@ class Database:
 
     def sync(self) -> None:
         """Create the schema, or bring it up to date."""
-        self._refuse_newer(self.version())
-        settings = _alembic()
+        if self.file and (old := self._old_place()):
+            sqlite_file.move(old, self.file)
+        version = self._known_version()
         with self._translated():
             if self.file:
                 sqlite_file.create(self.file)
                 self._require_intact()
-            with self.engine.begin() as connection:
-                settings.attributes["connection"] = connection
-                command.upgrade(settings, "head")
-        if self.file:
-            sqlite_file.protect(self.file)
+            if not version:
+                self._transact(_refuse_strange_tables)
+            self._transact(_migrate)
+            if self.file:
+                sqlite_file.protect(self.file)
+                self._kept_open = sqlite_file.open_log(self.file)
+
+    def _old_place(self) -> Path | None:
+        if self.file and self._in_state_path:
+            return sqlite_file.old_place(self.file)
+        return None
 
     def _require_current_schema(self) -> None:
-        version = self.version()
-        self._refuse_newer(version)
+        version = self._known_version()
         if version != versions()[0]:
             state = "is outdated" if version else "does not exist yet"
             raise JournalError(
@@ -169,12 +256,14 @@ class Database:
             raise self._damage(found)
         self._damaged = False
 
-    def _refuse_newer(self, version: str | None) -> None:
+    def _known_version(self) -> str | None:
+        version = self.version()
         if version and version not in versions():
             raise JournalError(
                 f"the journal's schema ({one_line(version, 40)}) is of a "
                 "later release or of another program"
             )
+        return version
 
     def _damage(self, cause: object) -> JournalError:
         self._checked, self._damaged = False, True
@@ -204,14 +293,13 @@ class Database:
             ) from None
 
     def _limit_waits(self, connection: Any, _record: Any) -> None:
-        if self.engine.name == "mysql":
-            with connection.cursor() as cursor:
-                # This wait is then retried like a deadlock. By default it
-                # would go on in the server for long after we have hung up.
-                cursor.execute("SET SESSION innodb_lock_wait_timeout = 1")
-                # A leader frozen in a transaction would lock out the next.
-                # MySQL, which lacks the setting, reads this as a comment.
-                cursor.execute(
-                    "/*M!100300 SET SESSION idle_transaction_timeout = %s */",
-                    [self._seconds],
-                )
+        with connection.cursor() as cursor:
+            # This wait is then retried like a deadlock. By default it
+            # would go on in the server for long after we have hung up.
+            cursor.execute("SET SESSION innodb_lock_wait_timeout = 1")
+            # A leader frozen in a transaction would lock out the next.
+            # MySQL, which lacks the setting, reads this as a comment.
+            cursor.execute(
+                "/*M!100300 SET SESSION idle_transaction_timeout = %s */",
+                [self._seconds],
+            )

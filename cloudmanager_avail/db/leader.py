@@ -16,11 +16,13 @@ from collections.abc import (
 
 from cloudmanager_avail.common.background import call, now, together
 from cloudmanager_avail.common.log import Fault
+from cloudmanager_avail.db.rows import Row
 from cloudmanager_avail.db.store import JournalStore
 from cloudmanager_avail.errors import IncidentClosed, JournalError, NotLeader
 from cloudmanager_avail.model.flags import FlagKind, HostFlags
 from cloudmanager_avail.model.incident import Entry, Incident, Lease, State
 from cloudmanager_avail.model.move import Move
+from cloudmanager_avail.model.records import Drill
 from cloudmanager_avail.model.settings import JournalSettings
 
 LOG = logging.getLogger(__name__)
@@ -162,9 +164,17 @@ class LeaderJournal:
                 self._store.change_flag, epoch, host, old, new
             )
 
-    async def set_heard(self, heard: Mapping[str, bool]) -> None:
+    async def clear_requests(
+        self, incident_id: int, servers: Sequence[str]
+    ) -> None:
         async with self._session() as epoch:
-            self.flags = await call(self._store.set_heard, epoch, heard)
+            await call(self._store.clear_requests, epoch, incident_id, servers)
+
+    async def set_flags(
+        self, kind: FlagKind, words: Mapping[str, str | None]
+    ) -> None:
+        async with self._session() as epoch:
+            self.flags = await call(self._store.set_flags, epoch, kind, words)
 
     async def set_trust(self, host: str, device: str, trusted: bool) -> None:
         async with self._session() as epoch:
@@ -172,11 +182,25 @@ class LeaderJournal:
                 self._store.set_trust, epoch, host, device, trusted
             )
 
+    async def save_drill(self, drill: Drill) -> None:
+        async with self._session() as epoch:
+            await call(self._store.save_drill, epoch, drill)
+
     async def publish(self, settings: Mapping[str, str]) -> None:
         async with self._session() as epoch:
             await call(self._store.publish, epoch, settings)
 
-    async def report(self, seen: Mapping[str, object]) -> None:
+    async def publish_hosts(self, hosts: Mapping[str, Row | None]) -> None:
+        async with self._session() as epoch:
+            await call(self._store.publish_hosts, epoch, hosts)
+
+    async def published_hosts(self) -> list[str]:
+        return await call(self._store.published_hosts)
+
+    async def unmoved(self) -> dict[int, int]:
+        return await call(self._store.unmoved) if self.incidents else {}
+
+    async def report(self, seen: Row) -> None:
         async with self._session() as epoch:
             await call(self._store.report, epoch, seen)
 
@@ -191,9 +215,11 @@ class LeaderJournal:
         self, step: Callable[[], Awaitable[None]], pause: float
     ) -> None:
         while True:
+            due = now() + pause
             with contextlib.suppress(JournalError):
                 await step()
-            await asyncio.sleep(pause)
+            # After a slow step, the writes that waited still get their turn.
+            await asyncio.sleep(max(due - now(), pause / 4))
 
     async def _keep_lease(self) -> None:
         if self.epoch is None:

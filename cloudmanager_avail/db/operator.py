@@ -1,49 +1,75 @@
-"""The journal as an operator changes it, by giving orders."""
+"""The journal as an operator reads it, and changes it by giving orders."""
 
-import dataclasses
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import TypeVar
 
 import sqlalchemy as sa
 
-from cloudmanager_avail.db import rows, schema
+from cloudmanager_avail.db import drills, rows, schema
 from cloudmanager_avail.db.database import Database
-from cloudmanager_avail.db.reader import JournalReader, find, of_host
-from cloudmanager_avail.errors import Error
-from cloudmanager_avail.model.flags import FlagKind, Note
+from cloudmanager_avail.errors import Error, NotFound
+from cloudmanager_avail.model.flags import FlagKind, HostFlags, Note
 from cloudmanager_avail.model.incident import (
     ORDER_STATES,
     Entry,
+    Event,
     Incident,
     State,
 )
-from cloudmanager_avail.model.move import Outcome, requests_warning
+from cloudmanager_avail.model.move import (
+    Move,
+    Outcome,
+    Verified,
+    requests_warning,
+)
+from cloudmanager_avail.model.records import Drill
+from cloudmanager_avail.model.verdict import Kind
 
 T = TypeVar("T")
 #: Each incident after an order, and whether that changed it.
 Ordered = list[tuple[Incident, bool]]
+History = tuple[Incident, list[Event], list[Move]]
 _INCIDENTS = schema.incidents
 _UNFINISHED = (Outcome.FAILED, Outcome.LEFT, Outcome.SKIPPED)
 
 
-def _require(incident: Incident, order: str) -> None:
-    if incident.state not in (states := ORDER_STATES[order]):
-        raise Error(
-            f"incident {incident.id} of {incident.host} is {incident.state}; "
-            f"{order} is for one that is {' or '.join(states)}"
-        )
+def _on_host(host: str) -> sa.ColumnElement[bool]:
+    return sa.func.lower(_INCIDENTS.c.host) == host.lower()
 
 
-def _require_a_host(incident: Incident, order: str) -> None:
-    if incident.server_id:
-        raise Error(
-            f"incident {incident.id} is of one server; {order} is for a host"
-        )
+def _of_host(host: str) -> sa.ColumnElement[bool]:
+    """Leave out the incidents of single servers."""
+    return _on_host(host) & rows.OF_A_HOST
+
+
+def _find(db: sa.Connection, name: str) -> Incident:
+    """Return the incident of that number, or the host's latest."""
+    numbered = name.isascii() and name.isdigit() and len(name) < 10
+    where = _INCIDENTS.c.id == int(name) if numbered else _of_host(name)
+    for incident in rows.incidents(db, where, limit=1):
+        return incident
+    raise NotFound(
+        f"there is no incident {'' if numbered else 'of host '}{name}; see "
+        "`incident list`"
+    )
+
+
+def _is_news(incident: Incident, order: str, given: object) -> bool:
+    """Refuse an order that does not suit, unless it was `given` before."""
+    if order in incident.orders or given:
+        return not given
+    which = f"incident {incident.id} of {incident.host}"
+    if incident.server_id and order != "retry":
+        raise Error(f"{which} is of one server; {order} is for a host")
+    states = " or ".join(ORDER_STATES[order])
+    raise Error(
+        f"{which} is {incident.state}; {order} is for one that is {states}"
+    )
 
 
 def _requests_of(host: str) -> list[sa.ColumnElement[bool]]:
-    its = sa.select(_INCIDENTS.c.id).where(of_host(host))
+    its = sa.select(_INCIDENTS.c.id).where(_of_host(host))
     moves = schema.moves
     return [moves.c.incident_id.in_(its), moves.c.queued_request.is_not(None)]
 
@@ -53,33 +79,96 @@ def _refuse_while_requests_wait(db: sa.Connection, host: str) -> None:
         raise Error(f"{warning}; then give --requests-cleared")
 
 
-class OperatorJournal(JournalReader):
+def _is_same_end(
+    old: datetime | None, new: datetime | None, now: datetime
+) -> bool:
+    """`--until 1h`, given twice within a minute, means the same."""
+    return bool(old and new and abs(new - old) <= (new - now) / 60)
+
+
+class OperatorJournal:
     """Every call blocks. An order for several incidents is all or nothing."""
 
     def __init__(self, database: Database, actor: str) -> None:
-        super().__init__(database)
+        self.database = database
         self._actor = actor
 
-    def approve(self, names: Sequence[str]) -> Ordered:
-        def order(db: sa.Connection, incident: Incident) -> Incident:
-            _require_a_host(incident, "approve")
-            if incident.approved_by:
-                return incident
-            if not incident.is_undecided:
-                _require(incident, "approve")
-            text = "approved its recovery"
-            return self._note(db, incident, text, approved_by=self._actor)
+    def leader_settings(self) -> dict[str, str]:
+        """Return what the last controller to lead has published."""
+        query = schema.leader_settings.select()
+        return self.database.run(
+            lambda db: {row.name: row.value for row in db.execute(query)}
+        )
 
-        return self._for_each(names, order)
+    def flags(self) -> HostFlags:
+        return self.database.run(rows.flags)
+
+    def incidents(
+        self,
+        closed_too: bool = False,
+        host: str | None = None,
+        limit: int | None = None,
+        before: int | None = None,
+        **equal: str,
+    ) -> list[Incident]:
+        """The newest first. `before` is a number; `equal` names columns."""
+        where = [_INCIDENTS.c[name] == value for name, value in equal.items()]
+        where += [_on_host(host)] if host else []
+        where += [] if closed_too else [rows.IS_OPEN]
+        where += [] if before is None else [_INCIDENTS.c.id < before]
+        return self.database.run(
+            lambda db: rows.incidents(db, *where, limit=limit)
+        )
+
+    def losses(
+        self,
+        since: datetime | None,
+        project: str | None,
+        before: int | None,
+        limit: int,
+    ) -> list[Incident]:
+        """Return those with servers that may have been down since then."""
+        table, moves = _INCIDENTS.c, schema.moves.c
+        planned = sa.exists().where(moves.incident_id == table.id)
+        lost = table.verdict == Kind.LOST
+        where: list[sa.ColumnElement[bool]] = [planned | lost]
+        if project is not None:
+            own = planned.where(moves.project_id == project)
+            where = [own | (lost & ~planned)]
+        if since:
+            where.append(rows.IS_OPEN | (table.closed_at >= since))
+        if before is not None:
+            where.append(table.id < before)
+        return self.database.run(
+            lambda db: rows.incidents(db, *where, limit=limit)
+        )
+
+    def history(self, name: str, project: str | None = None) -> History:
+        """With a project, the moves are only those of its servers."""
+
+        def work(db: sa.Connection) -> History:
+            incident, moves = _find(db, name), schema.moves.c
+            its = [moves.incident_id == incident.id]
+            its += [] if project is None else [moves.project_id == project]
+            return incident, rows.events(db, incident.id), rows.moves(db, *its)
+
+        return self.database.run(work)
+
+    def approve(self, names: Sequence[str]) -> Ordered:
+        text = "approved its recovery"
+        return self._sign(names, "approve", "approved_by", text)
 
     def confirm_off(self, names: Sequence[str]) -> Ordered:
+        text = "vouched that it is powered off"
+        return self._sign(names, "confirm-off", "confirmed_off_by", text)
+
+    def _sign(
+        self, names: Sequence[str], name: str, field: str, text: str
+    ) -> Ordered:
         def order(db: sa.Connection, incident: Incident) -> Incident:
-            _require_a_host(incident, "confirm-off")
-            if incident.confirmed_off_by:
+            if not _is_news(incident, name, getattr(incident, field)):
                 return incident
-            _require(incident, "confirm-off")
-            text = "vouched that it is powered off"
-            return self._note(db, incident, text, confirmed_off_by=self._actor)
+            return self._note(db, incident, text, **{field: self._actor})
 
         return self._for_each(names, order)
 
@@ -87,20 +176,20 @@ class OperatorJournal(JournalReader):
         def order(db: sa.Connection, incident: Incident) -> Incident:
             # The same order, a moment ago, may have led there.
             begun = incident.state in (State.FENCING, State.EVACUATING)
-            if begun or incident.is_to_be_retried:
+            given = begun or incident.is_to_be_retried
+            if not _is_news(incident, "retry", given):
                 return incident
-            _require(incident, "retry")
-            its = schema.moves.c.incident_id == incident.id
-            for move in rows.moves(db, its):
-                if move.outcome in _UNFINISHED:
-                    again = dataclasses.replace(
-                        move,
-                        outcome=Outcome.QUEUED,
-                        tries=0,
-                        detail="",
-                        cause="",
-                    )
-                    rows.save_move(db, incident.id, again)
+            moves = schema.moves.c
+            again = schema.moves.update().where(
+                moves.incident_id == incident.id,
+                moves.outcome.in_(_UNFINISHED),
+            )
+            anew = {"tries": 0, "detail": "", "cause": ""}
+            db.execute(again.values(outcome=Outcome.QUEUED, **anew))
+            idle = schema.moves.update().where(
+                moves.incident_id == incident.id, moves.verified == Verified.NO
+            )
+            db.execute(idle.values(verified=Verified.PENDING, cause=""))
             return self._note(
                 db,
                 incident,
@@ -128,8 +217,9 @@ class OperatorJournal(JournalReader):
         """Set or remove a flag; return whether that changed anything."""
 
         def work(db: sa.Connection) -> bool:
+            withdrawn = wanted and self._withdraw_approvals(db, kind, host)
             if bool(rows.flags(db).by(kind, host)) == wanted:
-                return False
+                return withdrawn
             rows.set_flag(db, kind, host, self._actor if wanted else None)
             text = f"{'set' if wanted else 'ended'} {kind} {host}".strip()
             self._note_on_host(db, host, text)
@@ -140,19 +230,23 @@ class OperatorJournal(JournalReader):
     def begin_maintenance(
         self, host: str, reason: str | None, until: datetime | None
     ) -> bool:
-        """What is None stays as it was. Return whether anything changed."""
+        """With no reason, the old one stays. Return whether it changed."""
 
         def work(db: sa.Connection) -> bool:
             old = rows.flags(db).notes.get(host.lower())
-            known = old or Note(since=rows.utc_now().replace(microsecond=0))
+            now, kind = rows.utc_now(), FlagKind.MAINTENANCE
+            known = old or Note(since=now.replace(microsecond=0))
+            same_end = _is_same_end(known.until, until, now)
             new = Note(
-                reason or known.reason, known.since, until or known.until
+                reason or known.reason,
+                known.since,
+                known.until if same_end else until,
             )
             if new != old:
-                rows.set_flag(db, FlagKind.MAINTENANCE, host, self._actor, new)
+                rows.set_flag(db, kind, host, self._actor, new)
                 why = f": {new.reason}" if new.reason else ""
                 self._note_on_host(db, host, f"set maintenance {host}{why}")
-            return new != old
+            return self._withdraw_approvals(db, kind, host) or new != old
 
         return self._order(work)
 
@@ -160,7 +254,7 @@ class OperatorJournal(JournalReader):
         """Journal a power operation, unless it would endanger a recovery."""
 
         def work(db: sa.Connection) -> None:
-            found = rows.incidents(db, of_host(host), rows.IS_OPEN)
+            found = rows.incidents(db, _of_host(host), rows.IS_OPEN)
             if on and found:
                 refuse_during_recovery(found[0])
             if on:
@@ -169,6 +263,8 @@ class OperatorJournal(JournalReader):
             if not found and not rows.flags(db).explain_down(host):
                 kind = FlagKind.BOOTING if on else FlagKind.DOWN_EXPECTED
                 rows.set_flag(db, kind, host, self._actor)
+            if on and found and found[0].fenced:
+                rows.set_flag(db, FlagKind.IN_REPAIR, host, self._actor)
             text = f"powered {host} {'on' if on else 'off'}"
             self._note_on_host(db, host, text)
 
@@ -177,7 +273,7 @@ class OperatorJournal(JournalReader):
     def require_no_requests(self, host: str, cleared: bool) -> None:
         if cleared:
             self.clear_requests(host)
-        self._database.run(lambda db: _refuse_while_requests_wait(db, host))
+        self.database.run(lambda db: _refuse_while_requests_wait(db, host))
 
     def clear_requests(self, host: str) -> None:
         """Take the operator's word that the host's queue has been purged."""
@@ -196,7 +292,7 @@ class OperatorJournal(JournalReader):
 
     def note_unblocked(self, host: str, why: str) -> None:
         def work(db: sa.Connection) -> None:
-            update = _INCIDENTS.update().where(of_host(host))
+            update = _INCIDENTS.update().where(_of_host(host))
             db.execute(update, {"blocklisted": None})
             text = f"took {host} off Ceph's blocklist: {why}"
             self._note_on_host(db, host, text)
@@ -205,37 +301,47 @@ class OperatorJournal(JournalReader):
 
     def note_restored(self, host: str) -> None:
         def work(db: sa.Connection) -> None:
-            for incident in rows.incidents(db, of_host(host), rows.IS_OPEN):
+            for incident in rows.incidents(db, _of_host(host), rows.IS_OPEN):
                 self._close(db, incident, "returned it to service")
             undone = {"forced_down": False, "disabled": False}
-            db.execute(_INCIDENTS.update().where(of_host(host)), undone)
+            db.execute(_INCIDENTS.update().where(_of_host(host)), undone)
 
         self._order(work)
 
-    def _close(
-        self, db: sa.Connection, incident: Incident, text: str
-    ) -> Incident:
-        return self._note(
-            db,
-            incident,
-            text,
-            state=State.CLOSED,
-            cause="operator",
-            detail=f"{self._actor} {text}",
-        )
+    def begin_drill(self, drill: Drill) -> bool:
+        return self._order(lambda db: drills.begin(db, drill))
+
+    def stop_drill(self, host: str) -> bool:
+        return self._order(lambda db: drills.stop(db, host, self._actor))
+
+    def _withdraw_approvals(
+        self, db: sa.Connection, kind: FlagKind, name: str
+    ) -> bool:
+        """Between an approval and a pause or a maintenance, the later wins."""
+        scope = {
+            FlagKind.PAUSE: sa.true(),
+            FlagKind.SEGMENT_PAUSE: _INCIDENTS.c.segment == name.lower(),
+            FlagKind.MAINTENANCE: _of_host(name),
+        }.get(kind, sa.false())
+        given = _INCIDENTS.c.approved_by.is_not(None)
+        approved = rows.incidents(db, scope, given, rows.IS_OPEN)
+        for incident in approved:
+            text = f"withdrew its approval, by setting {kind}"
+            self._note(db, incident, text, approved_by=None)
+        return bool(approved)
+
+    def _close(self, db: sa.Connection, old: Incident, text: str) -> Incident:
+        why = {"cause": "operator", "detail": f"{self._actor} {text}"}
+        return self._note(db, old, text, state=State.CLOSED, **why)
 
     def _note(
-        self,
-        db: sa.Connection,
-        incident: Incident,
-        text: str,
-        **changes: object,
+        self, db: sa.Connection, old: Incident, text: str, **changes: object
     ) -> Incident:
-        entry = Entry(incident.host, "order", f"{self._actor} {text}", changes)
-        return rows.apply(db, incident, entry, self._actor)
+        entry = Entry(old.host, "order", f"{self._actor} {text}", changes)
+        return rows.apply(db, old, entry, self._actor)
 
     def _note_on_host(self, db: sa.Connection, host: str, text: str) -> None:
-        found = rows.incidents(db, of_host(host), rows.IS_OPEN)
+        found = rows.incidents(db, _of_host(host), rows.IS_OPEN)
         entry = Entry(host, "order", f"{self._actor} {text}")
         rows.add_event(db, found[0].id if found else None, entry, self._actor)
 
@@ -245,7 +351,7 @@ class OperatorJournal(JournalReader):
         order: Callable[[sa.Connection, Incident], Incident],
     ) -> Ordered:
         def work(db: sa.Connection) -> Ordered:
-            found = {each.id: each for each in (find(db, n) for n in names)}
+            found = {each.id: each for each in (_find(db, n) for n in names)}
             return [
                 (after := order(db, before), after is not before)
                 for before in found.values()
@@ -262,7 +368,7 @@ class OperatorJournal(JournalReader):
             db.execute(bump)
             return work(db)
 
-        return self._database.run(announced)
+        return self.database.run(announced)
 
 
 def refuse_during_recovery(incident: Incident) -> None:

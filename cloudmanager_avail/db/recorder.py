@@ -1,50 +1,20 @@
-"""One incident's journal, and whether its recovery may act."""
+"""One incident's journal. Each step is written here before it is taken."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from cloudmanager_avail.db.leader import LeaderJournal
-from cloudmanager_avail.errors import Error
 from cloudmanager_avail.model.incident import Entry, Incident, State
-from cloudmanager_avail.model.move import Move, Outcome
+from cloudmanager_avail.model.move import Move
 
-_LEVELS = {Outcome.LEFT: logging.ERROR, Outcome.FAILED: logging.ERROR}
-
-
-class Interrupted(Error):
-    """The recovery cannot go on now. The journal says why."""
+#: `Recorder.note`, for a step that announces itself but changes no state.
+Note = Callable[..., Awaitable[None]]
 
 
 class Recorder:
-    """Each step is journalled before it is taken."""
-
-    def __init__(
-        self,
-        journal: LeaderJournal,
-        incident: Incident,
-        allowed: Callable[[], bool],
-    ) -> None:
-        """`allowed` gives the present value of allow_evacuate_host."""
-        self.host = incident.host
+    def __init__(self, journal: LeaderJournal, incident: Incident) -> None:
         self._journal = journal
-        self._id = incident.id
-        self._epoch = journal.epoch
-        self._allowed = allowed
-
-    @property
-    def incident(self) -> Incident:
-        """Raises IncidentClosed once an operator has closed it."""
-        return self._journal.incident(self.host, self._id)
-
-    def permit(self) -> None:
-        """Raise unless a command may be sent at this very moment."""
-        self._journal.require_lead()
-        # Another controller may have led, and acted, in between.
-        if self._journal.epoch != self._epoch:
-            raise Interrupted("the lead has changed hands")
-        if not self._allowed():
-            raise Interrupted("allow_evacuate_host has been switched off")
-        self._journal.incident(self.host, self._id)
+        self._host, self._id = incident.host, incident.id
 
     async def moves(self) -> list[Move]:
         return await self._journal.moves(self._id)
@@ -60,7 +30,7 @@ class Recorder:
         level: int = logging.INFO,
         **changes: object,
     ) -> None:
-        await self.write(Entry(self.host, kind, text, changes, level=level))
+        await self.write(Entry(self._host, kind, text, changes, level=level))
 
     async def enter(
         self,
@@ -71,27 +41,11 @@ class Recorder:
         **changes: object,
     ) -> None:
         """Change state; the same news again is logged only at debug level."""
-        before = self.incident
+        before = self._journal.incident(self._host, self._id)
         if cause and (state, cause) == (before.state, before.cause):
             level = logging.DEBUG
         changes |= {"state": state, "cause": cause, "detail": text}
-        await self.write(Entry(self.host, state, text, changes, level=level))
+        await self.note(state, text, level, **changes)
 
     async def save(self, *moves: Move, level: int = logging.INFO) -> None:
-        """A server that stays down is an error, whatever the level."""
-        await self.write(
-            *(
-                Entry(
-                    self.host,
-                    "move",
-                    f"server {move.name} ({move.server_id}): {move.detail}",
-                    data={
-                        "server_id": move.server_id,
-                        "outcome": move.outcome,
-                    },
-                    move=move,
-                    level=_LEVELS.get(move.outcome, level),
-                )
-                for move in moves
-            )
-        )
+        await self.write(*(Entry.of_move(self._host, m, level) for m in moves))

@@ -19,10 +19,11 @@ from cloudmanager_avail.model.incident import (
     State,
 )
 from cloudmanager_avail.model.move import Move, Outcome
+from cloudmanager_avail.model.shown import Shown
 
 Row = dict[str, Any]
 # From this many rows on, one long statement is quicker than one for each.
-_MANY, _ROWS_AT_ONCE = 20, 500
+_MANY = 20
 IS_OPEN = schema.incidents.c.closed_at.is_(None)
 OF_A_HOST = schema.incidents.c.server_id.is_(None)
 # Building a statement costs more than running it, and these run most.
@@ -106,14 +107,25 @@ def flags(db: sa.Connection) -> HostFlags:
     for row in db.execute(_DISTRUSTED):
         devices.setdefault(row.host, set()).add(row.device)
     actors, heard, notes = {}, set(), {}
+    stores, machines, outlets = {}, {}, {}
     for row in db.execute(_FLAGS):
         if row.kind == FlagKind.HEARD:
             heard.add(row.host)
+        elif row.kind == FlagKind.STORE:
+            stores[row.host] = row.reason
+        elif row.kind == FlagKind.MACHINE:
+            machines[row.host] = tuple(row.reason.split())
+        elif row.kind in (FlagKind.DRILLED, FlagKind.MISWIRED):
+            outlets[row.kind, row.host] = row.reason
         else:
             actors[row.kind, row.host] = row.actor
         if row.kind == FlagKind.MAINTENANCE:
             notes[row.host] = Note(row.reason, row.since, row.until)
-    return HostFlags(actors, devices, heard, notes)
+    shown = {
+        host: Shown(stores.get(host, ""), machines.get(host, ()))
+        for host in stores.keys() | machines
+    }
+    return HostFlags(actors, devices, heard, notes, shown, outlets)
 
 
 def set_flag(
@@ -133,13 +145,12 @@ def set_flag(
         db.execute(table.insert(), row | dataclasses.asdict(note or Note()))
 
 
-def _insert(db: sa.Connection, insert: sa.Insert, rows: list[Row]) -> None:
-    """After each statement, this thread waits for the interpreter's lock."""
-    if len(rows) < _MANY:
-        db.execute(insert, rows)
-        return
-    for first in range(0, len(rows), _ROWS_AT_ONCE):
-        db.execute(insert.values(rows[first : first + _ROWS_AT_ONCE]))
+def insert(db: sa.Connection, statement: sa.Insert, rows: list[Row]) -> None:
+    # sqlite3 would give up the interpreter's lock at each row, and wait for
+    # it again. With RETURNING, SQLAlchemy sends many rows in one statement.
+    if len(rows) >= _MANY and db.dialect.name == "sqlite":
+        statement = statement.returning(*statement.table.primary_key)
+    db.execute(statement, rows)
 
 
 def _event(incident_id: int | None, entry: Entry, actor: str) -> Row:
@@ -163,7 +174,7 @@ def open_incidents(db: sa.Connection, hosts: Sequence[str]) -> list[Incident]:
     blank = dataclasses.asdict(Incident(0, "", opened_at=utc_now()))
     del blank["id"]
     new: list[Row] = [blank | {"host": host} for host in hosts]
-    _insert(db, _ADD_INCIDENT, new)
+    insert(db, _ADD_INCIDENT, new)
     ids = {row.host: row.id for row in db.execute(_OPEN_ON, {"hosts": hosts})}
     return [Incident(ids[row["host"]], **row) for row in new]
 
@@ -201,11 +212,11 @@ def apply_all(
     for entry in entries:
         if entry.move:
             save_move(db, after[entry.host].id, entry.move)
-    _insert(
+    insert(
         db, _ADD_EVENT, [_event(after[e.host].id, e, actor) for e in entries]
     )
     if notifications := outbox.new_rows(db, steps, utc_now()):
-        _insert(db, _ADD_NOTIFICATION, notifications)
+        insert(db, _ADD_NOTIFICATION, notifications)
     return after
 
 

@@ -32,6 +32,8 @@ lease = sa.Table(
     _required("revision", sa.BigInteger),
     # The leader's choice, so that it holds for operators' orders too.
     _required("notifying", sa.Boolean, server_default=sa.false()),
+    # By the database's clock.
+    sa.Column("renewed_at", sa.DateTime),
 )
 incidents = sa.Table(
     "incidents",
@@ -90,6 +92,7 @@ moves = sa.Table(
     sa.Column("queued_request", _NAME),
     sa.Column("project_id", _WORD),
     sa.Column("state_before", _WORD),
+    sa.Column("verified", _WORD),
 )
 flags = sa.Table(
     "marks",
@@ -117,6 +120,35 @@ leader_report = sa.Table(
     "leader_report",
     METADATA,
     sa.Column("epoch", sa.BigInteger, primary_key=True, autoincrement=False),
+    _required("data", sa.Text),
+)
+hosts = sa.Table(
+    "hosts",
+    METADATA,
+    sa.Column("host", _NAME, primary_key=True),
+    sa.Column("segment", _WORD),
+    _required("data", sa.Text),
+)
+orders = sa.Table(
+    "orders",
+    METADATA,
+    sa.Column("id", sa.Integer, primary_key=True),
+    _required("name", _WORD),
+    _required("arguments", _LONG),
+    _required("actor", _NAME),
+    _required("given_at", _TIME),
+    _required("awaited", sa.Boolean),
+    # Of the leader that has taken it.
+    sa.Column("epoch", sa.BigInteger),
+    sa.Column("answer", _LONG),
+    sqlite_autoincrement=True,
+)
+drills = sa.Table(
+    "drills",
+    METADATA,
+    sa.Column("host", _NAME, primary_key=True),
+    _required("running", sa.Boolean),
+    sa.Column("stopped_by", _NAME),
     _required("data", sa.Text),
 )
 notifications = sa.Table(

@@ -7,19 +7,20 @@ from typing import TypeVar
 
 import sqlalchemy as sa
 
-from cloudmanager_avail.db import rows, schema
+from cloudmanager_avail.db import drills, published, rows, schema
 from cloudmanager_avail.db.database import Database
 from cloudmanager_avail.errors import NotLeader
 from cloudmanager_avail.model.flags import FlagKind, HostFlags
 from cloudmanager_avail.model.incident import Entry, Incident, Lease
-from cloudmanager_avail.model.move import Move, Outcome
+from cloudmanager_avail.model.move import Move, Outcome, Verified
+from cloudmanager_avail.model.records import Drill
 
 T = TypeVar("T")
 _LEASE = schema.lease
 _RENEWAL = (
     _LEASE.update()
     .where(_LEASE.c.epoch == sa.bindparam("ours"))
-    .values(beat=_LEASE.c.beat + 1)
+    .values(beat=_LEASE.c.beat + 1, renewed_at=sa.func.now())
 )
 _TAKEOVER = _LEASE.update().where(
     _LEASE.c.epoch == sa.bindparam("seen_epoch"),
@@ -30,6 +31,21 @@ _IN_FLIGHT = sa.and_(
     schema.moves.c.incident_id.in_(
         sa.select(schema.incidents.c.id).where(rows.IS_OPEN, rows.OF_A_HOST)
     ),
+)
+_STILL_DOWN = sa.and_(
+    schema.moves.c.state_before == "active",
+    schema.moves.c.outcome.not_in(
+        [Outcome.MOVED, Outcome.GONE, Outcome.SKIPPED]
+    )
+    | (schema.moves.c.verified == Verified.NO),
+)
+_UNMOVED = (
+    sa.select(
+        schema.moves.c.incident_id, sa.func.count(sa.case((_STILL_DOWN, 1)))
+    )
+    .join(schema.incidents)
+    .where(rows.IS_OPEN, rows.OF_A_HOST)
+    .group_by(schema.moves.c.incident_id)
 )
 _PURGE_BATCH = 500
 _OLD_INCIDENTS = (
@@ -91,6 +107,12 @@ class JournalStore:
     def moves_in_flight(self) -> list[Move]:
         return self._database.run(lambda db: rows.moves(db, _IN_FLIGHT))
 
+    def unmoved(self) -> dict[int, int]:
+        """By open incident with moves, its servers that do not run again."""
+        return self._database.run(
+            lambda db: {row[0]: row[1] for row in db.execute(_UNMOVED)}
+        )
+
     def append(
         self,
         epoch: int,
@@ -132,51 +154,67 @@ class JournalStore:
 
         return self._write(epoch, work)
 
-    def set_heard(self, epoch: int, heard: Mapping[str, bool]) -> HostFlags:
-        def work(db: sa.Connection) -> HostFlags:
-            for host, yes in heard.items():
-                actor = self.name if yes else None
-                rows.set_flag(db, FlagKind.HEARD, host, actor)
-            return rows.flags(db)
+    def clear_requests(
+        self, epoch: int, incident_id: int, servers: Sequence[str]
+    ) -> None:
+        moves = schema.moves
+        update = moves.update().where(
+            moves.c.incident_id == incident_id, moves.c.server_id.in_(servers)
+        )
+        self._write(
+            epoch, lambda db: db.execute(update.values(queued_request=None))
+        )
 
-        return self._write(epoch, work)
+    def set_flags(
+        self, epoch: int, kind: FlagKind, words: Mapping[str, str | None]
+    ) -> HostFlags:
+        """Give each host that flag with its word, or with None remove it."""
+        table, flag = schema.flags, {"kind": kind, "actor": self.name}
+        new = [
+            flag | {"host": host.lower(), "reason": word}
+            for host, word in words.items()
+            if word is not None
+        ]
+        theirs = table.c.host.in_([host.lower() for host in words])
+        self._replace(epoch, table, new, table.c.kind == kind, theirs)
+        return self._database.run(rows.flags)
 
     def set_trust(
         self, epoch: int, host: str, device: str, trusted: bool
     ) -> HostFlags:
         table = schema.distrusted_devices
+        own = (table.c.host == host.lower()) & (table.c.device == device)
         row = {"host": host.lower(), "device": device}
+        self._replace(epoch, table, [] if trusted else [row], own)
+        return self._database.run(rows.flags)
 
-        def work(db: sa.Connection) -> HostFlags:
-            db.execute(table.delete().filter_by(**row))
-            if not trusted:
-                db.execute(table.insert(), row)
-            return rows.flags(db)
-
-        return self._write(epoch, work)
+    def save_drill(self, epoch: int, drill: Drill) -> None:
+        self._write(epoch, lambda db: drills.save(db, drill))
 
     def publish(self, epoch: int, settings: Mapping[str, str]) -> None:
         """Let the command line see what the leader runs with."""
-        table = schema.leader_settings
         values = [{"name": n, "value": v} for n, v in settings.items()]
+        self._replace(epoch, schema.leader_settings, values)
 
-        def work(db: sa.Connection) -> None:
-            db.execute(table.delete())
-            db.execute(table.insert(), values)
+    def publish_hosts(
+        self, epoch: int, hosts: Mapping[str, rows.Row | None]
+    ) -> None:
+        """Replace the row of each host, or with None remove it."""
+        values = [
+            {"host": host, "segment": row["segment"], "data": json.dumps(row)}
+            for host, row in hosts.items()
+            if row
+        ]
+        theirs = schema.hosts.c.host.in_(hosts)
+        self._replace(epoch, schema.hosts, values, theirs)
 
-        self._write(epoch, work)
+    def published_hosts(self) -> list[str]:
+        return list(published.segments_by_host(self._database))
 
-    def report(self, epoch: int, seen: Mapping[str, object]) -> None:
+    def report(self, epoch: int, seen: rows.Row) -> None:
         """Let `status` see what only the leader knows."""
-        table = schema.leader_report
-
-        def work(db: sa.Connection) -> None:
-            db.execute(table.delete())
-            db.execute(
-                table.insert(), {"epoch": epoch, "data": json.dumps(seen)}
-            )
-
-        self._write(epoch, work)
+        row = {"epoch": epoch, "data": json.dumps(seen)}
+        self._replace(epoch, schema.leader_report, [row])
 
     def purge(self, epoch: int, days: int) -> bool:
         """Delete some of the old; return whether more is left.
@@ -196,6 +234,20 @@ class JournalStore:
             return len(old) == _PURGE_BATCH
 
         return self._write(epoch, work)
+
+    def _replace(
+        self,
+        epoch: int,
+        table: sa.Table,
+        values: list[rows.Row],
+        *old: sa.ColumnElement[bool],
+    ) -> None:
+        def work(db: sa.Connection) -> None:
+            db.execute(table.delete().where(*old))
+            if values:
+                rows.insert(db, table.insert(), values)
+
+        self._write(epoch, work)
 
     def _write(self, epoch: int, work: Callable[[sa.Connection], T]) -> T:
         def guarded(db: sa.Connection) -> T:

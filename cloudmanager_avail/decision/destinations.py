@@ -1,14 +1,19 @@
-"""Choosing where one host's servers go, when Nova's scheduler must not."""
+"""Which hosts may take a server, and when we must name one to Nova."""
 
+import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Set
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Mapping, Set
+from dataclasses import dataclass, field, replace
 
-from cloudmanager_avail.decision import eligibility, placement
-from cloudmanager_avail.decision.eligibility import Obstacle
+from cloudmanager_avail.decision import eligibility
+from cloudmanager_avail.decision.eligibility import Obstacle, has_own_disk
+from cloudmanager_avail.decision.protection import is_waiting_reserve
 from cloudmanager_avail.decision.tracker import Tracker
 from cloudmanager_avail.model.cloud import Server, Service
-from cloudmanager_avail.model.hosts import HostGroups
+from cloudmanager_avail.model.flags import FlagKind, HostFlags
+from cloudmanager_avail.model.hosts import HostGroups, HostSet
+from cloudmanager_avail.model.move import Outcome
+from cloudmanager_avail.model.settings import Policy
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,14 +24,78 @@ class Route:
     shared: bool = False
 
 
+def disk_group(server: Server, shared: HostGroups) -> HostSet | None:
+    """Return the hosts that see its own disk, if it has one that is shared."""
+    return shared.of(server.host or "") if has_own_disk(server) else None
+
+
+def _keeps_disk(server: Server, host: str, shared: HostGroups) -> bool:
+    if group := disk_group(server, shared):
+        return shared.of(host) is group
+    return not has_own_disk(server)
+
+
+def _in_zone(service: Service, server: Server) -> bool:
+    return (server.pinned_zone or service.zone) == service.zone
+
+
+def may_take(service: Service, server: Server, shared: HostGroups) -> bool:
+    """As far as we know: Nova's scheduler has the last word."""
+    if service.host == server.host or not _in_zone(service, server):
+        return False
+    keeps = _keeps_disk(server, service.host, shared)
+    return keeps or eligibility.allows_rebuild(server)
+
+
+def distance(
+    service: Service, source: Service, aggregates: Mapping[str, Set[str]]
+) -> tuple[bool, int]:
+    """Hosts like the dead one are likeliest to suit its servers."""
+    own, others = (
+        aggregates.get(each.host, frozenset()) for each in (service, source)
+    )
+    return service.zone != source.zone, len(own ^ others)
+
+
+def reserves(
+    services: Collection[Service], policy: Policy, flags: HostFlags
+) -> list[Service]:
+    """Return those that could be woken, taking any that is off for empty."""
+    return [
+        each
+        for each in services
+        if is_waiting_reserve(each, policy.tasks.reserve_hosts, flags, True)
+        and not flags.by(FlagKind.MAINTENANCE, each.host)
+    ]
+
+
+def takers(
+    lost: str, services: Collection[Service], policy: Policy, flags: HostFlags
+) -> list[Service]:
+    """Return the hosts that could take that host's servers, now or soon."""
+    # While Nova shows nobody up, a reserve could not come up either.
+    if not any(each.up for each in services):
+        return []
+    return [each for each in services if each.up and each.enabled] + [
+        each
+        for each in reserves(services, policy, flags)
+        if policy.serves(each.host, lost)
+    ]
+
+
 @dataclass
 class Destinations:
     tracker: Tracker
     source: Service
-    shared_disks: HostGroups
+    #: Gives the disk groups as they are now: a reserve shows its own late.
+    disk_groups: Callable[[], HostGroups]
     aggregates: Mapping[str, Set[str]]
     #: How often each host has been named.
     named: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def shared_disks(self) -> HostGroups:
+        return self.disk_groups()
 
     def suitable(
         self, server: Server, services: Iterable[Service]
@@ -34,10 +103,10 @@ class Destinations:
         """Return those that may take the server, the likeliest first."""
         shared = self.shared_disks
         return sorted(
-            (s for s in services if placement.may_take(s, server, shared)),
+            (s for s in services if may_take(s, server, shared)),
             key=lambda s: (
-                not placement.keeps_disk(server, s.host, shared),
-                placement.distance(s, self.source, self.aggregates),
+                not _keeps_disk(server, s.host, shared),
+                distance(s, self.source, self.aggregates),
                 not s.up,
                 self.named[s.host],
                 s.host,
@@ -46,61 +115,91 @@ class Destinations:
 
     def obstacle(self, server: Server) -> Obstacle | None:
         """Return why no host could take it, even if all were up."""
-        shared, services = self.shared_disks, self._services()
-        if self.source.host not in self.tracker.hosts or any(
-            placement.may_take(each, server, shared) for each in services
-        ):
+        others = [s for s in self._services() if s.host != server.host]
+        listed = self.source.host in self.tracker.hosts
+        if not listed or self._any_takes(server, others):
             return None
-        return placement.no_host_for(server, services, shared)
+        if not others:
+            text = "the cloud has no other host"
+        elif self._any_takes(replace(server, pinned_zone=""), others):
+            text = (
+                f"no other host in its zone {server.pinned_zone} may take it"
+            )
+        else:
+            return eligibility.LOCAL_DISK
+        return Obstacle(Outcome.LEFT, "no_room", text)
 
     def any_ready(self, server: Server, tried: Set[str] = frozenset()) -> bool:
         """Whether an untried host that may take it is up and enabled."""
-        return any(
-            placement.may_take(each, server, self.shared_disks)
-            for each in self._ready()
-            if each.host not in tried
-        )
+        return self._any_takes(server, self._ready(tried))
 
     def is_up(self, host: str) -> bool:
         return host in self.tracker.up
 
-    def route(
-        self, server: Server, tried: Set[str], unanswered_since: float | None
-    ) -> Route | None:
-        """Return None if every host that may take it was tried, or is silent.
+    def must_wait(self, server: Server, unanswered: float | None) -> bool:
+        """Whether only naming a host would keep it from a silent one.
 
-        A dead host that Nova still shows up swallows the requests that the
-        scheduler gives it. So one that the witnesses have lost is avoided,
-        and after an unanswered request, all that have not reported since.
+        Nova checks that the disk is there only if no host is named, or if
+        the scheduler is skipped. A minute is not worth a disk.
         """
-        shared, ready = self.shared_disks, self._ready()
-        heard = [
-            each
-            for each in ready
-            if each.host not in self.tracker.early
-            if unanswered_since is None
-            or self.tracker.hosts[each.host].reported_at > unanswered_since
-        ]
-        all_heard = len(heard) == len(ready)
-        may_erase = eligibility.allows_rebuild(server)
-        if all_heard and placement.scheduler_may_choose(
-            server, self._services(), shared
-        ):
-            has_group = placement.disk_group(server, shared) is not None
-            return Route(shared=has_group and not may_erase)
-        for each in self.suitable(server, heard):
-            if all_heard and not placement.keeps_disk(
-                server, each.host, shared
-            ):
+        checked = self._is_checked(server)
+        return checked and bool(self._silent(server, unanswered))
+
+    def route(
+        self, server: Server, tried: Set[str], unanswered: float | None
+    ) -> Route | None:
+        """Return None if it must wait, or each host was tried or is silent."""
+        shared, silent = self.shared_disks, self._silent(server, unanswered)
+        if self._is_checked(server):
+            return None if silent else Route(shared=True)
+        if not silent and self._scheduler_may_choose(server):
+            return Route()
+        for each in self.suitable(server, self._ready(silent)):
+            if not silent and not _keeps_disk(server, each.host, shared):
                 return Route()
             if each.host not in tried:
                 self.named[each.host] += 1
                 return Route(each.host)
         return None
 
+    def _scheduler_may_choose(self, server: Server) -> bool:
+        """Whether no host that it could pick lacks a shared disk."""
+        return not disk_group(server, self.shared_disks) or all(
+            _keeps_disk(server, each.host, self.shared_disks)
+            for each in self._services()
+            if (each.up or each.enabled) and _in_zone(each, server)
+        )
+
+    def _is_checked(self, server: Server) -> bool:
+        """Whether Nova can be told to fail rather than rebuild its disk."""
+        return (
+            disk_group(server, self.shared_disks) is not None
+            and not eligibility.allows_rebuild(server)
+            and self._scheduler_may_choose(server)
+        )
+
+    def _silent(self, server: Server, unanswered: float | None) -> set[str]:
+        """Return the hosts that may be dead, though the scheduler has them.
+
+        Such a host swallows a request. It is one that we suspect, or any
+        that has not reported since the time of an `unanswered` request.
+        """
+        since = -math.inf if unanswered is None else unanswered
+        return {
+            name
+            for name, each in self.tracker.hosts.items()
+            if each.service.up and each.service.enabled
+            if name != self.source.host and _in_zone(each.service, server)
+            if name not in self.tracker.unsuspected
+            or each.reported_at <= since
+        }
+
+    def _any_takes(self, server: Server, services: Iterable[Service]) -> bool:
+        return any(may_take(s, server, self.shared_disks) for s in services)
+
     def _services(self) -> list[Service]:
         return [each.service for each in self.tracker.hosts.values()]
 
-    def _ready(self) -> list[Service]:
-        up = self.tracker.up
+    def _ready(self, but: Set[str]) -> list[Service]:
+        up = self.tracker.up - but
         return [s for s in self._services() if s.enabled and s.host in up]

@@ -1,18 +1,26 @@
 """Which servers may be evacuated, in what order, and into what state."""
 
+import re
 from collections.abc import Sequence, Set
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from typing import NamedTuple, Self
 
-from cloudmanager_avail.common.text import counted
+from cloudmanager_avail.common.text import counted, one_line
 from cloudmanager_avail.model.cloud import Server, expected_to_run
-from cloudmanager_avail.model.hosts import HostGroups
-from cloudmanager_avail.model.move import Outcome
+from cloudmanager_avail.model.move import Move, Outcome
 from cloudmanager_avail.model.proof import UNFENCED
+from cloudmanager_avail.model.settings import TaskSettings
 
 PRIORITY = "cloudmanager:recovery_priority"
 ALLOW_REBUILD = "cloudmanager:allow_rebuild"
 DEFAULT_PRIORITY = 5
+_NAMES_SHOWN = 20
+_HA_ENABLED = "ha_enabled"
+_YES = ("true", "1", "yes", "on")
+_NO = ("false", "0", "no", "off", "never", "none", "disabled", "skip")
+# Octavia names each after its own id for it.
+_AMPHORA = re.compile(r"amphora-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 #: Nova evacuates these as they are.
 EVACUABLE = ("active", "stopped", "error")
@@ -46,12 +54,35 @@ def _metadata(server: Server, key: str) -> str:
     return ""
 
 
+def _priority_text(server: Server) -> str:
+    bare = PRIORITY.partition(":")[2]
+    return _metadata(server, PRIORITY) or _metadata(server, bare)
+
+
+def _given_priority(server: Server) -> int | None:
+    text = _priority_text(server)
+    if text in _NO or _metadata(server, _HA_ENABLED) in _NO:
+        return 0
+    number = re.fullmatch(r"([+-]?\d+)(\.0*)?", text)
+    return max(0, min(int(number[1]), 10)) if number else None
+
+
 def priority(server: Server) -> int:
     """Return 0 (never) to 10 (first)."""
-    if _metadata(server, "ha_enabled") in ("false", "0", "no", "off"):
-        return 0
-    text = _metadata(server, PRIORITY)
-    return min(int(text), 10) if text.isdecimal() else DEFAULT_PRIORITY
+    given = _given_priority(server)
+    return DEFAULT_PRIORITY if given is None else given
+
+
+def unreadable(server: Server) -> list[str]:
+    """Return its metadata that is meant for us, and that we cannot read."""
+    found = {
+        key: text
+        for key in (_HA_ENABLED, ALLOW_REBUILD)
+        if (text := _metadata(server, key)) not in _YES + _NO
+    }
+    if _given_priority(server) is None:
+        found[PRIORITY] = _priority_text(server)
+    return [f"{k}={one_line(text, 40)}" for k, text in found.items() if text]
 
 
 def wanted_state(server: Server) -> str:
@@ -69,7 +100,7 @@ def has_own_disk(server: Server) -> bool:
 
 
 def allows_rebuild(server: Server) -> bool:
-    return _metadata(server, ALLOW_REBUILD) in ("true", "1", "yes", "on")
+    return _metadata(server, ALLOW_REBUILD) in _YES
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,9 +115,9 @@ class Obstacle:
 LOCAL_DISK = Obstacle(
     Outcome.LEFT,
     "local_disk",
-    "its disk may be local, and evacuation would erase it; to allow that, "
-    f"set its metadata {ALLOW_REBUILD}=true, or if the disk is shared, name "
-    "the hosts that share it in shared_disk_hosts",
+    "no other host is known to reach its disk, so evacuation could erase it; "
+    f"to allow that, set its metadata {ALLOW_REBUILD}=true. `host show` "
+    "tells where each host's disks are",
 )
 
 
@@ -100,11 +131,28 @@ def unfenced(gap: str) -> Obstacle:
     return Obstacle(Outcome.LEFT, UNFENCED, text)
 
 
-def obstacle(server: Server, shared_disks: HostGroups) -> Obstacle | None:
-    task = server.task_state or ""
-    if not priority(server):
+def exemption(server: Server, tasks: TaskSettings) -> Obstacle | None:
+    """Return why it is not ours to recover, by a move or by a restart."""
+    given, name = _given_priority(server), server.name.lower()
+    if given == 0:
         text = "its metadata says never to recover it"
         return Obstacle(Outcome.SKIPPED, "never", text)
+    if given is None and _AMPHORA.fullmatch(name):
+        text = "it is an amphora, which Octavia replaces by itself"
+        return Obstacle(Outcome.SKIPPED, "amphora", text)
+    if server.details.project.lower() in tasks.skip_servers:
+        text = "its project is in skip_servers"
+        return Obstacle(Outcome.SKIPPED, "listed", text)
+    if any(fnmatchcase(name, each) for each in tasks.skip_servers):
+        text = "its name is in skip_servers"
+        return Obstacle(Outcome.SKIPPED, "listed", text)
+    return None
+
+
+def obstacle(server: Server, tasks: TaskSettings) -> Obstacle | None:
+    task = server.task_state or ""
+    if found := exemption(server, tasks):
+        return found
     if "deleting" in task or "delete" in server.vm_state:
         return Obstacle(Outcome.SKIPPED, "deleting", "it is being deleted")
     if server.vm_state.startswith("shelved"):
@@ -125,11 +173,45 @@ def obstacle(server: Server, shared_disks: HostGroups) -> Obstacle | None:
         return refused(server.refusal)
     if (
         has_own_disk(server)
-        and (server.host or "") not in shared_disks
+        and (server.host or "") not in tasks.shared_disk_hosts
         and not allows_rebuild(server)
     ):
         return LOCAL_DISK
     return None
+
+
+def first_move(server: Server, found: Obstacle | None) -> Move:
+    move = Move.of(server, priority(server), "queued")
+    if found is None:
+        return move
+    return replace(
+        move, outcome=found.outcome, cause=found.cause, detail=found.text
+    )
+
+
+class Staying(NamedTuple):
+    """The servers of one host that the same obstacle keeps there."""
+
+    obstacle: Obstacle
+    servers: int
+    #: Of the first few.
+    names: tuple[str, ...]
+
+    def __str__(self) -> str:
+        rest = self.servers - len(self.names)
+        more = f" and {rest} more" if rest else ""
+        return f"{', '.join(self.names)}{more}: {self.obstacle.text}"
+
+
+def staying(servers: Sequence[Server], tasks: TaskSettings) -> list[Staying]:
+    names: dict[Obstacle, list[str]] = {}
+    for server in servers:
+        if found := obstacle(server, tasks):
+            names.setdefault(found, []).append(server.name)
+    return [
+        Staying(found, len(some), tuple(some[:_NAMES_SHOWN]))
+        for found, some in names.items()
+    ]
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,21 +223,15 @@ class ServerSummary:
     movable: int
     #: Why the others stay, each with a few of their names.
     staying: tuple[str, ...] = ()
+    #: Why a VM that runs would not run again. None until that was looked at.
+    stranded: str | None = None
 
     @classmethod
-    def of(cls, servers: Sequence[Server], shared_disks: HostGroups) -> Self:
-        names: dict[str, list[str]] = {}
-        for server in servers:
-            if found := obstacle(server, shared_disks):
-                names.setdefault(found.text, []).append(server.name)
-        staying = tuple(
-            ", ".join(some[:20])
-            + (f" and {len(some) - 20} more" if len(some) > 20 else "")
-            + f": {why}"
-            for why, some in names.items()
-        )
-        movable = len(servers) - sum(map(len, names.values()))
-        return cls(expected_to_run(servers), len(servers), movable, staying)
+    def of(cls, servers: Sequence[Server], tasks: TaskSettings) -> Self:
+        stay = staying(servers, tasks)
+        movable = len(servers) - sum(each.servers for each in stay)
+        told = tuple(map(str, stay))
+        return cls(expected_to_run(servers), len(servers), movable, told)
 
     def __str__(self) -> str:
         if not self.total:

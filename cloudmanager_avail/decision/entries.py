@@ -2,19 +2,35 @@
 
 import logging
 import math
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
-from cloudmanager_avail.common.text import one_line
+from cloudmanager_avail.common.text import counted, one_line
 from cloudmanager_avail.decision.guard import Action, Decision
 from cloudmanager_avail.decision.tracker import Tracked
 from cloudmanager_avail.model.cloud import Server
-from cloudmanager_avail.model.incident import Entry, Incident, State
+from cloudmanager_avail.model.incident import (
+    DOUBTS,
+    ENDED,
+    Entry,
+    Incident,
+    State,
+)
+from cloudmanager_avail.model.move import (
+    Move,
+    Outcome,
+    Verified,
+    requests_warning,
+)
+from cloudmanager_avail.model.proof import WRONG_MACHINE
 from cloudmanager_avail.model.settings import Policy
 from cloudmanager_avail.model.verdict import Evidence, Kind, Verdict
 
 _LEVELS = {Kind.LOST: logging.WARNING, Kind.UNKNOWN: logging.ERROR}
+RAN_TWICE = "ran_twice"
 #: An operator's word is about the loss that they saw, not about a later one.
 WITHDRAWN = {"approved_by": None, "confirmed_off_by": None}
+UNPROVED = {"fenced": False, "proof": "", "fence_device": None}
 
 
 def opening(tracked: Tracked, boot: str | None, policy: Policy) -> Entry:
@@ -52,6 +68,65 @@ def of_crash(server: Server, policy: Policy) -> Entry:
 def closing(host: str, cause: str, text: str) -> Entry:
     changes = {"state": State.CLOSED, "cause": cause, "detail": text}
     return Entry(host, "closed", f"closed: {text}", changes)
+
+
+def of_ending(incident: Incident, moves: Sequence[Move]) -> Entry:
+    counts = Counter(move.outcome for move in moves)
+    totals = ", ".join(f"{counts[o]} {o}" for o in Outcome if counts[o])
+    told = [f"recovery ended: {totals or 'no servers'}"]
+    if warning := requests_warning(incident.host, moves):
+        told.append(warning)
+    if idle := [move for move in moves if move.verified == Verified.NO]:
+        told.append(
+            f"{counted(len(idle), 'server')} moved in vain, such as "
+            f"{idle[0].name}: {idle[0].detail}"
+        )
+    if idle or counts[Outcome.LEFT] or counts[Outcome.FAILED]:
+        told.append(f"See `incident show {incident.id}`")
+        state, cause, level = State.INCOMPLETE, "servers_down", logging.ERROR
+    else:
+        told.append("Once it is repaired and on, run `host restore`")
+        level = logging.WARNING if warning else logging.INFO
+        state, cause = State.RECOVERED, ""
+    text = ". ".join(told)
+    changes = {"state": state, "cause": cause, "detail": text}
+    return Entry(incident.host, state, text, changes, level=level)
+
+
+def of_purge(incident: Incident, moves: Sequence[Move], dropped: int) -> Entry:
+    text = f"purged its queue on the bus of {counted(dropped, 'request')}"
+    changes = {}
+    alarm = incident.cause in (RAN_TWICE, WRONG_MACHINE)
+    if incident.state in ENDED and not alarm:
+        changes["detail"] = of_ending(incident, moves).text
+    return Entry(incident.host, "nova", text, changes)
+
+
+def of_copy(incident: Incident, move: Move) -> Entry:
+    text = (
+        f"server {move.name} ({move.server_id}) RUNS TWICE: it has left "
+        f"{incident.host}, which runs it again. Have its owner check its disks"
+    )
+    changes: dict[str, object] = {}
+    if incident.state in ENDED:
+        changes = {"state": State.INCOMPLETE, "cause": RAN_TWICE}
+        changes["detail"] = text
+    return Entry(incident.host, "guard", text, changes, level=logging.CRITICAL)
+
+
+def of_wrong_device(incident: Incident, why: str) -> Entry:
+    """A recovery that still runs halts by itself."""
+    text = (
+        f"ANOTHER MACHINE may have been switched off: {why}. So "
+        f"{incident.host} may still run, and its servers may run twice. Make "
+        "sure that it is off, and correct power device "
+        f"{incident.fence_device}"
+    )
+    changes: dict[str, object] = {}
+    if incident.state in ENDED:
+        changes = {"state": State.INCOMPLETE, "cause": WRONG_MACHINE}
+        changes |= {"detail": text, **UNPROVED}
+    return Entry(incident.host, "power", text, changes, level=logging.CRITICAL)
 
 
 def of_verdict(
@@ -112,7 +187,11 @@ def news(
     if incident.state is State.HALTED:
         return
     told = incident.cause, incident.obstacles
-    if not decision.cause or (decision.cause, decision.obstacles) == told:
+    # A doubt can have several grounds, each with its own remedy.
+    same = decision.cause not in DOUBTS or decision.text == incident.detail
+    if not decision.cause or (
+        same and (decision.cause, decision.obstacles) == told
+    ):
         return
     changes: dict[str, object] = {
         "detail": decision.text,

@@ -1,6 +1,6 @@
-"""Flags that end by themselves: one power operation explains one down."""
+"""The flags of hosts that the leader sets and ends by itself."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Set
 from datetime import datetime
 
 from cloudmanager_avail.decision.tracker import Tracker
@@ -14,6 +14,8 @@ Change = tuple[str, FlagKind, FlagKind | None]
 
 
 class FlagExpiry:
+    """One power operation explains one down."""
+
     def __init__(self) -> None:
         self._since: dict[tuple[str, FlagKind], float] = {}
 
@@ -45,6 +47,7 @@ class FlagExpiry:
         # A maintenance goes on while the host is down: it may be in repair.
         for kind, hosts in (
             (explained, flags.hosts(explained)),
+            (FlagKind.IN_REPAIR, flags.hosts(FlagKind.IN_REPAIR)),
             (FlagKind.MAINTENANCE, flags.overdue(time_of_day())),
         ):
             up = {host.lower() for host in tracker.up} if hosts else set()
@@ -52,3 +55,34 @@ class FlagExpiry:
         for host in flags.hosts(FlagKind.ENLISTED):
             if host not in reserves:
                 yield host, FlagKind.ENLISTED, None
+
+
+class HeardFlags:
+    """Keeps in the journal who is heard, so that a successor knows it."""
+
+    def __init__(self) -> None:
+        self._unheard_since: dict[str, float] = {}
+
+    def changes(
+        self,
+        flags: HostFlags,
+        tracker: Tracker,
+        heard: Set[str],
+        patience: float,
+        now: float,
+    ) -> dict[str, bool]:
+        """Return, by host, whether its flag is to be set or removed.
+
+        A host that has died keeps its flag: only one that goes on reporting
+        to Nova, unheard for more than `patience`, loses it.
+        """
+        self._unheard_since = {
+            host: self._unheard_since.get(host, now)
+            for host in tracker.up - heard
+        }
+        return {h: True for h in heard if not flags.was_heard(h)} | {
+            host: False
+            for host, since in self._unheard_since.items()
+            if flags.was_heard(host)
+            and tracker.hosts[host].reported_after > since + patience
+        }

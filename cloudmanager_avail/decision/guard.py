@@ -1,5 +1,6 @@
-"""Whether to act on a verdict unasked."""
+"""Weighing all the down hosts together, and what follows for each."""
 
+import dataclasses
 import enum
 import itertools
 import math
@@ -7,17 +8,31 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from cloudmanager_avail.common.text import counted
-from cloudmanager_avail.decision import deaths
-from cloudmanager_avail.decision.eligibility import ServerSummary
+from cloudmanager_avail.decision.case import Case, stranded
+from cloudmanager_avail.decision.permit import (
+    Findings,
+    Need,
+    Orders,
+    Refusal,
+    refusals,
+)
 from cloudmanager_avail.decision.protection import is_waiting_reserve
-from cloudmanager_avail.decision.tally import Tally
-from cloudmanager_avail.decision.tracker import Tracked
+from cloudmanager_avail.decision.tracker import witnesses_needed
 from cloudmanager_avail.model.flags import FlagKind, HostFlags
-from cloudmanager_avail.model.incident import ENDED, Incident, State
+from cloudmanager_avail.model.incident import DOUBTS, ENDED, Incident, State
+from cloudmanager_avail.model.proof import WRONG_MACHINE
 from cloudmanager_avail.model.settings import Policy
-from cloudmanager_avail.model.verdict import Kind, Verdict
+from cloudmanager_avail.model.verdict import Kind
 
 COUNTS_AFTER_RECOVERY = 3600
+# oslo.messaging tries every 30 s at the least, and then a report is due.
+_RECONNECTS_WITHIN = 45
+#: After a hold for these alone, a dead host does not wait for settle_time.
+_PASSING = {*DOUBTS, "observe", "device"}
+_CHECK_OFF = (
+    "[extra_availability_check] enabled is not given, so nothing but Nova "
+    "says that it is lost"
+)
 
 
 class Action(enum.Enum):
@@ -33,6 +48,9 @@ class Action(enum.Enum):
     STOP_COUNTING = enum.auto()
 
 
+_NO_FINDINGS = Findings()
+
+
 @dataclass(frozen=True, slots=True)
 class Decision:
     action: Action
@@ -40,28 +58,19 @@ class Decision:
     text: str = ""
     #: For a hold, every cause of it, with spaces between.
     obstacles: str = ""
-
-
-@dataclass(frozen=True, slots=True)
-class Case:
-    """All that is known of one down host."""
-
-    tracked: Tracked
-    verdict: Verdict
-    summary: ServerSummary | None
-    incident: Incident
-    #: Why its power could not be cut, as far as that is known beforehand.
-    device_fault: str = ""
+    #: What the permit is given, for a host that may have to be cut.
+    findings: Findings = _NO_FINDINGS
 
 
 @dataclass(frozen=True, slots=True)
 class StillUp:
     """What is known of hosts that may be down in a moment."""
 
-    #: Those that are checked early.
-    early: Sequence[Case] = ()
+    suspect: Sequence[Case] = ()
     #: When the last report was seen of the slowest among all the others.
     oldest_report: float = math.inf
+    #: Whether Nova shows any host up.
+    any: bool = True
 
 
 _NOBODY = StillUp()
@@ -79,19 +88,51 @@ _SPARED = {
 }
 
 
-def _plan(case: Case) -> str:
-    movable = case.summary.movable if case.summary else 0
-    return f"power it off and evacuate {counted(movable, 'server')}"
+@dataclass(slots=True)
+class Tally:
+    limit: int
+    #: Empty for the whole cloud.
+    segment: str = ""
+    lost: int = 0
+    pending: int = 0
+    #: Down in Nova, the alive ones included.
+    down: int = 0
+
+    def add(self, kind: Kind) -> None:
+        self.down += 1
+        self.lost += kind is Kind.LOST
+        self.pending += kind is Kind.PENDING
+
+    @property
+    def undecided(self) -> bool:
+        return self.lost + self.pending > self.limit
+
+    @property
+    def where(self) -> str:
+        return f" in segment {self.segment}" if self.segment else ""
+
+    def __str__(self) -> str:
+        return (
+            f"{counted(self.lost, 'host')} lost"
+            + (f" and {self.pending} undecided" if self.pending else "")
+            + f"{self.where}, max_down_hosts is {self.limit}"
+        )
 
 
 class Guard:
     def __init__(self) -> None:
         #: By host, as of the last review. Any thread may read it.
         self.decisions: Mapping[str, Decision] = {}
-        self._since: dict[tuple[int, State], float] = {}
+        #: How many hosts it counted as lost, by segment and "" for the cloud.
+        self.lost: Mapping[str, int] = {}
+        self._bus_out_at = -math.inf
+        self._since: dict[tuple[int, str], float] = {}
 
     def action(self, host: str) -> Action:
         return self.decisions.get(host, _NOTHING).action
+
+    def findings(self, host: str) -> Findings:
+        return self.decisions.get(host, _NOTHING).findings
 
     def review(
         self,
@@ -113,16 +154,22 @@ class Guard:
             for each in policy.segments
             if each.max_down_hosts is not None
         }
+        self._kinds = {case.incident.host: self._kind(case) for case in cases}
+        alive = (case.verdict.kind is Kind.ALIVE for case in cases)
+        if not still_up.any and any(alive):
+            self._bus_out_at = now
         for case in filter(self._counts, cases):
-            kind = self._kind(case)
+            kind = self._counted_as(case)
             for tally in self._tallies(case):
                 tally.add(kind)
         for each in filter(self._still_counts, unlisted):
             for tally in self._tallies_of(each.segment or ""):
                 tally.add(Kind.LOST)
-        for case in filter(self._counts, still_up.early):
+        for case in filter(self._counts, still_up.suspect):
             for tally in self._tallies(case):
                 tally.pending += case.verdict.kind in (Kind.LOST, Kind.PENDING)
+        tallies = self._cloud, *self._segments.values()
+        self.lost = {each.segment: each.lost for each in tallies}
         self.decisions = {c.incident.host: self._decide(c) for c in cases}
 
     def _tallies(self, case: Case) -> list[Tally]:
@@ -134,7 +181,7 @@ class Guard:
         return [own, self._cloud] if own else [self._cloud]
 
     def _decide(self, case: Case) -> Decision:
-        incident, kind = case.incident, self._kind(case)
+        incident = case.incident
         if incident.state in ENDED:
             if (
                 incident.counted
@@ -144,152 +191,160 @@ class Guard:
                 return Decision(Action.STOP_COUNTING, text=text)
             return _NOTHING
         if incident.must_go_on and self._policy.may_evacuate(incident.host):
-            return Decision(Action.RESUME)
+            # A blocklisting that is only intended permits no other cut.
+            found = _NO_FINDINGS if incident.fenced else self._findings(case)
+            return Decision(Action.RESUME, findings=found)
         if incident.must_go_on or incident.state is State.HALTED:
             return _NOTHING
-        # An unknown verdict withdraws every approval that came before it.
-        approved = incident.approved_by and incident.verdict == Kind.UNKNOWN
-        if kind is Kind.LOST:
-            return self._decide_lost(case)
-        if kind is Kind.UNKNOWN and approved:
-            return self._decide_lost(case) if case.summary else _NOTHING
+        kind = self._kinds[incident.host]
+        if kind is Kind.LOST or self._is_blind(case) or incident.approved_by:
+            return self._decide_by_permit(case)
         return _SPARED.get(kind, _NOTHING)
 
-    def _decide_lost(self, case: Case) -> Decision:
+    def _decide_by_permit(self, case: Case) -> Decision:
         incident, summary = case.incident, case.summary
-        assert summary is not None
-        if not summary.movable:
-            cause = "unmovable" if summary.total else "empty"
+        orders = Orders.of(incident, self._policy, self._flags)
+        found = self._findings(case)
+        holds = refusals(Need.RECOVERY, orders, found)
+        if "not_lost" in holds:
+            spared = _SPARED.get(found.verdict, _NOTHING)
+            return dataclasses.replace(spared, findings=found)
+        if "needless" in holds:
+            cause = "unmovable" if summary and summary.total else "empty"
             return Decision(Action.SPARE, cause, f"not powered off: {summary}")
-        plan = _plan(case)
-        approver = incident.approved_by
-        holds = {} if approver else self._holds(case)
-        tallies = self._tallies(case)
-        for tally in () if approver or holds else tallies:
-            if tally.undecided:
-                return Decision(Action.WAIT, "others", f"waiting: {tally}")
-        if holds or not self._policy.may_evacuate(incident.host):
-            return self._hold(case, holds)
-        why = f"{approver} approved" if approver else tallies[0]
-        return Decision(Action.RECOVER, text=f"{why}: {plan}")
-
-    def _hold(self, case: Case, holds: dict[str, str]) -> Decision:
-        """Name all that stands in the way, so that no remedy falls short."""
-        number, causes = case.incident.id, list(holds)
-        told = [f"held: {'; '.join(holds.values())}"] if holds else []
-        if not self._policy.may_evacuate(case.incident.host):
-            causes.append("observe")
-            told.append(
-                f"would {_plan(case)}, but allow_evacuate_host is False"
-            )
-        if case.device_fault and not case.incident.confirmed_off_by:
-            causes.append("device")
-            told.append(
-                f"No power device can confirm an off ({case.device_fault}): "
-                "once you know that it is off, `incident confirm-off "
-                f"{number}`"
-            )
+        if holds.keys() - {"observe"} == {"others"}:
+            return Decision(Action.WAIT, "others", holds["others"], "", found)
+        holds.pop("others", None)
+        if holds and case.reads_off is None and holds == dict(found.doubts):
+            # Its device is about to be read, and may show it off.
+            return Decision(Action.NONE, findings=found)
         if holds:
-            enough = len(causes) == len(holds)
-            told.append(
-                f"`incident approve {number}` "
-                + ("lifts the hold" if enough else "is needed as well")
+            causes, text = case.explain(holds)
+            return Decision(
+                Action.HOLD, causes[0], text, " ".join(causes), found
             )
-        text = ". ".join(told)
-        return Decision(Action.HOLD, causes[0], text, " ".join(causes))
+        approver = incident.approved_by
+        why = f"{approver} approved" if approver else self._tallies(case)[0]
+        if found.doubts and not approver:
+            why = f"{why}, and it is off already"
+        return Decision(Action.RECOVER, "", f"{why}: {case.plan}", "", found)
 
-    def _holds(self, case: Case) -> dict[str, str]:
-        """Return what an approval would override, by cause."""
-        if holds := dict(self._causes_to_hold(case)):
-            return holds
-        settle_time = self._policy.tracker.settle_time
+    def _findings(self, case: Case) -> Findings:
+        verdict, incident = case.verdict, case.incident
+        kind = self._kinds[incident.host]
+        # An unknown verdict withdraws every approval that came before it.
+        unknown = verdict.kind is Kind.UNKNOWN
+        if not case.summary or (unknown and incident.verdict != Kind.UNKNOWN):
+            kind = Kind.PENDING
+        check = self._policy.check
+        return Findings(
+            kind,
+            movable=bool(case.summary and case.summary.movable),
+            off=case.is_off,
+            barred=tuple(self._bars(case)),
+            check_off=_CHECK_OFF if check.enabled is None else "",
+            unheard=case.unheard(
+                check, self._is_taken_as_heard(case), self._now
+            ),
+            would_strand=self._would_strand(case),
+        )
+
+    def _bars(self, case: Case) -> Iterator[Refusal]:
         incident = case.incident
-        held = incident.state is State.HELD and incident.cause != "observe"
-        if held and self._waited(incident) < settle_time:
-            why = f"the cause has gone; waiting {settle_time:g} s to be sure"
-            return {"settling": why}
-        return {}
+        bars = [
+            *case.exclusions(self._policy),
+            *itertools.islice(self._over(case), 1),
+        ]
+        yield from bars
+        orders = Orders.of(incident, self._policy, self._flags)
+        if bars or orders.maintenance or orders.paused:
+            return
+        past = set(incident.obstacles.split() or [incident.cause]) - _PASSING
+        if past and (why := self._settling(incident, "settling")):
+            yield "settling", why
+        elif undecided := [t for t in self._tallies(case) if t.undecided]:
+            yield "others", f"waiting: {undecided[0]}"
 
-    def _causes_to_hold(self, case: Case) -> Iterator[tuple[str, str]]:
-        host = case.incident.host
-        if actor := self._flags.by(FlagKind.MAINTENANCE, host):
-            yield "maintenance", f"{actor} put it in maintenance"
-        if host in self._policy.tasks.deny_evacuate:
-            yield "denied", "it is in deny_evacuate"
-        if self._disabled_by_operator(case):
-            yield "disabled", "an operator disabled it in Nova"
-        segment = self._policy.segment(host).name
-        if actor := self._flags.by(FlagKind.PAUSE):
-            yield "paused", f"{actor} paused all recovery"
-        elif actor := self._flags.paused_by(segment):
-            yield "paused", f"{actor} paused segment {segment}"
-        if host in self._policy.unsure:
-            yield "segment_unknown", "Nova has not told which segment it is in"
-        yield from itertools.islice(self._doubts(case), 1)
+    def _settling(self, incident: Incident, timer: str) -> str:
+        settle_time = self._policy.tracker.settle_time
+        held = incident.state is State.HELD
+        if held and self._waited(incident, timer) < settle_time:
+            return f"the cause has gone; waiting {settle_time:g} s to be sure"
+        return ""
 
-    def _doubts(self, case: Case) -> Iterator[tuple[str, str]]:
-        """Yield the gravest first."""
+    def _over(self, case: Case) -> Iterator[Refusal]:
+        """Yield the limits that are passed, the gravest first."""
         tallies = self._tallies(case)
         for each in tallies:
             if not each.limit:
-                text = f"would {_plan(case)}, but max_down_hosts is 0"
+                text = f"would {case.plan}, but max_down_hosts is 0"
                 yield "report_only", text + each.where
-        for each in tallies:
-            if each.lost > each.limit:
-                yield "too_many", str(each)
-        for each in tallies:
-            if each.down > each.limit and not deaths.stopped_with_reports(
-                case.tracked, case.verdict, self._policy.tracker
-            ):
-                text = (
-                    f"{each.down} hosts{each.where} are down in Nova, and it "
-                    "was not heard up to its last report: perhaps only its "
-                    "agent is dead"
-                )
-                yield "agent_doubt", text
-        if self._is_unheard(case):
-            text = (
-                "no witness heard it up to its last report to Nova, so their "
-                "silence may not be its death"
+        # While all are blind the count says nothing, and would only settle.
+        if not self._is_blind(case) or case.is_off:
+            for each in tallies:
+                if each.lost > each.limit:
+                    yield "too_many", str(each)
+
+    def _is_taken_as_heard(self, case: Case) -> bool:
+        # A driver that tells no more is doubted only in a wide outage.
+        return self._flags.was_heard(case.incident.host) or (
+            not case.verdict.witnesses
+            and all(each.down <= each.limit for each in self._tallies(case))
+        )
+
+    def _would_strand(self, case: Case) -> str:
+        verdict, incident = case.verdict, case.incident
+        if why := stranded(verdict, case.summary):
+            return why
+        bus_is_out = self._now - self._bus_out_at < _RECONNECTS_WITHIN
+        if bus_is_out and verdict.running != 0:
+            return (
+                "Nova shows even the live hosts down, so its servers have "
+                "nowhere to go"
             )
-            yield "unheard", text
+        # Hosts return from an outage one by one, and this may be the next.
+        if verdict.running and "would_strand" in incident.obstacles.split():
+            return self._settling(incident, "would_strand")
+        return ""
+
+    def _is_blind(self, case: Case) -> bool:
+        return case.verdict.is_blind and self._policy.check.hold_unheard
+
+    def _counted_as(self, case: Case) -> Kind:
+        incident = case.incident
+        # It has lost its proof, but its servers have left all the same.
+        in_doubt = incident.forced_down and incident.cause == WRONG_MACHINE
+        if incident.must_go_on or in_doubt:
+            return Kind.LOST
+        kind = self._kinds[case.incident.host]
+        if kind is Kind.LOST and self._is_blind(case):
+            down_for = self._now - (case.tracked.down_since or 0)
+            in_grace = down_for < self._policy.check.blind_grace
+            return Kind.PENDING if in_grace and not case.is_off else kind
+        return kind
 
     def _kind(self, case: Case) -> Kind:
-        if case.incident.must_go_on:
-            return Kind.LOST
-        tracked, verdict, settings = (
-            case.tracked,
-            case.verdict,
-            self._policy.tracker,
-        )
-        if (
-            tracked.polls_down < settings.mutex
-            and not deaths.needs_no_more_polls(
-                tracked, verdict, settings, self._oldest_report, self._now
-            )
+        tracked, verdict, policy = case.tracked, case.verdict, self._policy
+        if not tracked.is_confirmed(
+            verdict, policy, self._oldest_report, self._now
         ):
             return Kind.PENDING
-        if verdict.kind is not Kind.LOST:
+        # A blind silence counts as a loss, which the permit then doubts.
+        as_lost = self._is_blind(case) and (
+            case.is_off or not case.outlived_reports
+        )
+        if verdict.kind is not Kind.LOST and not as_lost:
             return verdict.kind
         # Before Nova agrees, several paths must have gone silent at once.
         too_soon = tracked.service.up and (
-            deaths.silent_witnesses(tracked, verdict, settings)
-            < settings.early_witnesses
+            tracked.silent_witnesses(verdict, policy.tracker.loop_time)
+            < witnesses_needed(policy)
         )
-        return Kind.PENDING if too_soon or case.summary is None else Kind.LOST
-
-    def _is_unheard(self, case: Case) -> bool:
-        check, flagged = (
-            self._policy.check,
-            self._flags.was_heard(case.incident.host),
+        summary = case.summary
+        unlisted = not summary or (
+            verdict.running and summary.stranded is None
         )
-        return (
-            check.enabled
-            and check.hold_unheard
-            and not deaths.heard_to_the_end(
-                case.tracked, case.verdict, flagged
-            )
-        )
+        return Kind.PENDING if too_soon or unlisted else Kind.LOST
 
     def _counts(self, case: Case) -> bool:
         incident, tracked = case.incident, case.tracked
@@ -299,8 +354,15 @@ class Guard:
             is_waiting_reserve(tracked.service, reserves, self._flags, empty)
             or (empty and tracked.long_down and not incident.fenced)
             or self._flags.by(FlagKind.MAINTENANCE, incident.host)
-            or self._disabled_by_operator(case)
+            or (case.is_disabled_by_others and not self._is_rivals(case))
             or (incident.state in ENDED and not incident.counted)
+        )
+
+    def _is_rivals(self, case: Case) -> bool:
+        """Another controller's host counts for as long as one of ours."""
+        return (
+            case.has_rival
+            and self._waited(case.incident, "rival") < COUNTS_AFTER_RECOVERY
         )
 
     def _still_counts(self, unlisted: Incident) -> bool:
@@ -312,11 +374,7 @@ class Guard:
             and self._waited(unlisted) < COUNTS_AFTER_RECOVERY
         )
 
-    def _disabled_by_operator(self, case: Case) -> bool:
-        service = case.tracked.service
-        return service.disabled_by_hand and not case.incident.disabled
-
-    def _waited(self, incident: Incident) -> float:
-        key = incident.id, incident.state
+    def _waited(self, incident: Incident, timer: str = "") -> float:
+        key = incident.id, timer or incident.state
         self._since[key] = self._since_before.get(key, self._now)
         return self._now - self._since[key]

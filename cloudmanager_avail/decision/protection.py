@@ -46,3 +46,38 @@ def standstill(policy: Policy, flags: HostFlags) -> tuple[str, str] | None:
     if actor := flags.by(FlagKind.PAUSE):
         return f"paused by {actor}", "Run `cloudmanager-avail resume`."
     return None
+
+
+def bar_to_drill(
+    service: Service,
+    policy: Policy,
+    flags: HostFlags,
+    has_device: bool,
+    lost: int,
+) -> str:
+    """Say why the loss of this host, now, would prove nothing or do harm."""
+    segment = policy.segment(service.host).name
+    if found := standstill(policy, flags):
+        return f"no recovery would start: {found[0]}"
+    if flags.paused_by(segment):
+        return f"segment {segment} is paused"
+    if why := exemption(service, policy, flags):
+        return f"it would be left alone: it is {why}"
+    if policy.check.enabled is None:
+        return unchecked(policy)
+    if not service.up:
+        return "it is down"
+    if flags.explain_down(service.host):
+        return "it has just been switched, so its loss would be ignored"
+    if lost:
+        return "another host counts as lost: restore it first"
+    return "" if has_device else "it has no power device"
+
+
+def unchecked(policy: Policy) -> str:
+    """Say what follows if the check is not switched on."""
+    if policy.check.enabled is None:
+        return "the check is not enabled, so down hosts are held"
+    if not policy.check.enabled:
+        return "the check is disabled, so live hosts are powered off too"
+    return ""

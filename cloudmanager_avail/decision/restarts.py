@@ -1,12 +1,24 @@
-"""Whether a server whose VM has crashed may be restarted."""
+"""Whether a server whose VM has crashed may be restarted, and what follows."""
 
+import logging
 from collections.abc import Sequence
+from dataclasses import replace
 
-from cloudmanager_avail.decision.eligibility import priority
-from cloudmanager_avail.model.cloud import Server, ServerAction
+from cloudmanager_avail.decision import entries
+from cloudmanager_avail.decision.eligibility import exemption, priority
+from cloudmanager_avail.model.cloud import (
+    VTPM_PROPERTY,
+    WATCHDOG_PROPERTY,
+    Server,
+    ServerAction,
+)
 from cloudmanager_avail.model.flags import FlagKind, HostFlags
+from cloudmanager_avail.model.incident import Entry, Incident, State
+from cloudmanager_avail.model.move import Move, Outcome
 from cloudmanager_avail.model.settings import Policy
 
+#: A server is given up after so many restarts, with no such calm between.
+LIMIT, CALM_AFTER = 3, 600
 _POWER_ACTIONS = ("stop", "start", "reboot")
 
 
@@ -21,15 +33,83 @@ def is_allowed_on(host: str, policy: Policy, flags: HostFlags) -> bool:
     )
 
 
-def is_wanted(server: Server, actions: Sequence[ServerAction]) -> bool:
+def harm(server: Server) -> str | None:
+    """Return why a hard reboot of an inspected server would be wrong."""
+    specs = dict(server.details.specs)
+    image = dict(server.details.properties or ())
+    if server.details.vtpm or VTPM_PROPERTY in image:
+        return "it has a vTPM, whose key Nova may get only from its owner"
+    # As in Nova, the image overrides the flavor.
+    action = image.get(WATCHDOG_PROPERTY, specs.get("hw:watchdog_action"))
+    if action in ("pause", "poweroff"):
+        return f"its owner has chosen the watchdog action {action}"
+    return None
+
+
+def is_wanted(
+    server: Server, actions: Sequence[ServerAction], policy: Policy
+) -> bool:
     """`actions` are its own, the newest first."""
-    if server.task_state or not priority(server):
+    if server.task_state or exemption(server, policy.tasks):
         return False
     if server.vm_state == "stopped":
         # Nova stops a server by itself, soon after it finds the VM gone.
         last = next((a for a in actions if a.name in _POWER_ACTIONS), None)
-        return last is not None and (last.name, last.by_user) == (
-            "stop",
-            False,
-        )
+        return last is not None and last.name == "stop" and not last.by_user
     return server.vm_state == "active"
+
+
+def of_crash(
+    incident: Incident, server: Server, moves: Sequence[Move]
+) -> Entry:
+    """Return the next restart, whose move is SENT, or the end of them."""
+    move = moves[0] if moves else Move.of(server, priority(server), "")
+    if move.tries >= LIMIT:
+        text = f"it has crashed again after restart {move.tries}"
+        return _given_up(incident, move, "crash_loop", text)
+    text = f"its VM has crashed: restart {move.tries + 1}"
+    move = replace(move, tries=move.tries + 1, cause="")
+    return _entry(incident, move, Outcome.SENT, "restarting", text)
+
+
+def sequel(
+    incident: Incident,
+    server: Server | None,
+    moves: Sequence[Move],
+    crashed: bool,
+    calm_for: float,
+) -> Entry | None:
+    """Return what is to be journalled of a server that has crashed before."""
+    if server is None or server.host != incident.host:
+        return entries.closing(incident.host, "gone", "it has left its host")
+    if server.task_state:
+        return None
+    restarting = incident.cause == "restarting"
+    runs = server.vm_state == "active"
+    if restarting and server.vm_state == "error":
+        return _given_up(incident, moves[0], "error", server.fault)
+    if restarting and runs and not crashed:
+        text = "restarted"
+        return _entry(incident, moves[0], Outcome.MOVED, text, text)
+    given_up = incident.state is State.INCOMPLETE
+    if calm_for >= CALM_AFTER and (runs or not given_up):
+        text = f"it has not crashed for {CALM_AFTER} s"
+        return entries.closing(incident.host, "calm", text)
+    return None
+
+
+def _given_up(incident: Incident, move: Move, cause: str, why: str) -> Entry:
+    text = f"given up: {why}. `incident retry {incident.id}` starts anew"
+    move = replace(move, cause=cause)
+    return _entry(incident, move, Outcome.FAILED, cause, text)
+
+
+def _entry(
+    incident: Incident, move: Move, outcome: Outcome, cause: str, text: str
+) -> Entry:
+    failed = outcome is Outcome.FAILED
+    move = replace(move, outcome=outcome, detail=text)
+    entry = Entry.of_move(incident.host, move, logging.WARNING)
+    state = State.INCOMPLETE if failed else State.WATCHING
+    changes = {"state": state, "cause": cause, "detail": entry.text}
+    return replace(entry, kind="restart", changes=changes)

@@ -70,34 +70,6 @@ class Crowd:
             left[demand] = waiting
         return +left
 
-    def shortages(self, options: Options) -> Iterator[Demand]:
-        """Yield kinds of server for which the hosts are surely too small."""
-        hosts = {
-            d: list(itertools.islice(options(d), self._count))
-            for d in self._servers
-        }
-        for demand, count in self._servers.items():
-            most = sum(
-                min(
-                    places,
-                    *(
-                        self._free[host][n] // a
-                        for n, a in demand.shape.resources
-                    ),
-                )
-                for host, places in hosts[demand]
-            )
-            if most < count:
-                yield demand
-        everywhere = {host for each in hosts.values() for host, _ in each}
-        for name, sums in self._largest.items():
-            free = sum(self._free[host].get(name, 0) for host in everywhere)
-            if free < sums[-1]:
-                yield max(
-                    self._servers,
-                    key=lambda d: dict(d.shape.resources).get(name, 0),
-                )
-
     def _to_fill(self, host: str, demand: Demand) -> float:
         """Return how many servers it takes, at least, to leave too little."""
         fewest = math.inf
@@ -106,6 +78,63 @@ class Crowd:
             if sums[-1] - amount > spare:
                 fewest = min(fewest, bisect.bisect_right(sums, spare) + 1)
         return fewest
+
+
+def surely_left(
+    servers: Mapping[Demand, int],
+    needs: Mapping[Demand, Mapping[str, int]],
+    free: Free,
+    options: Options,
+) -> Counter[Demand]:
+    """Return no more servers than every way of placing them leaves out.
+
+    Where several kinds compete for the room, the earlier ones are counted.
+    """
+    total = sum(servers.values())
+    hosts = {d: dict(itertools.islice(options(d), total)) for d in servers}
+    alone: Counter[Demand] = Counter()
+    for demand, count in servers.items():
+        most = sum(
+            min(places, *(free[h][n] // a for n, a in needs[demand].items()))
+            for h, places in hosts[demand].items()
+        )
+        alone[demand] = int(max(count - most, 0))
+
+    def beyond_alone(rivals: list[Demand], most: float) -> Counter[Demand]:
+        more = sum(servers[d] - alone[d] for d in rivals) - most
+        found: Counter[Demand] = Counter()
+        for demand in rivals:
+            rest = servers[demand] - alone[demand]
+            found[demand] = int(max(min(more - found.total(), rest), 0))
+        return found
+
+    # Two shortages may be of the same servers, so only the worst counts.
+    shortages = itertools.starmap(
+        beyond_alone, _rivalries(servers, needs, free, hosts)
+    )
+    return alone + max(shortages, key=Counter.total, default=Counter())
+
+
+def _rivalries(
+    servers: Mapping[Demand, int],
+    needs: Mapping[Demand, Mapping[str, int]],
+    free: Free,
+    hosts: Mapping[Demand, Mapping[str, float]],
+) -> Iterator[tuple[list[Demand], float]]:
+    """Yield kinds of server, and how many of them together fit at most."""
+    for group in dict.fromkeys(d.group for d in servers if d.group):
+        rivals = [d for d in servers if d.group == group]
+        places = {h: n for d in rivals for h, n in hosts[d].items()}
+        yield rivals, sum(places.values())
+    for name, least in sorted({x for d in servers for x in needs[d].items()}):
+        rivals = [d for d in servers if needs[d].get(name, 0) >= least]
+        room = [free[h][name] for h in {h for d in rivals for h in hosts[d]}]
+        sizes = sorted(
+            needs[d][name] for d in rivals for _ in range(servers[d])
+        )
+        smallest = list(itertools.accumulate(sizes))
+        by_host = sum(bisect.bisect_right(smallest, each) for each in room)
+        yield rivals, min(by_host, bisect.bisect_right(smallest, sum(room)))
 
 
 def _size(demand: Demand) -> int:

@@ -3,8 +3,10 @@
 import dataclasses
 from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 
+from cloudmanager_avail.decision import disks
 from cloudmanager_avail.model.hosts import HostGroups, HostSet
 from cloudmanager_avail.model.settings import Policy, Segment
+from cloudmanager_avail.model.shown import Shown
 
 #: By host, the names of its aggregates. None while Nova has never told.
 Aggregates = Mapping[str, Set[str]] | None
@@ -48,6 +50,17 @@ def applied(
         unsure=unsure,
         common_reserves=common,
     )
+
+
+def as_shown(
+    policy: Policy, hosts: Iterable[str], shown: Mapping[str, Shown]
+) -> Policy:
+    """Return an applied policy with the disk groups that really hold."""
+    groups, refuted = disks.groups(
+        policy.tasks.shared_disk_hosts, hosts, shown
+    )
+    tasks = dataclasses.replace(policy.tasks, shared_disk_hosts=groups)
+    return dataclasses.replace(policy, tasks=tasks, misdeclared=refuted)
 
 
 def needs_aggregates(segments: Sequence[Segment]) -> bool:

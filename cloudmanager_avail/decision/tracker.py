@@ -1,12 +1,18 @@
-"""Which hosts are down, from successive polls of Nova."""
+"""Each host's phase, from Nova's polls, and the rule that confirms a loss.
+
+A host is up; or suspect, since a witness has lost it and it has made no report
+since; or down. Its check begins when it ceases to be up.
+"""
 
 import dataclasses
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from cloudmanager_avail.model.cloud import Service
+from cloudmanager_avail.model.settings import Policy
+from cloudmanager_avail.model.verdict import Reason, Saw, Verdict
 
 # Nova judges up or down after it has waited for a cell that hangs, so a
 # slower poll can show healthy hosts down.
@@ -14,6 +20,8 @@ _SLOW_POLL = 10
 # If Nova keeps the reports in memcached, an up host's `updated_at` stands
 # still for ever.
 _SHOWN_DOWN_WITHIN = 300
+#: By then a live nova-compute is seen to report, with Nova's default timers.
+REPORTS_WITHIN = 25
 _LONG_DOWN = timedelta(hours=1)
 
 
@@ -24,36 +32,92 @@ class Tracked:
     reported_at: float
     #: How many times we have seen it report.
     reports: int = 0
+    #: When it ceased to be up; None while it is up.
+    since: float | None = None
     #: When we first saw it down, or silent for down_after; None if it is not.
     down_since: float | None = None
+    #: The polls in a row in each of those two phases.
+    polls_suspect: int = 0
     polls_down: int = 0
     #: Whether its last report is far older than those of the others.
     long_down: bool = False
     #: When the last poll began that did not show its latest report yet.
     reported_after: float = -math.inf
-    #: When its check began, if that was before it was down.
-    early_since: float | None = None
     #: Whether a poll has failed since its latest report.
     unwatched: bool = False
+    #: Like `reported_after`, but also while it is forced down.
+    alive_after: float = -math.inf
+    #: Its latest report, by Nova's clock, and whether we saw that come.
+    last_report: str = ""
+    saw_last_report: bool = False
 
-    @property
-    def suspected_since(self) -> float | None:
-        early = self.early_since
-        return self.down_since if early is None else early
+    def is_reporting(self, now: float) -> bool:
+        return now - self.alive_after < REPORTS_WITHIN
 
     def stopped_reporting_by(self, moment: float, loop_time: float) -> bool:
         # A report is seen up to a poll late, and the poll itself takes time.
         return moment + 2 * loop_time >= self.reported_at
+
+    def silent_witnesses(self, verdict: Verdict, loop_time: float) -> int:
+        """Count those that lost it as its reports stopped, and hear others."""
+        silence = verdict.reason in (Reason.STALE, Reason.SILENT)
+        if not (silence and verdict.testified):
+            return 0
+        # Two probes are two paths of one witness.
+        lost_at = [
+            (each.witness.partition(":")[0], each.heard_until)
+            for each in verdict.witnesses
+            if each.saw is Saw.SILENT
+        ]
+        if not verdict.witnesses and verdict.heard_until is not None:
+            lost_at = [("the driver", verdict.heard_until)]
+        return len(
+            {
+                n
+                for n, at in lost_at
+                if self.stopped_reporting_by(at, loop_time)
+            }
+        )
+
+    def is_confirmed(
+        self,
+        verdict: Verdict,
+        policy: Policy,
+        oldest_report: float,
+        now: float,
+    ) -> bool:
+        """Whether `mutex` polls in a row have shown it missing.
+
+        The polls in which it was only suspect count if a witness bears them
+        out, and no up host lags: `oldest_report` is the oldest of theirs.
+        Hosts whose reports stop together must be counted together, and Nova
+        shows them down one by one.
+        """
+        settings, polls = policy.tracker, self.polls_down
+        alone = self.service.up or oldest_report > (self.reported_at + now) / 2
+        if (
+            polls < settings.mutex
+            and alone
+            and not self.unwatched
+            and self.silent_witnesses(verdict, settings.loop_time)
+        ):
+            polls += self.polls_suspect
+        return polls >= settings.mutex
+
+
+def witnesses_needed(policy: Policy) -> int:
+    """How many must have lost a host that Nova does not show down yet."""
+    return min(len(policy.check.witnesses), 2)
 
 
 class Tracker:
     def __init__(self) -> None:
         self.hosts: dict[str, Tracked] = {}
         self.down: dict[str, Tracked] = {}
+        #: All that are not down.
         self.up: frozenset[str] = frozenset()
-        #: Up hosts that are checked already, since a witness has lost them.
-        self.early: dict[str, Tracked] = {}
-        #: The other up hosts, and the oldest `reported_at` among them.
+        self.suspect: dict[str, Tracked] = {}
+        #: The rest of `up`, and the oldest `reported_at` among them.
         self.unsuspected: frozenset[str] = frozenset()
         self.oldest_report = math.inf
         self._polled_at = -math.inf
@@ -65,41 +129,46 @@ class Tracker:
         ended: float,
         down_after: float = 0,
         regular: bool = True,
-        only_early: bool = False,
+        only_suspects: bool = False,
     ) -> None:
         """Take in a poll. One made out of turn does not count for mutex.
 
-        With `only_early`, `down_after` is for hosts that a witness has lost.
+        With `only_suspects`, `down_after` takes no other host down.
         """
         hosts, slow = {}, ended - began > _SLOW_POLL
         long_ago = long_before_newest_report(services)
         for service in services:
-            host = self.hosts.get(service.host) or Tracked(service, began)
+            host = self.hosts.get(service.host) or _first_seen(service, began)
             if service.updated_at != host.service.updated_at:
                 host.reported_at, host.reports = began, host.reports + 1
                 host.unwatched = False
                 if slow and not service.forced_down:
                     service = dataclasses.replace(service, up=True)
                 # Disabling it, or forcing it down, moves `updated_at` too.
-                if service.up and _switches(service) == _switches(
-                    host.service
-                ):
-                    host.reported_after = self._polled_at
+                if _switches(service) == _switches(host.service):
+                    host.alive_after = self._polled_at
+                    host.last_report = service.updated_at or ""
+                    host.saw_last_report = began - self._polled_at < _SLOW_POLL
+                    if service.up:
+                        host.reported_after = self._polled_at
             host.service = service
             host.long_down = is_long_down(service, long_ago)
             silent = (
                 host.reports
                 and 0 < down_after <= began - host.reported_at
-                and not (only_early and host.early_since is None)
+                and not (only_suspects and host.since is None)
             )
-            if service.up and not silent:
-                if host.down_since is not None:
-                    host.early_since = None
-                host.down_since, host.polls_down = None, 0
-            else:
+            if silent or not service.up:
                 host.polls_down += regular
                 if host.down_since is None:
                     host.down_since = ended
+                if host.since is None:
+                    host.since = ended
+            elif host.down_since is not None:
+                host.since = host.down_since = None
+                host.polls_suspect = host.polls_down = 0
+            elif host.since is not None:
+                host.polls_suspect += regular
             hosts[service.host] = host
         self.hosts, self._polled_at = hosts, began
         self.down = {
@@ -108,40 +177,41 @@ class Tracker:
         up = frozenset(hosts.keys() - self.down.keys())
         # The same object lets a driver see at once that nothing changed.
         self.up = self.up if up == self.up else up
-        self._set_early(
+        self._set_suspect(
             {
-                name: hosts[name]
-                for name in self.early
-                if name in up and hosts[name].early_since is not None
+                n: hosts[n]
+                for n in self.suspect
+                if n in up and hosts[n].since is not None
             }
         )
 
-    def may_be_dying(
-        self, name: str, lost_at: float, loop_time: float, now: float
-    ) -> bool:
-        """Whether an up host has made no report since a witness lost it."""
-        return (
-            name in self.up
-            and self.hosts[name].stopped_reporting_by(lost_at, loop_time)
+    def take_silences(
+        self, lost_at: Mapping[str, float], policy: Policy, now: float
+    ) -> None:
+        """Take the hosts that a witness has lost, and when it did."""
+        settings = policy.tracker
+        dying = sorted(
+            (name not in self.suspect, name)
+            for name, moment in lost_at.items()
+            if name in self.up
+            and self.hosts[name].stopped_reporting_by(
+                moment, settings.loop_time
+            )
             and now - self.hosts[name].reported_at < _SHOWN_DOWN_WITHIN
         )
-
-    def suspect_early(
-        self, silent: Iterable[str], most: int, now: float
-    ) -> None:
-        """Take the hosts that may be dying.
-
-        If more than `most` fall silent together, checking them all early
-        would gain nothing.
-        """
-        names = sorted((name not in self.early, name) for name in silent)
-        early = {name: self.hosts[name] for _, name in names[:most]}
-        if early.keys() != self.early.keys():
-            for name in self.early.keys() - early.keys():
-                self.early[name].early_since = None
-            for name in early.keys() - self.early.keys():
-                early[name].early_since = now
-            self._set_early(early)
+        # If more fall silent together, checking them now would gain nothing.
+        most = settings.max_down_hosts + 1
+        suspect = {name: self.hosts[name] for _, name in dying[:most]}
+        if suspect.keys() != self.suspect.keys():
+            for name in self.suspect.keys() - suspect.keys():
+                self.hosts[name].since, self.hosts[name].polls_suspect = (
+                    None,
+                    0,
+                )
+            for name in suspect.keys() - self.suspect.keys():
+                # The last poll has shown no report from it either.
+                suspect[name].since, suspect[name].polls_suspect = now, 1
+            self._set_suspect(suspect)
 
     def miss(self) -> None:
         """A poll failed, so the next ones are not in a row with the last."""
@@ -150,13 +220,18 @@ class Tracker:
         for host in self.hosts.values():
             host.unwatched = True
 
-    def _set_early(self, early: dict[str, Tracked]) -> None:
-        self.early, others = early, self.up.difference(early)
+    def _set_suspect(self, suspect: dict[str, Tracked]) -> None:
+        self.suspect, others = suspect, self.up.difference(suspect)
         if others != self.unsuspected:
             self.unsuspected = others
         self.oldest_report = min(
             (self.hosts[name].reported_at for name in others), default=math.inf
         )
+
+
+def _first_seen(service: Service, now: float) -> Tracked:
+    report = None if service.forced_down else service.updated_at
+    return Tracked(service, now, last_report=report or "")
 
 
 def _switches(service: Service) -> tuple[bool, bool, str]:

@@ -5,143 +5,234 @@ import contextlib
 import heapq
 import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
-from cloudmanager_avail.common.background import call, now
+from cloudmanager_avail.common.background import call, now, together
 from cloudmanager_avail.db.leader import LeaderJournal
-from cloudmanager_avail.decision.tracker import Tracker
+from cloudmanager_avail.decision import wiring
+from cloudmanager_avail.decision.guard import Guard
 from cloudmanager_avail.errors import JournalError, PowerError
+from cloudmanager_avail.model.flags import FlagKind
 from cloudmanager_avail.model.incident import State
+from cloudmanager_avail.observation.observer import Observer
 from cloudmanager_avail.power.devices import Device, Devices
 from cloudmanager_avail.power.switch import Switch, read_device
 
 LOG = logging.getLogger(__name__)
-_AT_ONCE = 4
+# Each has a bound of its own, so that no kind of read delays a power-off.
+_UP_AT_ONCE, _HELD_AT_ONCE, _FENCED_AT_ONCE, _COMMANDS_AT_ONCE = 4, 12, 8, 16
 _PER_PASS = 64
 _REST = 5
-# For the devices of held hosts, and the distrusted ones.
+#: How often the device of a host that is up is read.
+USUAL_INTERVAL = 900
+# For the devices of held hosts, and those that are distrusted or have failed.
 _CLOSE_INTERVAL = 60
 _HELD_PATIENCE = 15
+_RESOLVER_PATIENCE = 5
 # Nova shows a host up for a while after its power has gone, and the first
 # report that we see may have been on its way.
 _REPORTS_TO_BE_SURE = 2
+
+
+class _Reading(NamedTuple):
+    """Of one device, while its host was up."""
+
+    at: float = -_CLOSE_INTERVAL
+    #: "on", "off", or what went wrong.
+    said: str | None = None
+    #: Once its host has made so many reports, an "off" was wrong.
+    wrong_by: float = math.inf
+    machine: tuple[str, ...] = ()
 
 
 class DevicePatrol:
     """Only the leader reads."""
 
     def __init__(
-        self, devices: Devices, tracker: Tracker, journal: LeaderJournal
+        self, devices: Devices, observer: Observer, journal: LeaderJournal
     ) -> None:
-        self.devices = devices
         #: By held host, why none of its devices could confirm an off.
         self.faults: dict[str, str] = {}
-        self._tracker = tracker
-        self._journal = journal
-        self._read_at: dict[tuple[str, str], float] = {}
-        #: For a device that last read off, its host's count of reports then.
-        self._off_at: dict[tuple[str, str], int] = {}
+        #: By host in doubt or held, whether a trusted device reads off.
+        self.reads_off: dict[str, bool] = {}
+        #: Hold it while a host is switched.
+        self.commands = asyncio.Semaphore(_COMMANDS_AT_ONCE)
+        #: By host, its last power-off through a device that nothing vouches
+        #: for, if that found the power on.
+        self.unproven_cuts: dict[str, wiring.Cut] = {}
+        self._tracker, self._journal = observer.tracker, journal
+        self._membership = observer.membership
+        self._up_reads = asyncio.Semaphore(_UP_AT_ONCE)
+        self._held_reads = asyncio.Semaphore(_HELD_AT_ONCE)
+        self._fenced_reads = asyncio.Semaphore(_FENCED_AT_ONCE)
+        #: By fenced host, when it last read off and when on.
+        self._last_read: dict[tuple[str, bool], float] = {}
+        self.reconfigure(devices)
 
     def reconfigure(self, devices: Devices) -> None:
-        self.devices, self._read_at, self._off_at = devices, {}, {}
+        self.devices = devices
+        #: These two are by device and host.
+        self._readings: dict[tuple[str, str], _Reading] = {}
+        self._shared: Mapping[tuple[str, str], str] = {}
+        self._compared_as_of: object = None
+
+    def readings(self, host: str) -> dict[str, str | None]:
+        """By device: "on", "off", what went wrong, or None if not read yet."""
+        return {
+            each.name: f"{other} has the same address"
+            if (other := self._shared.get((each.name, host)))
+            else self._reading(host, each).said
+            for each in self.devices.of(host)
+        }
+
+    def wirings(self, host: str) -> dict[str, wiring.Wiring]:
+        machines, flags = self._membership.machines, self._journal.flags
+        found = {}
+        for each in self.devices.of(host):
+            owner = machines.owner(host, self._reading(host, each).machine)
+            found[each.name] = wiring.of(host, each.key(host), owner, flags)
+        return found
+
+    def is_miswired(self, host: str, device: str | None) -> bool:
+        marked = self._journal.flags.outlet(FlagKind.MISWIRED, host)
+        return marked is not None and marked == self._key(host, device)
+
+    async def mark(
+        self, kind: FlagKind, host: str, device: str | None
+    ) -> None:
+        """Note the host's outlet on that device. With none, forget it."""
+        await self._journal.set_flags(kind, {host: self._key(host, device)})
+
+    def _key(self, host: str, name: str | None) -> str | None:
+        own = (each for each in self.devices.of(host) if each.name == name)
+        return next((each.key(host) for each in own), None)
 
     def switch(self, host: str) -> Switch:
-        distrusted = self._journal.flags.distrusted(host)
-        return Switch(self.devices, host, self._tracker.hosts, distrusted)
+        def found_on() -> None:
+            self.reads_off[host] = False
+
+        known = self._journal.flags, found_on, self._membership.machines
+        return Switch(self.devices, host, self._tracker.hosts, *known)
+
+    async def read(
+        self, host: str, patience: float, only: str | None
+    ) -> bool | None:
+        """Return whether a fenced host's device says off, if it answers."""
+        with contextlib.suppress(PowerError):
+            async with self._fenced_reads:
+                _, off = await self.switch(host).read(patience, only)
+            self.note_read(host, off)
+            return off
+        return None
+
+    def note_read(self, host: str, off: bool) -> None:
+        self._last_read[host, off] = now()
+
+    def last_off(self, host: str) -> float:
+        return self._last_read.get((host, True), -math.inf)
+
+    def is_on_again(self, host: str) -> bool:
+        last_on = self._last_read.get((host, False), -math.inf)
+        return last_on > self.last_off(host)
 
     async def read_up_hosts_forever(self) -> None:
         """Find each device that says off while its host runs."""
         while True:
-            due = sorted(self._due(), key=lambda d: d[:2])[:_PER_PASS]
+            due = heapq.nsmallest(_PER_PASS, self._due(), key=lambda d: d[:2])
             if due:
-                # So that a fence need not wait to compare addresses.
-                await call(self.devices.look_up, [host for _, host, _ in due])
-                waiting = ((host, device) for _, host, device in due)
-                await asyncio.gather(
-                    *(self._read_each(waiting) for _ in range(_AT_ONCE))
-                )
+                await self._compare_addresses()
+                await together(*(self._read_up(h, d) for _, h, d in due))
             await asyncio.sleep(0 if len(due) == _PER_PASS else _REST)
 
-    async def read_held_hosts_forever(self) -> None:
-        """Learn whether an approval would be enough."""
+    async def read_held_hosts_forever(self, guard: Guard) -> None:
+        """Learn whether it is off already, and if an approval would do."""
         read_at: dict[str, float] = {}
         while True:
             read_at = {
                 host: read_at.get(host, -math.inf)
                 for host, incident in self._journal.incidents.items()
-                if incident.state is State.HELD
+                if incident.state is State.HELD or guard.findings(host).doubts
             }
-            self.faults = {
-                h: f for h, f in self.faults.items() if h in read_at
-            }
-            due = [
-                host
-                for host in heapq.nsmallest(
-                    _PER_PASS, read_at, key=read_at.__getitem__
-                )
-                if now() >= read_at[host] + _CLOSE_INTERVAL
-            ]
-            if due:
-                await asyncio.gather(*map(self._read_held, due))
-                read_at |= dict.fromkeys(due, now())
-            await asyncio.sleep(_REST)
+            for known in (self.faults, self.reads_off):
+                for host in known.keys() - read_at.keys():
+                    del known[host]
+            oldest = heapq.nsmallest(_PER_PASS, read_at, read_at.__getitem__)
+            due = [h for h in oldest if now() >= read_at[h] + _CLOSE_INTERVAL]
+            await together(*map(self._read_held, due))
+            read_at |= dict.fromkeys(due, now())
+            await asyncio.sleep(_REST if len(due) == _PER_PASS else 1)
+
+    async def _compare_addresses(self) -> None:
+        """This also looks the names up, so that no fence need wait for it."""
+        hosts = list(self._tracker.hosts)
+        as_of = hosts, now() // USUAL_INTERVAL
+        if as_of != self._compared_as_of:
+            self._compared_as_of, sharing = as_of, self.devices.sharing
+            self._shared = await call(sharing, hosts, _RESOLVER_PATIENCE)
+
+    def _reading(self, host: str, device: Device) -> _Reading:
+        return self._readings.get((device.name, host)) or _Reading()
+
+    def _was_wrong(self, host: str, reading: _Reading) -> bool:
+        tracked = self._tracker.hosts.get(host)
+        return tracked is not None and tracked.reports >= reading.wrong_by
 
     def _due(self) -> Iterator[tuple[float, str, Device]]:
         moment = now()
         for host in self._tracker.up if self._journal.leading else ():
+            distrusted = self._journal.flags.distrusted(host)
             for device in self.devices.of(host):
-                if (at := self._due_at(host, device)) <= moment:
-                    yield at, host, device
+                last = self._reading(host, device)
+                due = last.at + USUAL_INTERVAL
+                if device.name in distrusted or last.said not in ("on", "off"):
+                    due = last.at + _CLOSE_INTERVAL
+                elif self._was_wrong(host, last):
+                    due = -math.inf
+                if due <= moment:
+                    yield due, host, device
 
-    def _due_at(self, host: str, device: Device) -> float:
-        key, interval = (host, device.name), device.check_interval
-        if device.name in self._journal.flags.distrusted(host):
-            interval = _CLOSE_INTERVAL
-        elif not interval:
-            return math.inf
-        elif self._has_reported_since_off(host, device):
-            return -math.inf
-        return self._read_at.get(key, -interval) + interval
+    async def _read_up(self, host: str, device: Device) -> None:
+        async with self._up_reads:
+            began, wrong_by = now(), math.inf
+            machine = self._reading(host, device).machine
+            was_wrong = self._was_wrong(host, self._reading(host, device))
+            try:
+                off, machine = await read_device(device, host)
+            except PowerError as error:
+                said = str(error)
+            else:
+                said = "off" if off else "on"
+                if off and not was_wrong and host in self._tracker.up:
+                    reports = self._tracker.hosts[host].reports
+                    wrong_by = reports + _REPORTS_TO_BE_SURE
+                if was_wrong or not off:
+                    with contextlib.suppress(JournalError):
+                        await self._trust(host, device.name, not off)
+            reading = _Reading(began, said, wrong_by, machine)
+            self._readings[device.name, host] = reading
 
-    def _has_reported_since_off(self, host: str, device: Device) -> bool:
-        tracked = self._tracker.hosts.get(host)
-        before = self._off_at.get((host, device.name), math.inf)
-        return bool(
-            tracked and tracked.reports >= before + _REPORTS_TO_BE_SURE
-        )
-
-    async def _read_each(self, waiting: Iterator[tuple[str, Device]]) -> None:
-        for host, device in waiting:
-            with contextlib.suppress(PowerError, JournalError):
-                await self._read(host, device)
-
-    async def _read(self, host: str, device: Device) -> None:
-        key = host, device.name
-        wrong_before = self._has_reported_since_off(host, device)
-        self._read_at[key] = now()
-        self._off_at.pop(key, None)
-        off = await read_device(device, host)
-        distrusted = device.name in self._journal.flags.distrusted(host)
-        if distrusted and not off:
-            await self._journal.set_trust(host, device.name, True)
-            LOG.info("Power device %s of %s reads on again", device.name, host)
-        elif off and wrong_before and not distrusted:
-            await self._journal.set_trust(host, device.name, False)
+    async def _trust(self, host: str, device: str, trusted: bool) -> None:
+        if trusted != (device in self._journal.flags.distrusted(host)):
+            return
+        await self._journal.set_trust(host, device, trusted)
+        if trusted:
+            LOG.info("Power device %s of %s reads on again", device, host)
+        else:
             LOG.error(
                 "Power device %s reads off while %s runs: it proves nothing "
                 "until it has read on",
-                device.name,
+                device,
                 host,
             )
-        elif off and not distrusted and host in self._tracker.up:
-            self._off_at[key] = self._tracker.hosts[host].reports
 
     async def _read_held(self, host: str) -> None:
         try:
-            device, off = await self.switch(host).read(_HELD_PATIENCE)
-        except PowerError as error:
-            self.faults[host] = str(error)
-        else:
-            self.faults.pop(host, None)
+            async with self._held_reads:
+                device, off = await self.switch(host).read(_HELD_PATIENCE)
             if off and device in self._journal.flags.distrusted(host):
-                self.faults[host] = f"{device} read off while the host was up"
+                raise PowerError(f"{device} read off while the host was up")
+            self.faults.pop(host, None)
+        except PowerError as error:
+            self.faults[host], off = str(error), False
+        self.reads_off[host] = off

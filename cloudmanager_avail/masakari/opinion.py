@@ -2,34 +2,20 @@
 
 import json
 import sys
-import time
 from collections.abc import Mapping, Sequence
 
 from cloudmanager_avail.check.base import Guest, Kind, Reason, Verdict
 from cloudmanager_avail.check.runner import check_host, load_driver
+from cloudmanager_avail.check.storage import load_witnesses
 from cloudmanager_avail.common.text import one_line
 from cloudmanager_avail.conf.load import load_foreign
 from cloudmanager_avail.errors import Error
-from cloudmanager_avail.storage.record import Problem
-from cloudmanager_avail.witness import loading
-
-# NFSv4 and CephFS hang a dead writer's file for up to 90 s, and Masakari
-# does not ask a second time.
-HUNG_FILE_PATIENCE = 120
 
 
 def surely_dead(verdict: Verdict) -> bool:
     """Masakari does not fence, so being `lost` is not enough."""
     silent = verdict.reason in (Reason.STALE, Reason.SILENT)
     return verdict.kind is Kind.LOST and silent and verdict.testified
-
-
-def _only_its_file_hangs(verdict: Verdict) -> bool:
-    return (
-        verdict.reason == Reason.UNREADABLE
-        and verdict.testified
-        and any(each.result == Problem.HUNG for each in verdict.evidence)
-    )
 
 
 def opinion(
@@ -44,22 +30,17 @@ def opinion(
     """
     conf = load_foreign(config)
     driver = load_driver(conf)
-    if servers is None and any(w.SEES_GUESTS for w in loading.load(conf)):
+    if servers is None and any(w.SEES_GUESTS for w in load_witnesses(conf)):
         return None, "a witness needs the hosts' servers"
     guests = {
         name: [Guest(id_, tuple(volumes)) for id_, volumes in own.items()]
         for name, own in (servers or {}).items()
     }
-    deadline = time.monotonic() + HUNG_FILE_PATIENCE
-    while True:
-        # Hosts that are down count too: in a bus outage all of them are, and
-        # a storage on which none is expected to write needs no witness.
-        verdict = check_host(
-            driver, host, up=frozenset(hosts), guests=guests.get
-        )
-        if not _only_its_file_hangs(verdict) or time.monotonic() > deadline:
-            why = f"{verdict.kind} ({verdict.reason}): {verdict.detail}"
-            return surely_dead(verdict), one_line(why, 1000)
+    # Hosts that are down count too: in a bus outage all of them are, and a
+    # storage on which none is expected to write needs no witness.
+    verdict = check_host(driver, host, up=frozenset(hosts), guests=guests.get)
+    why = f"{verdict.kind} ({verdict.reason}): {verdict.detail}"
+    return surely_dead(verdict), one_line(why, 1000)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from cloudmanager_avail.conf.load import load_foreign
 from cloudmanager_avail.errors import Error
 from cloudmanager_avail.masakari import task
 from cloudmanager_avail.model.verdict import RECORD
-from cloudmanager_avail.operations.doctor.finding import Finding, Level, error
+from cloudmanager_avail.operations.doctor.finding import Finding, error, ok
 from cloudmanager_avail.storage import deadline, sections
 from cloudmanager_avail.storage.record import Unreadable
 
@@ -47,7 +47,7 @@ def _of_flow(option: str, names: list[str]) -> Finding:
         names, context=None, novaclient=None, update_host_method=None
     )
     if isinstance(next(tasks, None), task.StorageAvailabilityCheck):
-        return Finding(Level.OK, "flow", f"{option} begins with the check")
+        return ok("flow", f"{option} begins with the check")
     return error(
         "flow",
         f"{option} does not begin with the check",
@@ -69,4 +69,4 @@ def _of_storages(conf: cfg.ConfigOpts) -> Iterator[Finding]:
             yield error("storage_unreadable", text, driver.how_to_read)
         else:
             text = f"storage {each.name} can be read"
-            yield Finding(Level.OK, "storage", text)
+            yield ok("storage", text)

@@ -12,6 +12,8 @@ class Shape:
     resources: tuple[tuple[str, int], ...]
     #: One that must be absent begins with `!`.
     traits: tuple[str, ...] = ()
+    #: The part of it that Nova is sure to ask for, if that is not all.
+    least: "Shape | None" = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,16 +28,20 @@ class Demand:
     """All that the place of a server depends on. Many servers share one."""
 
     shape: Shape
-    #: Empty if any will do.
-    zone: str = ""
-    #: The hosts that see its own disk, if it may not be rebuilt.
-    disks: object = None
-    group: Group | None = None
-    project: str = ""
     #: The aggregates' metadata that its flavor asks for.
     metadata: tuple[tuple[str, str], ...] = ()
     #: Its flavor asks for something that the forecast does not model.
     unmodelled: bool = False
+    #: Its CPUs, of which the image may decide whether they are dedicated.
+    cpus: int = 0
+    #: Empty if any will do.
+    zone: str = ""
+    #: False if Nova does not say whether it is pinned to `zone`.
+    zone_known: bool = True
+    #: The hosts that see its own disk, if it may not be rebuilt.
+    disks: object = None
+    group: Group | None = None
+    project: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +56,9 @@ class Supply:
     metadata: Mapping[str, Mapping[str, Set[str]]] = field(
         default_factory=dict
     )
+    #: The shapes for which `free` may promise too much, since a resource is
+    #: shared between hosts or split between a host's devices.
+    inexact: Set[Shape] = frozenset()
 
 
 class Outlook(enum.StrEnum):
@@ -59,8 +68,9 @@ class Outlook(enum.StrEnum):
     FITS = "fits"
     #: The same, but only with the reserves.
     RESERVE = "reserve"
-    #: It is not modelled.
+    #: It depends on what is not modelled, or on what Nova does not show.
     UNKNOWN = "unknown"
     #: There is a way to place it, but the scheduler may not find that.
     TIGHT = "tight"
+    #: No way of placing the servers leaves out fewer.
     NO_ROOM = "no_room"

@@ -3,6 +3,12 @@
 from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field
 
+CANARY = "cloudmanager-avail-drill"
+#: Why a drill has disabled a host. Such a host is still recovered.
+IN_DRILL = "cloudmanager-avail: drill"
+#: Properties of an image.
+VTPM_PROPERTY, WATCHDOG_PROPERTY = "hw_tpm_version", "hw_watchdog_action"
+
 
 @dataclass(frozen=True, slots=True)
 class Service:
@@ -20,12 +26,13 @@ class Service:
     @property
     def disabled_by_hand(self) -> bool:
         """Nova marks a service that it disabled itself with `AUTO: `."""
-        return not (self.enabled or self.disabled_reason.startswith("AUTO: "))
+        reason = self.disabled_reason
+        return not (self.enabled or reason.startswith(("AUTO: ", IN_DRILL)))
 
 
 @dataclass(frozen=True, slots=True)
 class ServerDetails:
-    """The parts of a server's record that no recovery decides by."""
+    """The parts of a server's record that few decisions need."""
 
     created: str = ""
     image: str = ""
@@ -33,6 +40,8 @@ class ServerDetails:
     volumes: tuple[str, ...] = ()
     #: None if the record does not show the properties of the image.
     vtpm: bool | None = None
+    #: The few properties of its image that matter to us; None if not known.
+    properties: tuple[tuple[str, str], ...] | None = ()
     #: Whether its flavor has a swap disk.
     swap: bool = False
     project: str = ""
@@ -85,6 +94,8 @@ class Guest:
     #: False if it is paused, or has a task. It may then be a sign of life,
     #: but is left out of the share.
     counts: bool = True
+    #: Whether its root disk is sure to be no volume.
+    own_disk: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -163,7 +174,12 @@ def expected_to_run(servers: Iterable[Server]) -> Set[str]:
 
 def guests_of(servers: Iterable[Server]) -> list[Guest]:
     return [
-        Guest(server.id, server.details.volumes, _should_run(server))
+        Guest(
+            server.id,
+            server.details.volumes,
+            _should_run(server),
+            not (server.boots_from_volume or server.details.volumes),
+        )
         for server in servers
         if server.vm_state in ("active", "paused")
         and (server.task_state or "") in _TASKS_IN_PLACE

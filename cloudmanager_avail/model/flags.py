@@ -5,6 +5,8 @@ from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from cloudmanager_avail.model.shown import Shown
+
 
 class FlagKind(enum.StrEnum):
     MAINTENANCE = "maintenance"
@@ -20,10 +22,19 @@ class FlagKind(enum.StrEnum):
     DOWN_EXPLAINED = "down_explained"
     #: We have switched the host on, so for a while it may be down.
     BOOTING = "booting"
+    #: An operator has switched it on since it was fenced.
+    IN_REPAIR = "in_repair"
     #: A reserve that has become an ordinary host.
     ENLISTED = "enlisted"
     #: A witness heard the host when it last reported to Nova.
     HEARD = "heard"
+    #: These two hold what it has been shown to be.
+    STORE = "store"
+    MACHINE = "machine"
+    #: These two name an outlet: one that a drill has proved to be the host's,
+    #: and one whose power-off did not look as if it were.
+    DRILLED = "drilled"
+    MISWIRED = "miswired"
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +58,13 @@ class HostFlags:
 
     #: By host in maintenance.
     notes: Mapping[str, Note] = field(default_factory=dict)
+
+    shown: Mapping[str, Shown] = field(default_factory=dict)
+    #: By kind and host, the outlet that such a flag names.
+    outlets: Mapping[tuple[str, str], str] = field(default_factory=dict)
+
+    def outlet(self, kind: FlagKind, host: str) -> str | None:
+        return self.outlets.get((kind, host.lower()))
 
     def paused_by(self, segment: str) -> str | None:
         """Return who has paused the cloud, or that segment."""

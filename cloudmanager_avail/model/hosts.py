@@ -11,33 +11,22 @@ class HostSet:
 
     def __init__(self, patterns: Iterable[str] = ()) -> None:
         self.patterns = tuple(patterns)
-        lowered = [pattern.lower() for pattern in self.patterns]
+        self._names = frozenset(map(str.lower, self.patterns))
         # A site may list thousands of plain names: keep those out of a regex.
-        self._names = frozenset(lowered)
-        self._globs = {
-            pattern: re.compile(fnmatch.translate(pattern))
-            for pattern in lowered
-            if re.search(r"[*?[]", pattern)
-        }
+        self._globs = {x for x in self._names if re.search(r"[*?[]", x)}
 
     def __contains__(self, host: str) -> bool:
-        name, globs = host.lower(), self._globs.values()
+        name = host.lower()
         if name in self._names or "*" in self._names:
             return True
-        return any(glob.match(name) for glob in globs)
+        return any(fnmatch.fnmatchcase(name, glob) for glob in self._globs)
 
     def unmatched(self, hosts: Iterable[str]) -> list[str]:
         """Return the patterns that match none of the hosts, as written."""
         names = {host.lower() for host in hosts}
-
-        def matches(pattern: str) -> bool:
-            glob = self._globs.get(pattern)
-            return pattern in names or bool(
-                glob and any(map(glob.match, names))
-            )
-
+        matched = names | {x for x in self._globs if fnmatch.filter(names, x)}
         patterns = dict.fromkeys(self.patterns)
-        return [each for each in patterns if not matches(each.lower())]
+        return [each for each in patterns if each.lower() not in matched]
 
     def __bool__(self) -> bool:
         return bool(self.patterns)

@@ -5,9 +5,10 @@ import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, Self
 
-from cloudmanager_avail.model.move import Move
+from cloudmanager_avail.model.cloud import Service
+from cloudmanager_avail.model.move import Move, Outcome, Verified
 from cloudmanager_avail.model.proof import ProofKind
 from cloudmanager_avail.model.verdict import Kind
 
@@ -39,7 +40,7 @@ TRANSITIONS: Mapping[State, set[State]] = {
         _S.RECOVERED,
         _S.INCOMPLETE,
     },
-    _S.RECOVERED: {_S.WAITING},
+    _S.RECOVERED: {_S.WAITING, _S.INCOMPLETE},
     _S.INCOMPLETE: {_S.WAITING},
     _S.CLOSED: set(),
 }
@@ -56,8 +57,11 @@ ORDER_STATES = {
     "confirm-off": (State.HELD, State.FENCING, State.WAITING),
     "retry": (State.WAITING, State.HALTED, *ENDED),
 }
+#: The causes of a hold that end when the host is known to be off.
+DOUBTS = ("check_off", "unheard", "would_strand")
 _STUCK = (State.HELD, State.WAITING, State.HALTED)
-_BY_POWER = (ProofKind.POWER, ProofKind.OPERATOR)
+_BY_POWER = ("", ProofKind.POWER, ProofKind.OPERATOR)
+_DISABLED_FOR = "cloudmanager-avail: incident "
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,9 +113,22 @@ class Incident:
         return self.fenced or bool(self.blocklisted and not halted)
 
     @property
+    def was_fenced(self) -> bool:
+        """Its proof may have been lost since, but its servers may be gone."""
+        return self.fenced or self.forced_down
+
+    @property
+    def is_watched(self) -> bool:
+        return self.was_fenced or bool(self.confirmed_off_by)
+
+    @property
+    def is_by_power(self) -> bool:
+        return self.proof in _BY_POWER
+
+    @property
     def applied_methods(self) -> list[ProofKind]:
         """The methods whose proof can be renewed, the widest first."""
-        by_power = self.fenced and self.proof in ("", *_BY_POWER)
+        by_power = self.fenced and self.is_by_power
         applied = {
             ProofKind.POWER: by_power or self.confirmed_off_by,
             ProofKind.WATCHDOG: self.proof == ProofKind.WATCHDOG,
@@ -121,7 +138,21 @@ class Incident:
 
     @property
     def disable_reason(self) -> str:
-        return f"cloudmanager-avail: incident {self.id}"
+        """Every journal has an incident 1, so the time tells them apart."""
+        return f"{_DISABLED_FOR}{self.id} of {self.opened_at}"
+
+    def has_disabled(self, service: Service) -> bool:
+        # Nova may still hold a reason from before they had the time.
+        bare = f"{_DISABLED_FOR}{self.id}" if self.disabled else None
+        return service.disabled_reason in (self.disable_reason, bare)
+
+    def has_rival(self, service: Service) -> bool:
+        """Whether another incident, of any journal, has taken the host."""
+        return (
+            not service.enabled
+            and service.disabled_reason.startswith(_DISABLED_FOR)
+            and not self.has_disabled(service)
+        )
 
     @property
     def moving(self) -> bool:
@@ -177,6 +208,19 @@ class Entry:
     data: Mapping[str, Any] | None = None
     move: Move | None = None
     level: int = logging.INFO
+
+    @classmethod
+    def of_move(cls, host: str, move: Move, level: int) -> Self:
+        """A server that stays down is an error, whatever the level."""
+        text = f"server {move.name} ({move.server_id}): {move.detail}"
+        data = {"server_id": move.server_id, "outcome": move.outcome}
+        if move.outcome in (Outcome.LEFT, Outcome.FAILED):
+            level = logging.ERROR
+        if move.verified in (None, Verified.PENDING):
+            return cls(host, "move", text, {}, data, move, level)
+        data["verified"] = move.verified
+        level = logging.ERROR if move.verified == Verified.NO else level
+        return cls(host, "verify", text, {}, data, move, level)
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,8 +2,8 @@
 
 import enum
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 from cloudmanager_avail.model.cloud import Server
 
@@ -16,6 +16,28 @@ class Outcome(enum.StrEnum):
     SKIPPED = "skipped"
     LEFT = "left"
     FAILED = "failed"
+
+
+class Verified(enum.StrEnum):
+    """Whether a server that has moved works. The most telling is first."""
+
+    YES = "yes"
+    NO = "no"
+    PENDING = "pending"
+    UNKNOWN = "unknown"
+
+
+class Sight(NamedTuple):
+    """What shows of a server at its destination, at one moment."""
+
+    verified: Verified
+    detail: str = ""
+    #: For `no`: one of the three below.
+    cause: str = ""
+
+
+NOT_RUNNING, NOT_WRITING, UNBOUND = "not_running", "not_writing", "unbound"
+NO_SIGHT = Sight(Verified.UNKNOWN, "no witness can tell")
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +64,8 @@ class Move:
     project_id: str | None = None
     #: Its vm_state when it was first listed.
     state_before: str | None = None
+    #: A Verified, once it has been evacuated.
+    verified: str | None = None
 
     @classmethod
     def of(cls, server: Server, priority: int, detail: str) -> Self:
@@ -52,6 +76,11 @@ class Move:
             detail=detail,
             project_id=server.details.project or None,
             state_before=server.vm_state,
+        )
+
+    def queued_again(self) -> Self:
+        return replace(
+            self, outcome=Outcome.QUEUED, cause="", detail="queued again"
         )
 
     @property
@@ -72,7 +101,6 @@ def requests_warning(host: str, moves: Sequence[Move]) -> str | None:
         f"Requests for servers that have left {host} may wait for it on the "
         f"message bus ({', '.join(waiting[:5])}"
         f"{' and others' if waiting[5:] else ''}), and could start a second "
-        f"copy. Purge them before its nova-compute starts (`rabbitmqctl "
-        f"purge_queue compute.{host}`), or if it has started, stop any such "
-        "copy there"
+        f"copy, so it is kept off until they are purged (`rabbitmqctl "
+        f"purge_queue compute.{host}`)"
     )

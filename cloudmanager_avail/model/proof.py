@@ -16,6 +16,10 @@ class ProofKind(enum.StrEnum):
 METHODS = (ProofKind.POWER, ProofKind.BLOCKLIST, ProofKind.WATCHDOG)
 #: The cause of a move that no proof covers.
 UNFENCED = "unfenced"
+#: The cause of an incident whose power-off may have hit another machine.
+WRONG_MACHINE = "wrong_machine"
+#: For slow clocks and late devices, after a watchdog must have reset its host.
+WATCHDOG_MARGIN = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,5 +29,9 @@ class Disk:
     #: For people: "its root disk", "volume 1f2e...".
     name: str
     in_cluster: bool
-    #: The IP addresses of its watchers and of its lock's holders.
+    #: The IP addresses of its watchers and of its lock's holders, but for
+    #: those that cannot be the server's old copy.
     users: frozenset[str] = frozenset()
+    #: For an image that only its name links to a VM that may run: from where
+    #: it was seen in use, now or lately.
+    lately_used_from: frozenset[str] | None = None

@@ -1,93 +1,367 @@
-"""Incidents as JSON, the same for commands, the API and notifications."""
+"""The shapes of all answers, for commands, the API and notifications alike.
 
-from collections.abc import Iterator, Mapping, Sequence
+A later release may add fields, and words to those that have fixed words.
+"""
+
+import enum
+from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any, Literal, TypedDict, TypeVar, cast
 
-from cloudmanager_avail.model.incident import Event, Incident
-from cloudmanager_avail.model.move import Move, Outcome
+from cloudmanager_avail.model import incident, move
+from cloudmanager_avail.model.incident import State
+from cloudmanager_avail.model.move import Outcome, Verified
 
+S = TypeVar("S")
 Record = dict[str, Any]
+
+
+class Rule:
+    """What the API checks or says of a field, in pydantic's keywords."""
+
+    def __init__(self, **keywords: Any) -> None:
+        self.keywords = keywords
+
+
+Time = Annotated[str, Rule(json_schema_extra={"format": "date-time"})]
+#: The worst first. An error means that a host is unprotected.
+Level = Literal["error", "warning", "ok"]
+
+
+class Incident(TypedDict):
+    id: int
+    host: str
+    state: State
+    cause: str
+    obstacles: list[str]
+    detail: str
+    verdict: str
+    reason: str
+    fenced: bool
+    approved_by: str | None
+    confirmed_off_by: str | None
+    opened_at: Time
+    closed_at: Time | None
+    proof: str | None
+    blocklisted: list[str]
+    segment: str | None
+    server_id: str | None
+    orders: list[str]
+    needs_decision: bool
+
+
+class Event(TypedDict):
+    at: Time
+    kind: str
+    text: str
+    actor: str
+    data: Record | None
+
+
+class Move(TypedDict):
+    id: str
+    name: str
+    priority: int
+    outcome: Outcome
+    destination: str | None
+    tries: int
+    detail: str
+    cause: str
+    queued_request: str | None
+    project: str | None
+    #: None unless it has moved.
+    verified: Verified | None
+
+
+class TimedMove(Move):
+    out_seconds: float | None
+
+
+class History(Incident):
+    timeline: list[Event]
+    servers: list[TimedMove]
+
+
+class Outage(TypedDict):
+    project: str | None
+    server: str
+    incident: int
+    host: str | None
+    outcome: Outcome
+    destination: str | None
+    down_seconds: int
+    #: None for a server that was not running anyway.
+    down_at: Time | None
+    #: These two are None while it lasts.
+    up_at: Time | None
+    #: moved, restarted, deleted, or closed.
+    ended_by: str | None
+    server_id: str
+
+
+class Outages(TypedDict):
+    outages: list[Outage]
+    #: The incidents whose servers are not known.
+    left_out: list[int]
+
+
+class Unprotected(TypedDict):
+    host: str
+    why: str
+
+
+class Status(TypedDict):
+    servers_down: int | None
+    protected: bool
+    problems: list[str]
+    leader: str | None
+    paused_by: str | None
+    paused_segments: list[str]
+    hosts: int | None
+    maintenance_hosts: int
+    out_of_service: list[str]
+    unprotected_hosts: int | None
+    unprotected: list[Unprotected]
+    waiting_incidents: int
+    waiting: list[Incident]
+    other_incidents: int
+    others: list[Incident]
+
+
+class Finding(TypedDict):
+    level: Level
+    #: A stable word for scripts.
+    check: str
+    #: None at all means the whole cloud.
+    hosts: list[str]
+    text: str
+    remedy: str
+
+
+class Condition(TypedDict):
+    name: str
+    status: Literal["true", "false", "unknown"]
+    source: Literal["shown", "declared", "unknown"]
+    cause: str
+    detail: str
+    remedy: str
+
+
+class Host(TypedDict):
+    host: str
+    nova: str
+    state: str
+    record_age: int | None
+    vms: str | None
+    protected: bool
+    why_not: str
+    heard_by: str
+    segment: str | None
+    maintenance: bool
+    conditions: list[Condition]
+
+
+class Part(TypedDict):
+    name: str
+    state: str | None
+
+
+class Fate(TypedDict):
+    id: str
+    name: str
+    priority: int
+    fate: str
+
+
+class HostDetail(Host):
+    incident: int | None
+    storages: list[Part]
+    witnesses: list[Part]
+    single_failure: str
+    disks: str
+    power: list[Part]
+    proofs: list[Record]
+    servers: list[Fate]
+
+
+class Evidence(TypedDict):
+    after: float
+    storage: str
+    result: str
+    detail: str
+
+
+class Testimony(TypedDict):
+    witness: str
+    saw: str
+    detail: str
+    running: int | None
+    expected: int | None
+
+
+class Check(TypedDict):
+    host: str
+    verdict: str
+    reason: str
+    detail: str
+    running: int | None
+    expected: int | None
+    storage: str | None
+    attempts: int
+    evidence: list[Evidence]
+    witnesses: list[Testimony]
+
+
+class Segment(TypedDict):
+    name: str
+    hosts: int
+    down: int
+    max_down_hosts: int
+    instance_rate: float
+    allow_evacuate_host: bool
+    paused_by: str | None
+    availability_zones: list[str]
+    aggregates: list[str]
+    reserve_hosts: str
+    members: list[str]
+
+
+class Capacity(TypedDict):
+    kind: str
+    name: str
+    outlook: str
+    servers: int
+    fits: int
+    reserve: int
+    tight: int
+    unknown: int
+    no_room: int
+
+
+class ServerOutlook(TypedDict):
+    host: str
+    name: str
+    outlook: str
+    project: str | None
+    id: str
+    detail: str
+
+
+class Reserve(TypedDict):
+    host: str
+    state: str
+    nova: str
+    zone: str | None
+    serves: str
+    added_by: str | None
+
+
+class Maintenance(TypedDict):
+    host: str
+    by: str | None
+    reason: str | None
+    since: Time | None
+    until: Time | None
+    overdue: bool
+
+
+class IncidentChange(Incident):
+    changed: bool
+
+
+class SegmentChange(TypedDict):
+    segment: str
+    changed: bool
+
+
+class HostChange(TypedDict):
+    host: str
+    changed: bool
+
+
+class PowerChange(HostChange):
+    power: str
+    device: str | None
+    error: str | None
+
+
+class Restoration(HostChange):
+    in_service: bool
+    not_running: list[str]
+    notes: list[str]
+    error: str | None
+
+
+class DrillStep(TypedDict):
+    seconds: float
+    text: str
+
+
+class Drill(TypedDict):
+    host: str
+    result: Literal["running", "passed", "failed"]
+    #: Why it has failed: a stable word. The detail is for people.
+    cause: str
+    detail: str
+    #: What its clean-up could not undo.
+    left: list[str]
+    #: Whether it has come as far as the power-off, and through which device.
+    cut: bool
+    device: str | None
+    incident: int | None
+    steps: list[DrillStep]
+    image: str
+    flavor: str | None
+    network: str | None
+    actor: str
+    stopped_by: str | None
+    began_at: Time
+    #: None until it has cleaned up.
+    ended_at: Time | None
+
+
+class DrillChange(Drill):
+    changed: bool
 
 
 def timestamp(moment: datetime | None) -> str | None:
     return moment.isoformat(timespec="seconds") + "Z" if moment else None
 
 
-def with_timestamps(values: Mapping[str, Any]) -> Record:
-    return {
-        name: timestamp(value) if isinstance(value, datetime) else value
-        for name, value in values.items()
-    }
+def fill(shape: type[S], source: object, **given: object) -> S:
+    """Take each field that is not given from the source's attribute."""
+
+    def plain(name: str) -> object:
+        value = given[name] if name in given else getattr(source, name)
+        if isinstance(value, datetime):
+            return timestamp(value)
+        return value.value if isinstance(value, enum.Enum) else value
+
+    return cast(S, {name: plain(name) for name in shape.__annotations__})
 
 
-def of_incident(incident: Incident) -> Record:
-    return {
-        "id": incident.id,
-        "host": incident.host,
-        "state": str(incident.state),
-        "cause": incident.cause,
-        "obstacles": incident.obstacles.split(),
-        "detail": incident.detail,
-        "verdict": incident.verdict,
-        "reason": incident.reason,
-        "fenced": incident.fenced,
-        "approved_by": incident.approved_by,
-        "confirmed_off_by": incident.confirmed_off_by,
-        "opened_at": timestamp(incident.opened_at),
-        "closed_at": timestamp(incident.closed_at),
-        "proof": incident.proof or None,
-        "blocklisted": sorted(incident.addresses),
-        "segment": incident.segment,
-        "server_id": incident.server_id,
-        "orders": incident.orders,
-    }
+def needs_decision(found: incident.Incident) -> bool:
+    """Whether servers stay down until an operator acts."""
+    stranded = (found.state, found.cause) == (State.WATCHING, "unmovable")
+    return stranded or found.is_held or found.state is State.INCOMPLETE
 
 
-def of_move(move: Move) -> Record:
-    return {
-        "id": move.server_id,
-        "name": move.name,
-        "priority": move.priority,
-        "outcome": str(move.outcome),
-        "destination": move.destination,
-        "tries": move.tries,
-        "detail": move.detail,
-        "cause": move.cause,
-        "queued_request": move.queued_request,
-        "project": move.project_id,
-    }
+def of_incident(found: incident.Incident) -> Incident:
+    return fill(
+        Incident,
+        found,
+        obstacles=found.obstacles.split(),
+        proof=found.proof or None,
+        blocklisted=sorted(found.addresses),
+        needs_decision=needs_decision(found),
+    )
 
 
-def of_history(
-    incident: Incident, events: Sequence[Event], moves: Sequence[Move]
-) -> Record:
-    out_seconds = {
-        event.data["server_id"]: round(
-            (event.at - events[0].at).total_seconds(), 1
-        )
-        for event in events
-        if event.data and event.data.get("outcome") == Outcome.MOVED
-    }
-    return of_incident(incident) | {
-        "timeline": [
-            {
-                "at": timestamp(event.at),
-                "kind": event.kind,
-                "text": event.text,
-                "actor": event.actor,
-                "data": event.data,
-            }
-            for event in events
-        ],
-        "servers": [
-            of_move(move) | {"out_seconds": out_seconds.get(move.server_id)}
-            for move in moves
-        ],
-    }
+def of_move(found: move.Move) -> Move:
+    return fill(Move, found, id=found.server_id, project=found.project_id)
 
 
-def worth_telling(timeline: Sequence[Record]) -> Iterator[Record]:
+def worth_telling(timeline: Sequence[Event]) -> Iterator[Event]:
     """Leave out that each server was put in the queue at first."""
     planned = set()
     for event in timeline:

@@ -12,30 +12,28 @@ MAX_INTERVAL = 10
 
 @dataclass(frozen=True)
 class CheckSettings:
-    enabled: bool
+    #: None if it is not given.
+    enabled: bool | None
     driver: str
     delay: float
     attempts: int
     instance_rate: Fraction
-    max_down_hosts: int
     blind_grace: float
     read_timeout: float
     patrol_interval: float
     witnesses: tuple[str, ...]
     answer_timeout: float
-    hang_grace: float
     hold_unheard: bool
 
     @property
     def reads_records(self) -> bool:
-        built_in = self.enabled and self.driver == "storage"
+        built_in = bool(self.enabled) and self.driver == "storage"
         return built_in and "record" in self.witnesses
 
     @property
     def verdict_timeout(self) -> float:
         """How long a driver may take for an answer: far more than it needs."""
-        grace = max(self.blind_grace, self.hang_grace)
-        return 300 + 2 * (self.attempts + 1) * self.delay + grace
+        return 300 + 2 * (self.attempts + 1) * self.delay + self.blind_grace
 
 
 @dataclass(frozen=True)
@@ -44,7 +42,6 @@ class TrackerSettings:
     loop_time: float
     mutex: int
     down_after: float
-    early_witnesses: int
     settle_time: float
     max_down_hosts: int
 
@@ -53,25 +50,22 @@ class TrackerSettings:
 class TaskSettings:
     allow_evacuate_host: bool
     deny_evacuate: HostSet
+    #: In lower case.
+    skip_servers: tuple[str, ...]
     shared_disk_hosts: HostGroups
     reserve_hosts: HostSet
-    reserve_timeout: float
-    power_off_delay: float
-    evacuation_delay: float
     disk_lock_time: float
     evacuation_retries: int
     evacuation_retry_delay: float
-    evacuation_timeout: float
     evacuation_concurrency: int
+    verify_timeout: float
 
 
 @dataclass(frozen=True)
 class FencingSettings:
     methods: tuple[str, ...]
-    watchdog_margin: float
     kdump_wait: float
     kdump_listen: str
-    kdump_port: int
     kdump_address: str
 
     @property
@@ -88,8 +82,6 @@ class JournalSettings:
 @dataclass(frozen=True)
 class InstanceSettings:
     restart_crashed: bool
-    restart_limit: int
-    restart_window: float
 
 
 @dataclass(frozen=True)
@@ -125,6 +117,8 @@ class Policy:
     members: Mapping[str, Segment] = field(default_factory=dict)
     unsure: Set[str] = frozenset()
     common_reserves: HostSet | None = None
+    #: The hosts of each declared disk group that the evidence contradicts.
+    misdeclared: Set[str] = frozenset()
 
     def segment(self, host: str) -> Segment:
         return self.members.get(host, NO_SEGMENT)

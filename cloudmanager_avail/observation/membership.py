@@ -1,4 +1,4 @@
-"""Following Nova's zones and aggregates, for the segments."""
+"""Following which segment, disk group and machine each host is."""
 
 import logging
 from collections.abc import Collection, Mapping
@@ -10,6 +10,7 @@ from cloudmanager_avail.decision import segments
 from cloudmanager_avail.decision.tracker import Tracked
 from cloudmanager_avail.errors import NovaError
 from cloudmanager_avail.model.settings import Policy
+from cloudmanager_avail.model.shown import NOTHING, Machines, Shown
 
 LOG = logging.getLogger(__name__)
 
@@ -19,6 +20,9 @@ class Membership:
 
     def __init__(self, configured: Policy, nova: Nova) -> None:
         self.configured = self.policy = configured
+        #: By host in lower case. It is replaced when it changes.
+        self.shown: Mapping[str, Shown] = {}
+        self.machines = Machines(self.shown)
         self._nova = nova
         self._zones: dict[str, str] = {}
         self._aggregates: segments.Aggregates = None
@@ -50,6 +54,28 @@ class Membership:
             self._reserves = added
             self._apply()
 
+    def take_shown(self, news: Mapping[str, Shown]) -> None:
+        self._show(
+            {
+                host.lower(): self.shown.get(host.lower(), NOTHING).then(each)
+                for host, each in news.items()
+            }
+        )
+
+    def recall(self, journalled: Mapping[str, Shown]) -> None:
+        known = self.shown.get
+        self._show(
+            {h: x.then(known(h, NOTHING)) for h, x in journalled.items()}
+        )
+
+    def _show(self, found: Mapping[str, Shown]) -> None:
+        if any(
+            each != self.shown.get(h, NOTHING) for h, each in found.items()
+        ):
+            self.shown = {**self.shown, **found}
+            self.machines = Machines(self.shown)
+            self._apply()
+
     async def ask(self) -> None:
         if segments.needs_aggregates(self.configured.segments):
             with self._fault.catching(NovaError):
@@ -59,6 +85,7 @@ class Membership:
                     self._apply()
 
     def _apply(self) -> None:
-        self.policy = segments.applied(
+        declared = segments.applied(
             self.configured, self._zones, self._aggregates, self._reserves
         )
+        self.policy = segments.as_shown(declared, self._zones, self.shown)

@@ -6,6 +6,7 @@ import dataclasses
 import heapq
 import logging
 import math
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence, Set
 
 from cloudmanager_avail.check.base import PENDING, Kind, Suspect, Verdict
@@ -16,10 +17,12 @@ from cloudmanager_avail.common.text import counted
 from cloudmanager_avail.compute.listing import servers_on
 from cloudmanager_avail.compute.nova import Nova
 from cloudmanager_avail.decision.eligibility import ServerSummary, obstacle
-from cloudmanager_avail.decision.tracker import Tracker
+from cloudmanager_avail.decision.tracker import Tracker, witnesses_needed
 from cloudmanager_avail.errors import NovaError
 from cloudmanager_avail.model.cloud import Server, Service, guests_of
+from cloudmanager_avail.model.flags import HostFlags
 from cloudmanager_avail.model.settings import Policy
+from cloudmanager_avail.observation import census
 from cloudmanager_avail.observation.membership import Membership
 
 LOG = logging.getLogger(__name__)
@@ -28,14 +31,22 @@ LISTINGS_AT_ONCE = 3
 _RELIST_POLLS = 6
 # While a host is about to be shown down, Nova is polled this much faster.
 _HURRY = 5
+_MANY = 1000
 _IRONIC_KEEPS = 3600
 _IRONIC_RETRY = 60
 
 
 class Observer:
-    def __init__(self, policy: Policy, nova: Nova, checker: Checker) -> None:
+    def __init__(
+        self,
+        policy: Policy,
+        nova: Nova,
+        checker: Checker,
+        flags: Callable[[], HostFlags] = HostFlags,
+    ) -> None:
+        self._flags = flags
         self.membership = Membership(policy, nova)
-        self.checker = checker
+        self.checker, self.driver = checker, checker.driver
         self.tracker = Tracker()
         self.suspects: dict[str, Suspect] = {}
         self.summaries: dict[str, ServerSummary] = {}
@@ -55,7 +66,9 @@ class Observer:
         self._listing_fault = Fault(LOG, "Listing servers")
         self._list_due: dict[str, float] = {}
         self._has_suspects = asyncio.Event()
-        self._has_own_rates = False
+        #: Hosts that are lost although some of their VMs run.
+        self._failing: Set[str] = frozenset()
+        self._disk_groups = policy.tasks.shared_disk_hosts
 
     @property
     def policy(self) -> Policy:
@@ -130,7 +143,9 @@ class Observer:
             if min(self._list_due.values(), default=math.inf) > now():
                 continue
             due = heapq.nsmallest(10 * LISTINGS_AT_ONCE, self._due(now()))
-            if due and self.sees_nova:
+            if not due:
+                await asyncio.sleep(len(self._list_due) // _MANY * TICK)
+            elif self.sees_nova:
                 hosts = (host for *_, host in due)
                 await asyncio.gather(
                     *(self._list_each(hosts) for _ in range(LISTINGS_AT_ONCE))
@@ -156,10 +171,13 @@ class Observer:
         servers = await self._servers(host)
         if self.verdicts.get(host, PENDING).kind is not Kind.ALIVE:
             await self._inspect_until_one_may_move(servers)
+        stranded = None
+        if host in self._failing:
+            stranded = await self._stranded(host, servers)
         suspect = self.suspects.get(host)
         if suspect and suspect.since <= asked:
-            summary = ServerSummary.of(
-                servers, self.policy.tasks.shared_disk_hosts
+            summary = dataclasses.replace(
+                ServerSummary.of(servers, self.policy.tasks), stranded=stranded
             )
             self.summaries[host] = summary
             self.suspects[host] = dataclasses.replace(
@@ -167,7 +185,13 @@ class Observer:
             )
             # One that is checked early is listed again by its last look.
             self._list_again(host, _RELIST_POLLS * (3 if suspect.early else 1))
+            if stranded is None and host in self._failing:
+                self._list_again(host, 0)
         return servers
+
+    def running_on(self, host: str) -> Set[str] | None:
+        """Return the VMs that a down host runs, if it writes its record."""
+        return self.driver.running_on(host)
 
     def is_empty(self, host: str) -> bool:
         """Whether a down host is known to have no servers."""
@@ -177,62 +201,103 @@ class Observer:
         self, explained: Callable[[str], bool], kept: Collection[str]
     ) -> None:
         """Ask the driver once. `kept` stay suspects even if they come up."""
-        self._suspect_early(explained)
-        early = self.tracker.early
-        suspected = self.tracker.down | early if early else self.tracker.down
+        tracker, silent = self.tracker, self.checker.fallen_silent()
+        unexplained = {
+            host: moment
+            for host, moment in silent.items()
+            if host in tracker.up and not explained(host)
+        }
+        tracker.take_silences(unexplained, self.policy, now())
+        self._follow_phases(explained, kept)
+        self.verdicts = self.checker.check(
+            list(self.suspects.values()), self.tracker.unsuspected, now()
+        )
+        self.membership.take_shown(self.checker.take_shown())
+        self._follow_disk_groups()
+        failing = {
+            host
+            for host, verdict in self.verdicts.items()
+            if verdict.kind is Kind.LOST and verdict.running
+        }
+        for host in failing - self._failing:
+            self._list_again(host, 0)
+        self._failing = failing
+
+    def _follow_disk_groups(self) -> None:
+        """Which of a down host's servers may move goes by its group."""
+        before, groups = self._disk_groups, self.policy.tasks.shared_disk_hosts
+        self._disk_groups = groups
+        for host in () if groups is before else list(self.summaries):
+            if (host in groups) != (host in before):
+                del self.summaries[host]
+                self._list_again(host, 0)
+
+    async def _stranded(self, host: str, servers: list[Server]) -> str:
+        """Without a record, each active server may be one that runs."""
+        seen = self.running_on(host)
+        running = [
+            each
+            for each in servers
+            if (each.vm_state == "active" if seen is None else each.id in seen)
+        ]
+        services = [each.service for each in self.tracker.hosts.values()]
+        facts = self._nova, self.policy, self._flags(), services
+        try:
+            return await call(census.stranded, *facts, host, servers, running)
+        except NovaError as error:
+            return (
+                f"some of its VMs run, and Nova does not tell more ({error})"
+            )
+
+    def _due(self, moment: float) -> Iterator[tuple[bool, float, str]]:
+        """A lost host's recovery waits for its listing, so that goes first.
+
+        While thousands of verdicts are still to be drawn or journalled, the
+        other listings wait, and so do these if too many are lost to recover.
+        """
+        kinds = Counter(each.kind for each in self.verdicts.values())
+        busy = self.gives_way or kinds[Kind.PENDING] > _MANY
+        if (
+            busy
+            and kinds[Kind.LOST] > self.policy.tracker.max_down_hosts + _MANY
+        ):
+            return
+        for host, at in self._list_due.items():
+            lost = self.verdicts.get(host, PENDING).kind is Kind.LOST
+            urgent = lost and host not in self.summaries
+            if at <= moment and (urgent or not busy):
+                yield not urgent, at, host
+
+    def _follow_phases(
+        self, explained: Callable[[str], bool], kept: Collection[str]
+    ) -> None:
+        """Each host that is not up is a suspect, unless that is explained."""
+        tracker, segment = self.tracker, self.policy.segment
+        missing = tracker.down | tracker.suspect
         for host, suspect in list(self.suspects.items()):
-            tracked = suspected.get(host)
-            same = tracked and tracked.suspected_since == suspect.since
+            same = host in missing and missing[host].since == suspect.since
             if host not in kept and (not same or explained(host)):
                 del self.suspects[host]
                 self.summaries.pop(host, None)
                 self._list_due.pop(host, None)
-            elif suspect.early and host not in early:
-                self.suspects[host] = dataclasses.replace(suspect, early=False)
-        for host in sorted(suspected.keys() - self.suspects.keys()):
-            since = suspected[host].suspected_since
+        for host in sorted(missing.keys() - self.suspects.keys()):
+            since = missing[host].since
             if since is not None and not explained(host):
-                self.suspects[host] = Suspect(host, since, early=host in early)
+                self.suspects[host] = Suspect(host, since, early=True)
                 self._list_due[host] = -math.inf
                 self._has_suspects.set()
-        if self.policy.segments or self._has_own_rates:
-            self._give_rates()
-        self.verdicts = self.checker.check(
-            list(self.suspects.values()), self.tracker.unsuspected, now()
-        )
-
-    def _due(self, moment: float) -> Iterator[tuple[bool, float, str]]:
-        """A lost host's recovery waits for its listing, so that goes first."""
-        for host, at in self._list_due.items():
-            lost = self.verdicts.get(host, PENDING).kind is Kind.LOST
-            urgent = lost and host not in self.summaries
-            if at <= moment and (urgent or not self.gives_way):
-                yield not urgent, at, host
-
-    def _give_rates(self) -> None:
-        policy = self.policy
-        self._has_own_rates = bool(policy.segments)
         for host, suspect in self.suspects.items():
-            rate = policy.segment(host).instance_rate
-            if rate is not suspect.instance_rate:
-                changed = dataclasses.replace(suspect, instance_rate=rate)
-                self.suspects[host] = changed
-
-    def _suspect_early(self, explained: Callable[[str], bool]) -> None:
-        tracker, settings = self.tracker, self.policy.tracker
-        silent = {
-            host: moment
-            for host, moment in self.checker.fallen_silent().items()
-            if tracker.may_be_dying(host, moment, settings.loop_time, now())
-            and not explained(host)
-        }
-        if silent or tracker.early:
-            tracker.suspect_early(silent, settings.max_down_hosts + 1, now())
+            early = suspect.early and host in tracker.suspect
+            rate = segment(host).instance_rate
+            if (early, rate) != (suspect.early, suspect.instance_rate):
+                self.suspects[host] = dataclasses.replace(
+                    suspect, early=early, instance_rate=rate
+                )
 
     def _expects_a_down(self) -> bool:
         return self.sees_nova and any(
             self.verdicts.get(host, PENDING).kind is Kind.LOST
-            for host in self.tracker.early
+            for host in self.tracker.suspect
         )
 
     async def _servers(self, host: str) -> list[Server]:
@@ -251,7 +316,7 @@ class Observer:
             now(),
             self.policy.tracker.down_after,
             regular,
-            only_early=self.policy.tracker.early_witnesses > 1,
+            only_suspects=witnesses_needed(self.policy) > 1,
         )
         self.membership.take_hosts(self.tracker.hosts)
         if gone := before.keys() - self.tracker.hosts.keys() - self.ironic:
@@ -267,8 +332,7 @@ class Observer:
         for place, server in enumerate(servers):
             with contextlib.suppress(NovaError):
                 servers[place] = await call(self._nova.inspect, server)
-            shared_disks = self.policy.tasks.shared_disk_hosts
-            if not obstacle(servers[place], shared_disks):
+            if not obstacle(servers[place], self.policy.tasks):
                 return
 
     async def _list_each(self, hosts: Iterator[str]) -> None:

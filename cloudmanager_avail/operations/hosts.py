@@ -1,109 +1,183 @@
-"""Checking a host, switching it, and returning it to service."""
+"""The operations that probe hosts, switch them, or return them to service."""
 
 import asyncio
 import contextlib
-from collections.abc import Iterator
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
 
-from cloudmanager_avail.check.runner import check_host, load_driver
+from cloudmanager_avail.check.runner import check_host as run_check
+from cloudmanager_avail.check.runner import load_driver
+from cloudmanager_avail.check.share import running_in
+from cloudmanager_avail.check.storage import watch
 from cloudmanager_avail.compute.listing import servers_on
-from cloudmanager_avail.conf import policy, segment
-from cloudmanager_avail.conf.check import read as read_settings
-from cloudmanager_avail.errors import NovaError, PowerError
-from cloudmanager_avail.fencing.ceph import CephCluster
-from cloudmanager_avail.model.cloud import (
-    Guest,
-    Server,
-    Service,
-    expected_to_run,
-    guests_of,
+from cloudmanager_avail.conf import policy
+from cloudmanager_avail.errors import (
+    Error,
+    JournalError,
+    NovaError,
+    PowerError,
 )
+from cloudmanager_avail.fencing.cluster import CephCluster
+from cloudmanager_avail.model import cloud, records, service
 from cloudmanager_avail.model.flags import HostFlags
+from cloudmanager_avail.model.hearing import Hearing
 from cloudmanager_avail.model.incident import Incident
-from cloudmanager_avail.model.verdict import Verdict
+from cloudmanager_avail.model.shown import NO_MACHINES, Machines
 from cloudmanager_avail.operations import region
-from cloudmanager_avail.operations.doctor.sampling import watch
-from cloudmanager_avail.operations.restore import undo_recovery
+from cloudmanager_avail.operations.restore import lift, undo_recovery
 from cloudmanager_avail.operations.site import Site
-from cloudmanager_avail.operations.unblock import lift
 from cloudmanager_avail.power.devices import Devices
 from cloudmanager_avail.power.switch import Switch
 from cloudmanager_avail.storage import sections
-from cloudmanager_avail.storage.record import Record
+
+R = TypeVar("R", records.PowerChange, records.Restoration)
 
 
-def check(site: Site, typed: str) -> tuple[str, Verdict]:
-    driver, host = load_driver(site.conf), site.host(typed)
-    services = site.services_if_known or ()
-    expected = (
-        expected_to_run(servers_on(site.nova, host)) if services else None
-    )
-    up = {service.host for service in services if service.up}
-    timeout = read_settings(site.conf).verdict_timeout
+def check_host(site: Site, asked: service.CheckHost) -> records.Check:
+    driver, host = load_driver(site.conf), site.host(asked.name)
+    settings, services = policy.read(site.conf), site.services_if_known or ()
+    expected = rate = None
+    if services:
+        expected = cloud.expected_to_run(servers_on(site.nova, host))
+        applied = region.applied(site.nova, settings, services, HostFlags())
+        rate = applied.segment(host).instance_rate
 
-    def guests(of: str) -> list[Guest] | None:
-        with contextlib.suppress(NovaError):
-            return guests_of(servers_on(site.nova, of)) if services else None
+    def guests(of: str) -> list[cloud.Guest] | None:
+        if services:
+            with contextlib.suppress(NovaError):
+                return cloud.guests_of(servers_on(site.nova, of))
         return None
 
-    rate = None
-    if services and segment.read(site.conf):
-        in_file = policy.read(site.conf)
-        applied = region.applied(site.nova, in_file, services, HostFlags())
-        rate = applied.segment(host).instance_rate
-    return host, check_host(driver, host, expected, up, timeout, guests, rate)
-
-
-def power(
-    site: Site, typed: str, on: bool | None, requests_cleared: bool
-) -> dict[str, object]:
-    """Switch the host, or with `on` None only read its device."""
-    devices, host = Devices(site.conf), site.host(typed)
-    known = [service.host for service in site.services_if_known or ()]
-    switch = Switch(devices, host, known)
-    try:
-        if on is None:
-            device, off = asyncio.run(switch.read())
-        else:
-            journal, off = site.journal, not on
-            if on:
-                journal.require_no_requests(host, requests_cleared)
-            turn = switch.turn(on, lambda: journal.announce_power(host, on))
-            device = asyncio.run(turn)
-    except PowerError as error:
-        raise PowerError(f"no device confirms for {host}: {error}") from None
-    state = "off" if off else "on"
-    changed = on is not None and switch.changed
-    return {"host": host, "power": state, "device": device, "changed": changed}
-
-
-def restore(
-    site: Site,
-    typed: str,
-    wait: float,
-    requests_cleared: bool,
-    rebooted: bool = False,
-) -> tuple[bool, Service, list[Server]]:
-    """Return whether it changed, its service, and servers that may not run."""
-    host, nova = site.host(typed, need_nova=True), site.nova
-    changed = any(
-        each.forced_down or each.disabled or each.blocklisted
-        for each in site.journal.incidents(closed_too=True, host=host)
+    up = {each.host for each in services if each.up}
+    timeout = settings.check.verdict_timeout
+    verdict = run_check(driver, host, expected, up, timeout, guests, rate)
+    return records.fill(
+        records.Check,
+        verdict,
+        host=host,
+        verdict=verdict.kind,
+        evidence=list(map(dataclasses.asdict, verdict.evidence)),
+        witnesses=[each.as_record() for each in verdict.witnesses],
     )
 
-    def unblock(incidents: list[Incident]) -> None:
-        cluster, records = CephCluster(site.conf), _fresh_records(site, host)
-        lift(site.journal, cluster, incidents, records, rebooted)
 
-    servers = undo_recovery(
-        site.journal, nova, host, wait, requests_cleared, unblock
+def power(site: Site, asked: service.Power) -> list[records.PowerChange]:
+    devices, on = Devices(site.conf), asked.action == "on"
+    machines = NO_MACHINES
+    # Reading needs no journal, and a command fails later if there is none.
+    with contextlib.suppress(JournalError):
+        machines = Machines(site.journal.flags().shown)
+
+    def act(row: records.PowerChange) -> None:
+        host = row["host"]
+
+        def permit() -> None:
+            site.confirm()
+            site.journal.announce_power(host, on)
+            # The journal may have taken long.
+            site.confirm()
+
+        known = [each.host for each in site.services_if_known or ()]
+        switch, off = Switch(devices, host, known, machines=machines), not on
+        try:
+            if asked.action == "status":
+                row["device"], off = asyncio.run(switch.read())
+            else:
+                if on:
+                    cleared = asked.requests_cleared
+                    site.journal.require_no_requests(host, cleared)
+                row["device"] = asyncio.run(switch.turn(on, permit))
+        except PowerError as error:
+            text = f"no device confirms for {host}: {error}"
+            raise PowerError(text) from None
+        row["power"], row["changed"] = "off" if off else "on", switch.changed
+
+    return _for_each(site, asked.hosts, act, power="unknown", device=None)
+
+
+def restore(site: Site, asked: service.Restore) -> list[records.Restoration]:
+    def act(row: records.Restoration) -> None:
+        host, journal = site.host(row["host"], need_nova=True), site.journal
+        changed = any(
+            each.forced_down or each.disabled or each.blocklisted
+            for each in journal.incidents(closed_too=True, host=host)
+        )
+
+        def unblock(incidents: list[Incident]) -> None:
+            cluster, fresh = CephCluster(site.conf), _fresh_record(site, host)
+            lift(journal, cluster, incidents, fresh, asked.rebooted)
+
+        def running() -> set[str]:
+            fresh = _fresh_record(site, host)
+            return running_in(fresh.domains) if fresh else set()
+
+        wait, cleared = asked.wait, asked.requests_cleared
+        site.confirm()
+        servers = undo_recovery(
+            journal,
+            site.nova,
+            host,
+            wait,
+            cleared,
+            unblock,
+            running,
+            site.confirm,
+        )
+        now = next(x for x in site.nova.services() if x.host == host)
+        row["changed"] = changed
+        row["in_service"] = now.enabled and not now.forced_down
+        row["not_running"] = [each.id for each in servers]
+        row["notes"] = list(_notes(now, servers))
+
+    return _for_each(
+        site, asked.hosts, act, in_service=False, not_running=[], notes=[]
     )
-    service = next(each for each in nova.services() if each.host == host)
-    return changed, service, servers
 
 
-def _fresh_records(site: Site, host: str) -> Iterator[Record]:
+def _for_each(
+    site: Site, typed: Sequence[str], act: Callable[[R], None], **failed: Any
+) -> list[R]:
+    """One host's failure does not keep the others from their turn."""
+    rows: list[Any] = [
+        {"host": host, "changed": False, **failed, "error": None}
+        for host in dict.fromkeys(map(site.host, typed))
+    ]
+    for row in rows:
+        try:
+            act(row)
+        except Error as error:
+            if len(rows) == 1:
+                raise
+            row["error"] = str(error)
+    return rows
+
+
+def _fresh_record(site: Site, host: str) -> Hearing | None:
+    """Return what one shows that advances now, and has one writer."""
     for each in sections.for_controller(site.conf):
         if host in each.hosts:
-            found = watch(each.open(), [host], thorough=False)[host]
-            if found.record and found.advances:
-                yield found.record
+            heard = watch(site.conf, each, [host])[host]
+            if heard.hears:
+                return None if heard.two_writers else heard
+    return None
+
+
+def _notes(now: cloud.Service, servers: list[cloud.Server]) -> Iterator[str]:
+    if now.enabled and not now.forced_down:
+        yield f"{now.host} is back in service."
+    else:
+        state = "forced down" if now.forced_down else "disabled"
+        yield f"{now.host} is restored, but an operator has it {state}."
+    for server in servers:
+        named = f"{server.name} ({server.id})"
+        active = server.vm_state == "active"
+        if active and not server.shut_down:
+            yield (
+                f"Perhaps not running: {named} was on {now.host} when it lost "
+                "power. Nova may show its old state for some minutes; a hard "
+                "reboot starts it."
+            )
+        else:
+            state = "shut down" if active else server.vm_state
+            yield f"Not running: {named}, {state} on {server.host}"

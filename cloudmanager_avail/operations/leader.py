@@ -1,34 +1,11 @@
 """A controller's settings as text, to tell when a file differs from them."""
 
-import time
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 from cloudmanager_avail.conf import policy
-from cloudmanager_avail.db.operator import OperatorJournal
 from cloudmanager_avail.model.settings import Policy
 from cloudmanager_avail.power.devices import Devices
 from cloudmanager_avail.storage.sections import Storage
-
-# A leader renews its lease at least once a second.
-_LEADER_SHOWS_WITHIN = 3
-
-
-@dataclass(frozen=True)
-class Leader:
-    name: str
-    settings: Mapping[str, str]
-
-
-def find_leader(journal: OperatorJournal) -> Leader | None:
-    """Block until the lease is seen to be renewed, or should have been."""
-    first, deadline = journal.lease(), time.monotonic() + _LEADER_SHOWS_WITHIN
-    while time.monotonic() < deadline:
-        time.sleep(0.2)
-        lease = journal.lease()
-        if lease.holder and lease.beat != first.beat:
-            return Leader(lease.holder, journal.leader_settings())
-    return None
 
 
 def describe(

@@ -71,7 +71,7 @@ class PowerDriver(abc.ABC):
         that ignores the plug must refuse one in `validate_outlet`.
         """
         address, plug = self.target.address or "", self.target.plug
-        picks = outlets.split(address)[2], outlets.number(plug or "")
+        picks = outlets.split(address).path, outlets.number(plug or "")
         return outlets.at(address, [picks] if any(picks) else [])
 
     @abc.abstractmethod
@@ -81,6 +81,13 @@ class PowerDriver(abc.ABC):
     @abc.abstractmethod
     def switch(self, on: bool, timeout: float) -> None:
         """Ask for power on, or for a hard power-off; never for a cycle."""
+
+    def identity(self, timeout: float) -> Sequence[object]:
+        """Return its machine's UUID and serial number, if it tells them.
+
+        It is called after `is_off`.
+        """
+        return ()
 
     def close(self) -> None:  # noqa: B027
         """Give back what the operation held, such as a session.

@@ -3,24 +3,26 @@
 import contextlib
 import hashlib
 import json
-import re
-from collections.abc import Callable, Hashable, Iterable, Iterator
+import time
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from pathlib import Path
 
 from oslo_config import cfg
 
-from cloudmanager_avail.common import drivers
-from cloudmanager_avail.common.text_io import read_lines
+from cloudmanager_avail.common import addresses, drivers, host_table, redaction
+from cloudmanager_avail.common.text import one_line
+from cloudmanager_avail.common.text_io import naming, read_named
 from cloudmanager_avail.conf import group, power
-from cloudmanager_avail.errors import ConfigError, PowerError
+from cloudmanager_avail.errors import ConfigError, Error, PowerError
 from cloudmanager_avail.model.hosts import HostSet
-from cloudmanager_avail.power import outlets
+from cloudmanager_avail.power import outlets, program
 from cloudmanager_avail.power.base import PowerDriver, Target
 from cloudmanager_avail.power.outlets import expand
-from cloudmanager_avail.power.redaction import hide, password_in, without_login
 from cloudmanager_avail.power.resolver import Resolver
 
-Table = dict[str, tuple[str, str | None]]
+#: An address and a plug.
+Entry = tuple[str, str | None]
+Shared = dict[outlets.Use, str]
 
 
 class Device:
@@ -31,101 +33,138 @@ class Device:
     ) -> None:
         self.name = name
         section = f"{power.FAMILY}:{name}"
-        self._driver: type[PowerDriver] = driver or drivers.load(
-            drivers.POWER,
-            group.value(conf, section, power.DRIVER),
-            f"[{section}] driver",
-        )
-        values = group.read(conf, section, [*power.OPTS, *self._driver.OPTS])
+        self._driver = driver or _load_driver(conf, section)
+        opts = [*power.OPTS, *self._driver.OPTS]
+        values = group.read(conf, section, opts, power.HINTS | power.REMOVED)
         self._values = values
         self._options = {o.dest: values[o.dest] for o in self._driver.OPTS}
+        self._password: str | None = values["password"]
+        self._table: dict[str, Entry] | None = None
         self.hosts: HostSet = values["hosts"]
         self.timeout: float = values["timeout"]
-        self.check_interval: float = values["check_interval"]
+        #: By host, its line in the address file.
+        self.lines: dict[str, int] = {}
+        self._secrets: list[str] = []
+        self._outlets: dict[str, Hashable] = {}
+        self._keys: dict[Entry, str] = {}
         try:
-            self._refuse_contradictions()
-            self._driver.validate(values)
-            self._validate_outlet(values["address"], None)
-            path = values["address_file"]
-            self._table = (
-                _read_table(path, self._validate_outlet) if path else None
-            )
-            path = values["password_file"]
-            self._password = (
-                _read_password(path) if path else values["password"]
-            )
-        except ValueError as error:
-            raise ConfigError(f"[{section}] {error}") from None
+            self._read()
+        except Exception as error:
+            raise ConfigError(f"[{section}] {self.told(error)}") from None
 
     @property
     def fingerprint(self) -> str:
         """A digest of the settings and the address table, without secrets."""
         values = self._values
         settings = {o.dest: values[o.dest] for o in power.OPTS if not o.secret}
-        settings |= self._driver.public_options(values)
-        settings["hosts"] = {p.lower() for p in values["hosts"].patterns}
+        settings |= self._public_options
+        settings["hosts"] = {p.lower() for p in self.hosts.patterns}
         settings["address_file"] = self._table and {
-            host: [without_login(each or "") for each in entry]
+            host: [redaction.without_login(each or "") for each in entry]
             for host, entry in self._table.items()
         }
         for name in ("address", "plug"):
-            settings[name] = without_login(values[name] or "")
-        text = json.dumps(settings, sort_keys=True, default=_plain)
-        return hashlib.sha256(text.encode()).hexdigest()[:12]
+            settings[name] = redaction.without_login(values[name] or "")
+        return _digest(settings)
 
-    def cautions(self) -> list[tuple[str, str]]:
-        return [
-            (f"[{power.FAMILY}:{self.name}] {text}", remedy)
-            for text, remedy in self._driver.cautions_about(self._values)
-        ]
+    def key(self, host: str) -> str:
+        """Name the host's outlet, for as long as it is configured alike."""
+        if (entry := self._where(host)) not in self._keys:
+            where = [redaction.without_login(each or "") for each in entry]
+            digest = _digest([where, self._public_options])
+            self._keys[entry] = f"{self.name[:200]} {digest}"
+        return self._keys[entry]
 
     def reaches(self, host: str) -> bool:
         listed = self._table is None or host.lower() in self._table
-        return listed and host in self._values["hosts"]
+        return listed and host in self.hosts
 
     def driver(self, host: str) -> PowerDriver:
-        return self._driver(self._target(host))
+        try:
+            address, plug = (x and expand(x, host) for x in self._where(host))
+            outlets.refuse_ambiguous(address or "")
+            login = self._values["username"], self._password
+            target = Target(host, address, plug, *login, self._options)
+            return self._driver(target)
+        except Exception as error:
+            raise PowerError(self.told(error)) from None
 
-    def hide_secrets(self, text: str, host: str) -> str:
-        """Mask the host's passwords in what a driver said."""
-        target = self._target(host)
-        secrets = [target.password, *password_in(target.address or "")]
-        for option in self._driver.OPTS:
-            value = self._options[option.dest]
-            if option.secret and isinstance(value, str):
-                secrets.append(value)
-        return hide(text, secrets)
+    def outlet(self, host: str) -> Hashable:
+        """A driver's unforeseen error stops the comparison of all hosts."""
+        if host not in self._outlets:
+            try:
+                self._outlets[host] = self.driver(host).outlet()
+            except PowerError as error:
+                raise PowerError(self.told(error)) from None
+            except Exception as error:
+                raise Error(self.told(error)) from None
+        return self._outlets[host]
 
-    def _target(self, host: str) -> Target:
-        address, plug = self._values["address"], self._values["plug"]
+    def told(self, error: Exception) -> str:
+        """Return what a driver raised, with each secret masked."""
+        said = redaction.hide(str(error), [self._password, *self._secrets])
+        if isinstance(error, Error | ValueError):
+            return said
+        return f"the driver failed: {one_line(said)}"
+
+    def _where(self, host: str) -> Entry:
         if self._table is not None:
-            address, listed_plug = self._table[host.lower()]
-            plug = listed_plug or plug
-        return Target(
-            host,
-            address and expand(address, host),
-            plug and expand(plug, host),
-            self._values["username"],
-            self._password,
-            self._options,
-        )
+            return self._table[host.lower()]
+        return self._values["address"], self._values["plug"]
 
-    def _validate_outlet(self, address: str | None, plug: str | None) -> None:
-        plug = plug or self._values["plug"]
-        self._driver.validate_outlet(self._values, address or "", plug or "")
-
-    def _refuse_contradictions(self) -> None:
-        values = self._values
-        if not values["hosts"]:
+    def _read(self) -> None:
+        values, driver = self._values, self._driver
+        if not self.hosts:
             raise ValueError("hosts: must not be empty")
         for name in ("address", "password"):
             if values[name] and values[f"{name}_file"]:
                 raise ValueError(f"{name}: set it or {name}_file, not both")
-        for name in ("address", "plug"):
-            if re.search(r"[{}]", expand(values[name] or "", "name")):
+        self._public_options = driver.public_options(values)
+        for name in self._options.keys() - self._public_options.keys():
+            self._secrets += redaction.texts_in(values[name])
+        self._secrets += redaction.password_in(values["address"] or "")
+        driver.validate(values)
+        if values["password_file"]:
+            with naming("password_file"):
+                self._password = _read_password(values["password_file"])
+        if values["address_file"]:
+            with naming("address_file"):
+                self._table = self._read_table(values["address_file"])
+        else:
+            self._validate_outlet(values["address"] or "", values["plug"])
+        #: Each risk that the section runs, with its remedy.
+        self.cautions = [
+            (f"[{power.FAMILY}:{self.name}] {text}", remedy)
+            for text, remedy in driver.cautions_about(values)
+        ]
+
+    def _validate_outlet(self, address: str, plug: str | None) -> None:
+        with naming("plug"):
+            addresses.example(plug or "")
+        outlets.refuse_ambiguous(address)
+        self._driver.validate_outlet(self._values, address, plug or "")
+
+    def _read_table(self, path: Path) -> dict[str, Entry]:
+        rows = host_table.read(path, "HOST ADDRESS( PLUG)?", self._entry)
+        table: dict[str, Entry] = {}
+        for line, host, entry in rows:
+            first = self.lines.setdefault(host, line)
+            if table.setdefault(host, entry) != entry:
                 raise ValueError(
-                    f"{name}: only {{host}} and {{short_host}} are filled in"
+                    f"{path}, line {line}: its host has another address in "
+                    f"line {first}"
                 )
+        return table
+
+    def _entry(self, cells: Sequence[str]) -> Entry:
+        if len(cells) > 2 or set(cells[0]) & set(" ,;"):
+            raise ValueError(
+                "expected HOST ADDRESS [PLUG], with one kind of separator"
+            )
+        self._secrets += redaction.password_in(cells[0])
+        entry = cells[0], cells[1] if cells[1:] else self._values["plug"]
+        self._validate_outlet(*entry)
+        return entry
 
 
 class Devices:
@@ -139,7 +178,8 @@ class Devices:
         names = group.sections(conf, power.FAMILY)
         self._devices = [Device(conf, name, driver) for name in names]
         self._resolver = None if driver else Resolver()
-        self._outlets: dict[outlets.Use, Hashable] = {}
+        #: When which hosts were last compared, and the result.
+        self._last: tuple[float, set[str], Shared] = 0, set(), {}
 
     def __iter__(self) -> Iterator[Device]:
         return iter(self._devices)
@@ -153,46 +193,43 @@ class Devices:
 
     def cautions(self) -> list[tuple[str, str]]:
         """Return each risk that the sections run, with its remedy."""
-        return [each for device in self._devices for each in device.cautions()]
+        return [each for device in self._devices for each in device.cautions]
 
     def sharing(
-        self, hosts: Iterable[str], patience: float = 1
-    ) -> dict[outlets.Use, str]:
+        self, hosts: Collection[str], patience: float = 1, max_age: float = 0
+    ) -> Shared:
         """Return, by device and host, another host on the same outlet.
 
         It blocks for `patience` seconds to look names up, in the order of
-        `hosts`. Later answers count from the next call on.
+        `hosts`. Later answers count once the last result is `max_age` old.
         """
-        found = self._outlets_of(hosts)
-        return outlets.shared(found, self._addresses(found, patience))
+        at, compared, shared = self._last
+        if time.monotonic() - at >= max_age or compared != set(hosts):
+            shared = self._compare(hosts, patience)
+            self._last = time.monotonic(), set(hosts), shared
+        return shared
 
-    def look_up(self, hosts: Iterable[str], patience: float = 0) -> None:
-        """Look up the devices' names, so that `sharing` knows them all."""
-        self._addresses(self._outlets_of(hosts), patience)
-
-    def _outlets_of(self, hosts: Iterable[str]) -> dict[outlets.Use, Hashable]:
+    def _compare(self, hosts: Collection[str], patience: float) -> Shared:
         found = {}
         for host in hosts:
             for device in self.of(host):
-                use = device.name, host
+                # Such a device is not used for this host either.
                 with contextlib.suppress(PowerError):
-                    if use not in self._outlets:
-                        self._outlets[use] = device.driver(host).outlet()
-                    found[use] = self._outlets[use]
-        return found
-
-    def _addresses(
-        self, found: dict[outlets.Use, Hashable], patience: float
-    ) -> dict[str, list[str]]:
+                    found[device.name, host] = device.outlet(host)
         if self._resolver is None:
-            return {}
+            return outlets.shared(found, {})
         names = [
             each.device
             for each in found.values()
             if isinstance(each, outlets.Outlet)
             and outlets.is_name(each.device)
         ]
-        return self._resolver.addresses(names, patience)
+        return outlets.shared(found, self._resolver.addresses(names, patience))
+
+
+def _digest(value: object) -> str:
+    text = json.dumps(value, sort_keys=True, default=_plain)
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
 def _plain(value: object) -> object:
@@ -202,38 +239,24 @@ def _plain(value: object) -> object:
     return str(value)
 
 
-def _lines(option: str, path: Path) -> list[str]:
+def _load_driver(conf: cfg.ConfigOpts, section: str) -> type[PowerDriver]:
+    name = group.value(conf, section, power.DRIVER)
+    option = f"[{section}] driver"
+    if (usual := name.lower().replace("-", "_")) in power.OWN_DRIVERS:
+        name = usual
     try:
-        return [line.strip() for line in read_lines(path)]
-    except OSError as error:
-        raise ValueError(f"{option}: {path}: {error.strerror}") from None
-    except ConfigError as error:
-        raise ValueError(f"{option}: {error}") from None
+        driver: type[PowerDriver] = drivers.load(drivers.POWER, name, option)
+    except ConfigError:
+        if not (usual.startswith("fence_") and program.find(usual)):
+            raise
+        raise ConfigError(
+            f"{option}: write driver = fence_agent, and agent = {usual}"
+        ) from None
+    return driver
 
 
 def _read_password(path: Path) -> str:
-    lines = list(filter(None, _lines("password_file", path)))
+    lines = list(filter(None, map(str.strip, read_named(path))))
     if len(lines) != 1:
-        raise ValueError(f"password_file: {path} must hold exactly one line")
+        raise ValueError(f"{path} must hold exactly one line")
     return lines[0]
-
-
-def _read_table(
-    path: Path, validate: Callable[[str, str | None], None]
-) -> Table:
-    table: Table = {}
-    for number, line in enumerate(_lines("address_file", path), 1):
-        words = re.sub(r"(^|\s)#.*", "", line).split()
-        place = f"address_file: {path}, line {number}"
-        if len(words) in (2, 3):
-            entry = words[1], words[2] if len(words) == 3 else None
-            try:
-                validate(*entry)
-            except ValueError as error:
-                raise ValueError(f"{place}: {error}") from None
-            if table.setdefault(words[0].lower(), entry) != entry:
-                host = without_login(words[0])
-                raise ValueError(f"{place}: {host} has two addresses")
-        elif words:
-            raise ValueError(f"{place}: expected HOST ADDRESS [PLUG]")
-    return table

@@ -6,16 +6,66 @@ from collections.abc import Hashable, Mapping
 from pathlib import Path
 from typing import Any
 
-from oslo_config import cfg
-
-from cloudmanager_avail.conf import types
-from cloudmanager_avail.power import agents, outlets, program
-from cloudmanager_avail.power.base import PowerDriver
+from cloudmanager_avail.conf import power
+from cloudmanager_avail.power import outlets, program
+from cloudmanager_avail.power.base import PowerDriver, PowerError
 from cloudmanager_avail.power.outlets import expand
 
 _ON, _OFF = 0, 2
 # `option` is the agents' older word for `action`.
 _RESERVED = ("action", "option", "password", "passwd")
+# All that an agent does about a parameter that it does not have.
+_IGNORED = re.compile(r"Ignoring unknown option '(ip|ipport|plug|port)=")
+
+
+def _agents(names: str) -> set[str]:
+    return {f"fence_{name}" for name in names.split()}
+
+
+# What follows is known from the source of fence-agents.
+#: One program under several names. It runs ipmitool.
+_IPMI = _agents("ipmilan ipmilanplus idrac imm ilo3 ilo4 ilo5")
+#: These run snmpget and snmpset.
+_SNMP = _agents(
+    "apc_snmp cisco_mds eaton_snmp emerson ibmblade ifmib intelmodular ipdu "
+    "lindypdu tripplite_snmp"
+)
+#: These accept a plug and do nothing with it.
+_IGNORE_PLUG = _IPMI | _agents(
+    "alom amt amt_ws drac redfish rsa rsb ilo ilo2 ilo_mp ilo_ssh ilo3_ssh "
+    "ilo4_ssh ilo5_ssh"
+)
+_OLDER_NAMES = {"ipaddr": "ip", "port": "plug", "login": "username"}
+_SECRET = re.compile(
+    r".*(pass|secret|token|community).*|(access_|api)key|hexadecimal_kg"
+)
+_MANNER = re.compile(
+    r".*(timeout|_wait|_sleep|_prot|_only|_version)"
+    r"|(ipmitool|snmp(get|set|walk)|ssh|sudo|telnet)_path"
+    r"|(ssl|tls|verbose|debug|retry).*|(use_)?sudo|snmp_sec_level"
+    r"|auth|cipher|delay|identity_file|lanplus|method|missing_as_off|notls"
+    r"|plug_separator|port_as_ip|privlvl|quiet|redfish_uri|secure|ssh"
+    r"|username"
+)
+_PLACE = ("ip", "ipport", "plug", "switch", "systems_uri", "target")
+
+
+def _usual_name(parameter: str) -> str:
+    name = parameter.replace("-", "_")
+    return _OLDER_NAMES.get(name, name)
+
+
+def _may_pick_machine(parameter: str) -> bool:
+    """False for what only says how to log in, talk or wait."""
+    name = _usual_name(parameter)
+    return not (_SECRET.fullmatch(name) or _MANNER.fullmatch(name))
+
+
+def _may_be_secret(parameter: str) -> bool:
+    """True for every unknown name: it may be a misspelt password."""
+    name = _usual_name(parameter)
+    public = name in _PLACE or _MANNER.fullmatch(name)
+    return bool(_SECRET.fullmatch(name) or not public)
 
 
 @functools.cache
@@ -27,34 +77,59 @@ def _names(agent: str) -> frozenset[str]:
 
 def _as_read(values: Mapping[str, str | None]) -> dict[str, str]:
     """Return the input as an agent understands it."""
-    given = {agents.usual_name(k): v for k, v in values.items() if v}
+    given = {_usual_name(k): v for k, v in values.items() if v}
     if "port_as_ip" in given and "plug" in given:
         given["ip"] = given.pop("plug")
     return given
 
 
+def _refuse_ignored(
+    agent: str, address: str, plug: str, parameters: Mapping[str, str]
+) -> None:
+    """Raise ValueError if a part of the address would be lost or misread."""
+    pairs = [("ip", address), ("plug", plug), *parameters.items()]
+    written = [_usual_name(name) for name, value in pairs if value]
+    for name, option in (("ip", "address"), ("plug", "plug")):
+        if written.count(name) > 1:
+            raise ValueError(f"{option}: parameters sets it too; keep one")
+    if {"ip", "plug", "port_as_ip"} <= set(written):
+        raise ValueError("address: with port_as_ip the plug replaces it")
+    given, names = _as_read(dict(pairs)), _names(agent)
+    address, port = given.get("ip", ""), given.get("ipport", "")
+    if "@" in address:
+        raise ValueError("address: use username and password instead")
+    outlets.refuse_ambiguous(address)
+    outlets.refuse_bad_port(expand(port, "1"))
+    if "plug" in given and names & _IGNORE_PLUG:
+        raise ValueError(
+            f"plug: {agent} ignores it; give each host its own address"
+        )
+    if port and outlets.split(address).port:
+        raise ValueError("address: it has a port, and so has parameters")
+    if address and names & (_IGNORE_PLUG | _SNMP):
+        parts = outlets.checked(address)
+        if parts.scheme or parts.path or parts.query:
+            raise ValueError(
+                f"address: {agent} takes no URL; use driver = redfish or ipmi"
+            )
+        if parts.port and names & (_IPMI | _SNMP):
+            raise ValueError(
+                f"address: {agent} takes a port only as parameters = "
+                "ipport:PORT"
+            )
+
+
 class FenceAgent(PowerDriver):
-    OPTS = (
-        cfg.Opt(
-            "agent",
-            types.Name(),
-            help="fence_agent only: the program, as a name on PATH or a path.",
-        ),
-        cfg.DictOpt(
-            "parameters",
-            default={},
-            secret=True,
-            help="fence_agent only: the agent's further parameters, such as "
-            "lanplus:1, cipher:3. Values take {host} and {short_host}.",
-        ),
-    )
+    OPTS = power.FENCE_AGENT_OPTS
 
     @classmethod
     def validate(cls, values: Mapping[str, Any]) -> None:
-        if not values["agent"]:
-            raise ValueError("agent: must be set")
-        if not program.find(values["agent"]):
-            raise ValueError(f"agent: there is no program {values['agent']}")
+        if not (agent := values["agent"]):
+            raise ValueError("agent: must be set, or driver = redfish or ipmi")
+        if not program.find(agent):
+            usual = "fence_" + re.sub("^fence.", "", agent.lower())
+            guess = f"; did you mean {usual}?" if program.find(usual) else ""
+            raise ValueError(f"agent: there is no program {agent}{guess}")
         for place, name in enumerate(values["parameters"], 1):
             if name.lower() in _RESERVED:
                 raise ValueError(f"parameters: {name} cannot be set here")
@@ -69,26 +144,20 @@ class FenceAgent(PowerDriver):
     def validate_outlet(
         cls, values: Mapping[str, Any], address: str, plug: str
     ) -> None:
-        given = _as_read({"ip": address, "plug": plug, **values["parameters"]})
-        if "@" in address + given.get("ip", ""):
-            raise ValueError("address: use username and password instead")
-        if "plug" in given and _names(values["agent"]) & agents.IGNORE_PLUG:
-            raise ValueError(
-                f"plug: {values['agent']} ignores it; give each host its own "
-                "address"
-            )
+        _refuse_ignored(values["agent"], address, plug, values["parameters"])
 
     @classmethod
     def cautions_about(
         cls, values: Mapping[str, Any]
     ) -> list[tuple[str, str]]:
-        hidden = "Mount /proc with hidepid=2 on the controllers."
-        if _names(values["agent"]) & agents.IPMI:
+        names = _names(values["agent"])
+        remedy = "Mount /proc with hidepid=2 on the controllers."
+        if names & _IPMI:
             tool, remedy = "ipmitool", "Use driver = ipmi, which does not."
-        elif _names(values["agent"]) & agents.SNMP:
-            tool, remedy = "snmpget and snmpset", hidden
-        elif "fence_vmware" in _names(values["agent"]):
-            tool, remedy = "its helper", hidden
+        elif names & _SNMP:
+            tool = "snmpget and snmpset"
+        elif "fence_vmware" in names:
+            tool = "its helper"
         else:
             return []
         text = (
@@ -100,7 +169,7 @@ class FenceAgent(PowerDriver):
     @classmethod
     def public_options(cls, values: Mapping[str, Any]) -> dict[str, Any]:
         parameters = {
-            name: None if agents.may_be_secret(name) else value
+            name: None if _may_be_secret(name) else value
             for name, value in values["parameters"].items()
         }
         return super().public_options(values) | {"parameters": parameters}
@@ -111,20 +180,20 @@ class FenceAgent(PowerDriver):
             {"ip": target.address, "plug": target.plug, **self._parameters()}
         )
         address, port = given.pop("ip", ""), given.pop("ipport", "")
-        if names & agents.IGNORE_PLUG:
+        if names & _IGNORE_PLUG:
             system = given.get("systems_uri", "").strip("/").lower()
             systems = [system] if system and "fence_redfish" in names else []
             outlet = outlets.at(address, systems, port)
-            if names & agents.IPMI and "target" in given:
+            if names & _IPMI and "target" in given:
                 # Another controller, which this one passes commands on to.
                 bridged = outlet.port, given["target"].lower()
                 return outlet._replace(port=bridged)
             return outlet
         plugs = given.pop("plug", "").split(given.get("plug_separator", ","))
         rest = frozenset(
-            each for each in given.items() if agents.may_pick_machine(each[0])
+            each for each in given.items() if _may_pick_machine(each[0])
         )
-        path = outlets.split(address)[2]
+        path = outlets.split(address).path
         picks = [(path, outlets.number(plug), rest) for plug in plugs]
         # Without an address there is no whole device to speak of.
         picks = [each for each in picks if any(each) or not address]
@@ -155,12 +224,18 @@ class FenceAgent(PowerDriver):
 
     def _secrets(self) -> list[str | None]:
         given = self._parameters().items()
-        hidden = (value for name, value in given if agents.may_be_secret(name))
+        hidden = (value for name, value in given if _may_be_secret(name))
         return [self.target.password, *hidden]
 
     def _run(self, action: str, timeout: float) -> program.Result:
-        target = self.target
-        password = target.password
+        target, parameters = self.target, self._parameters()
+        agent, password = target.options["agent"], target.password
+        try:
+            # The host's name is filled in by now.
+            place = target.address or "", target.plug or ""
+            _refuse_ignored(agent, *place, parameters)
+        except ValueError as error:
+            raise PowerError(str(error)) from None
         if password and password[0] == password[-1] == '"':
             # The agent strips one pair of quotes.
             password = f'"{password}"'
@@ -171,7 +246,10 @@ class FenceAgent(PowerDriver):
             "plug": target.plug,
             "username": target.username,
             "password": password,
-            **self._parameters(),
+            **parameters,
         }
         lines = "".join(f"{k}={v}\n" for k, v in values.items() if v)
-        return program.run([target.options["agent"]], timeout, lines)
+        result = program.run([agent], timeout, lines)
+        if ignored := _IGNORED.search(result.errors):
+            raise PowerError(f"{agent} ignores its parameter {ignored[1]}")
+        return result

@@ -3,13 +3,13 @@
 import contextlib
 import ipaddress
 import re
-import socket
 from collections.abc import Collection, Hashable, Iterator, Mapping
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from cloudmanager_avail.common import addresses
+from cloudmanager_avail.common.text_io import naming
 from cloudmanager_avail.errors import PowerError
-from cloudmanager_avail.power.redaction import without_login
 
 # SSH, Telnet, HTTP, SNMP, HTTPS, IPMI and AMT: one BMC answers on several.
 _USUAL_PORTS = (22, 23, 80, 161, 443, 623, 16992, 16993, 16994, 16995)
@@ -27,40 +27,79 @@ class Outlet(NamedTuple):
     plugs: frozenset[Hashable] = frozenset()
 
 
+class Address(NamedTuple):
+    """Each part of a URL or of a bare address, but for a login."""
+
+    scheme: str
+    host: str
+    port: str
+    #: With no slash at its end.
+    path: str
+    #: From the ? or the # on.
+    query: str
+
+
 def expand(template: str, host: str) -> str:
-    if "{host}" not in template and "{short_host}" not in template:
-        return template
-    # A compute host chooses its own name, and could aim it at another device.
-    if not re.fullmatch(r"\w[\w.-]*", host, re.ASCII):
-        raise PowerError(f"{host!r} is not a plain host name")
-    short = host.partition(".")[0]
-    return template.replace("{host}", host).replace("{short_host}", short)
+    return addresses.expand(template, host, PowerError)
 
 
-def split(address: str) -> tuple[str, str, str]:
-    """Return the host, the port and the path of a URL or a bare address."""
-    rest = re.sub(r"^[\w+.-]+://", "", address)
-    place, _, path = rest.partition("/")
-    place = without_login(place)
-    if match := re.fullmatch(r"(\[.*\]|[^:]*):([^:]*)", place):
-        return match[1].strip("[]"), match[2], path.rstrip("/")
-    return place.strip("[]"), "", path.rstrip("/")
+def split(address: str) -> Address:
+    scheme = re.match(r"([\w+.-]+)://|", address)
+    assert scheme
+    place, slash, path = address[scheme.end() :].partition("/")
+    rest = place.rpartition("@")[2] + slash + path
+    parts = re.fullmatch(r"([^/?#]*)([^?#]*)(.*)", rest, re.DOTALL)
+    assert parts
+    ported = re.fullmatch(r"(\[.*\]|[^:]*):([^:]*)", parts[1])
+    host, port = ported.groups() if ported else (parts[1], "")
+    return Address(
+        (scheme[1] or "").lower(),
+        host.strip("[]"),
+        port,
+        parts[2].rstrip("/"),
+        parts[3],
+    )
 
 
-def refuse_bad(address: str) -> None:
+def checked(address: str) -> Address:
     """Raise ValueError, without quoting what may be a password."""
     if "@" in address:
         raise ValueError("address: use username and password instead")
-    if not re.fullmatch(r"[0-9]{0,5}", split(address)[1]):
-        raise ValueError("address: the port must be a number")
+    parts = split(address)
+    host = re.sub(r"\{(short_)?host\}", "1", parts.host)
+    if not addresses.is_plain(host):
+        try:
+            ipaddress.IPv6Address(host)
+        except ValueError:
+            raise ValueError(
+                "address: must be a name or an IP address, as in bmc-1, "
+                "192.0.2.1:623 or [2001:db8::1]:623"
+            ) from None
+    refuse_bad_port(parts.port)
+    return parts
+
+
+def refuse_bad_port(port: str) -> None:
+    # ipmitool reads 0623 as an octal number.
+    if port and not (re.fullmatch("[1-9][0-9]*", port) and int(port) < 2**16):
+        raise ValueError(
+            "address: the port must be a number from 1 to 65535, with no "
+            "leading zeros"
+        )
+
+
+def refuse_ambiguous(address: str) -> None:
+    """It may still have {host} in it."""
+    with naming("address"):
+        addresses.refuse_ambiguous(split(addresses.example(address)).host)
 
 
 def at(
     address: str, plugs: Collection[Hashable] = (), port: str = ""
 ) -> Outlet:
     """`port` counts if the address has none."""
-    host, own_port, _ = split(address)
-    port = number(own_port or port)
+    parts = split(address)
+    host, port = parts.host, number(parts.port or port)
     usual = not port or port in map(str, _USUAL_PORTS)
     return Outlet(spelling(host), None if usual else port, frozenset(plugs))
 
@@ -76,9 +115,6 @@ def spelling(host: str) -> str:
     with contextlib.suppress(ValueError):
         six = ipaddress.IPv6Address(host)
         return str(six.ipv4_mapped or six)
-    with contextlib.suppress(OSError, ValueError):
-        # As the C library reads it, to which 127.1 is 127.0.0.1.
-        return socket.inet_ntoa(socket.inet_aton(host))
     return host
 
 
@@ -87,21 +123,21 @@ def is_name(device: str) -> bool:
 
 
 def shared(
-    outlets: Mapping[Use, Hashable], addresses: Mapping[str, Collection[str]]
+    outlets: Mapping[Use, Hashable], known: Mapping[str, Collection[str]]
 ) -> dict[Use, str]:
     """Return another host for each use that would switch that one too.
 
-    `addresses` has the IP addresses of those names that are known.
+    `known` has the IP addresses of those names that are known.
     """
     users: dict[Hashable, dict[str, None]] = {}
     for (_, host), outlet in outlets.items():
-        for held, _ in _claims(outlet, addresses):
+        for held, _ in _claims(outlet, known):
             users.setdefault(held, {})[host] = None
     found = {}
     for use, outlet in outlets.items():
         others = (
             host
-            for _, rival in _claims(outlet, addresses)
+            for _, rival in _claims(outlet, known)
             for host in users.get(rival, ())
             if host != use[1]
         )
@@ -111,13 +147,13 @@ def shared(
 
 
 def _claims(
-    outlet: Hashable, addresses: Mapping[str, Collection[str]]
+    outlet: Hashable, known: Mapping[str, Collection[str]]
 ) -> Iterator[tuple[Hashable, Hashable]]:
     """Yield each thing that the outlet holds, with one it conflicts with."""
     if not isinstance(outlet, Outlet):
         yield outlet, outlet
         return
-    for name in (outlet.device, *addresses.get(outlet.device, ())):
+    for name in (outlet.device, *known.get(outlet.device, ())):
         whole, part = (name, outlet.port, "whole"), (name, outlet.port, "part")
         if outlet.plugs:
             yield part, whole

@@ -8,9 +8,9 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from cloudmanager_avail.common.redaction import hide
 from cloudmanager_avail.common.text import one_line
 from cloudmanager_avail.errors import PowerError
-from cloudmanager_avail.power.redaction import hide
 
 
 @dataclass(frozen=True)

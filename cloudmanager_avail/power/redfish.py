@@ -1,23 +1,66 @@
 """Power through Redfish."""
 
 import contextlib
+import re
 import ssl
 import threading
-from collections.abc import Hashable, Iterator, Mapping
-from typing import Any
-from urllib.parse import urljoin, urlsplit
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 import sushy
-from oslo_config import cfg
 
+from cloudmanager_avail.common.redaction import hide
 from cloudmanager_avail.common.text import one_line
-from cloudmanager_avail.conf import types
+from cloudmanager_avail.conf import power
 from cloudmanager_avail.power import outlets
 from cloudmanager_avail.power.base import PowerDriver, PowerError, Target
-from cloudmanager_avail.power.redaction import hide
 
 _REFUSED = "the user name or password was refused"
 _STATES = ("on", "off", "poweringon", "poweringoff", "paused")
+# Metal3 names its driver in the scheme. That makes no difference to power.
+_SCHEME = re.compile(
+    r"|https?|(redfish(-virtualmedia|-uefihttp)?"
+    r"|(idrac|ilo5)-(redfish|virtualmedia))(\+https?)?"
+)
+_PATH = re.compile(r"(?:(.*?)/redfish/v1(?:/Systems(/[^/]+)?)?)?", re.I)
+
+
+class _Place(NamedTuple):
+    url: str
+    #: What a proxy puts before /redfish/v1.
+    prefix: str
+    #: The system's path. None means the device's only one.
+    system: str | None
+
+
+def _place(address: str, plug: str) -> _Place:
+    """Use every part of both, or raise ValueError."""
+    parts = outlets.checked(address)
+    if not _SCHEME.fullmatch(parts.scheme):
+        raise ValueError(
+            "address: Redfish takes https://, http:// or a scheme such as "
+            "redfish://; ipmi:// needs driver = ipmi"
+        )
+    path = _PATH.fullmatch(parts.path)
+    if not path or parts.query:
+        raise ValueError(
+            "address: it may end only in /redfish/v1 or /redfish/v1/Systems/ID"
+        )
+    if re.search(r"//|[?#]", plug):
+        raise ValueError("plug: write the system's id or path, and no URL")
+    prefix, system = path[1] or "", parts.path if path[2] else None
+    if plug:
+        if short := re.fullmatch(r"(?:/?Systems/)?([^/]+)/?", plug, re.I):
+            plug = f"{prefix}/redfish/v1/Systems/{short[1]}"
+        plug = "/" + plug.removeprefix("/")
+        another = system and system != plug.rstrip("/")
+        if another or not plug.startswith(f"{prefix}/"):
+            raise ValueError("plug: the address names another system")
+    scheme = "http" if parts.scheme.split("+")[-1] == "http" else "https"
+    host = f"[{parts.host}]" if ":" in parts.host else parts.host
+    port = f":{parts.port}" if parts.port else ""
+    return _Place(f"{scheme}://{host}{port}", prefix, plug or system)
 
 
 def _tls(options: Mapping[str, Any]) -> ssl.SSLContext:
@@ -31,28 +74,7 @@ def _tls(options: Mapping[str, Any]) -> ssl.SSLContext:
 
 
 class Redfish(PowerDriver):
-    OPTS = (
-        cfg.Opt(
-            "ca_file",
-            types.AbsolutePath(),
-            help="redfish only: the certificates that vouch for the devices. "
-            "When unset, the usual public ones.",
-        ),
-        cfg.Opt(
-            "insecure",
-            types.Flag(),
-            default=False,
-            help="redfish only: accept any certificate. Whoever is on the "
-            "network can then take the password, and feign a power-off.",
-        ),
-        cfg.Opt(
-            "ciphers",
-            types.Name(),
-            help="redfish only: the TLS 1.2 ciphers to offer, in OpenSSL's "
-            "notation, for a device that has only old ones. DEFAULT adds the "
-            "common ones. When unset, only strong ones are offered.",
-        ),
-    )
+    OPTS = power.REDFISH_OPTS
 
     def __init__(self, target: Target) -> None:
         super().__init__(target)
@@ -78,16 +100,18 @@ class Redfish(PowerDriver):
     def validate_outlet(
         cls, values: Mapping[str, Any], address: str, plug: str
     ) -> None:
-        outlets.refuse_bad(address)
         if "@" in plug:
             raise ValueError("plug: use username and password instead")
+        _place(address, plug)
 
     def outlet(self) -> Hashable:
         with self._translated():
-            # A plug that is a whole URL replaces the address.
-            url = urljoin(self._url(), self.target.plug or "")
-        path = outlets.split(url)[2].lower()
-        return outlets.at(url, [path] if path else [])
+            url, prefix, system = self._where()
+        systems = [system.strip("/").lower()] if system else []
+        outlet = outlets.at(url, systems)
+        if prefix:
+            return outlet._replace(port=(outlet.port, prefix.lower()))
+        return outlet
 
     def is_off(self, timeout: float) -> bool:
         with self._translated():
@@ -95,6 +119,11 @@ class Redfish(PowerDriver):
         if state not in _STATES:
             raise PowerError("it reports no power state")
         return state == "off"
+
+    def identity(self, timeout: float) -> Sequence[object]:
+        with self._translated():
+            system = self._system or self._read(timeout)
+        return system.get("UUID"), system.get("SerialNumber")
 
     def switch(self, on: bool, timeout: float) -> None:
         with self._translated():
@@ -104,21 +133,23 @@ class Redfish(PowerDriver):
             except (KeyError, TypeError):
                 raise PowerError("its system has no reset action") from None
             reset = {"ResetType": "On" if on else "ForceOff"}
-            self._connector.post(action, data=reset, timeout=timeout)
+            self._connector.post(
+                self._own(action), data=reset, timeout=timeout
+            )
 
     def close(self) -> None:
         self._closed = True
         self._log_out()
 
-    def _url(self) -> str:
-        address = self.target.address or ""
-        if "://" not in address:
-            host, port, _ = outlets.split(address)
-            if ":" in host and not port:
-                address = f"[{host}]"
-            address = f"https://{address}"
-        parts = urlsplit(address)
-        return f"{parts.scheme}://{parts.netloc}"
+    def _where(self) -> _Place:
+        return _place(self.target.address or "", self.target.plug or "")
+
+    def _own(self, link: str) -> str:
+        """Behind a proxy, a link without the prefix is another device's."""
+        prefix = self._where().prefix
+        if prefix and not urlsplit(link).path.startswith(f"{prefix}/"):
+            raise PowerError("its links lead out of the path of its address")
+        return link
 
     def _read(self, timeout: float) -> dict[str, Any]:
         # Not through sushy's System. It needs parts that some devices lack,
@@ -135,7 +166,7 @@ class Redfish(PowerDriver):
     def _connect(self, timeout: float) -> Any:
         """Log in, and return the system."""
         self._log_out()
-        url, options = self._url(), self.target.options
+        (url, prefix, _), options = self._where(), self.target.options
         trusted = str(options["ca_file"]) if options["ca_file"] else True
         self._connector = connector = sushy.connector.Connector(
             url,
@@ -151,7 +182,10 @@ class Redfish(PowerDriver):
             adapter.init_poolmanager(1, 1, ssl_context=_tls(options))
         login = self.target.username or "", self.target.password or ""
         root = sushy.Sushy(
-            url, auth=sushy.auth.BasicAuth(*login), connector=connector
+            url,
+            root_prefix=f"{prefix}/redfish/v1/",
+            auth=sushy.auth.BasicAuth(*login),
+            connector=connector,
         )
         # A session comes second: a device has few, and a crash would leak one.
         with contextlib.suppress(sushy.exceptions.AccessError):
@@ -168,15 +202,15 @@ class Redfish(PowerDriver):
         return self._find_system(root)
 
     def _find_system(self, root: Any) -> Any:
-        plug = self.target.plug
-        paths = (
-            [plug] if plug else root.get_system_collection().members_identities
-        )
-        if len(paths) != 1:
-            raise PowerError(
-                "it does not have exactly one system: name one in `plug`"
-            )
-        self._path = paths[0]
+        path = self._where().system
+        if not path:
+            paths = root.get_system_collection().members_identities
+            if len(paths) != 1:
+                raise PowerError(
+                    "it does not have exactly one system: name one in `plug`"
+                )
+            path = paths[0]
+        self._path = self._own(path)
         return self._connector.get(self._path).json()
 
     def _log_out(self) -> None:

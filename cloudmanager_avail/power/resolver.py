@@ -44,12 +44,8 @@ class Resolver:
             for _ in range(min(_THREADS - self._threads, len(self._waiting))):
                 start_thread(self._work)
                 self._threads += 1
-            if times := [
-                at
-                for name, at in self._asked.items()
-                if name not in self._failed
-            ]:
-                left = max(times) + patience - now
+            if awaited := self._asked.keys() - self._failed:
+                left = max(self._asked[x] for x in awaited) + patience - now
                 self._changed.wait_for(self._settled, left)
             return dict(self._addresses)
 

@@ -4,19 +4,35 @@ import asyncio
 import contextlib
 import functools
 from collections.abc import Awaitable, Callable, Collection
-from typing import Self, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 from cloudmanager_avail.common.background import call, now
-from cloudmanager_avail.common.text import one_line
-from cloudmanager_avail.errors import Error, PowerError
+from cloudmanager_avail.decision import wiring
+from cloudmanager_avail.errors import PowerError
+from cloudmanager_avail.model.flags import HostFlags
+from cloudmanager_avail.model.shown import NO_MACHINES, Machines, identity
 from cloudmanager_avail.power.devices import Device, Devices
 
 T = TypeVar("T")
+Hook = Callable[[], None]
 _READ_BACK_EVERY = 0.5
 _SEND_AGAIN_AFTER = 2
 _CLOSE_WITHIN = 2
+# Comparing all hosts' outlets takes long, so only a command does it anew.
+_COMPARISON_KEEPS = 60
 # A device that read off all along cannot show when the command took effect.
 _UNSEEN_OFF_TAKES = 5
+_NO_FLAGS = HostFlags()
+
+
+def _nothing() -> None:
+    pass
+
+
+class Reading(NamedTuple):
+    off: bool
+    #: Of the machine that the device says it switches.
+    machine: tuple[str, ...]
 
 
 class _Operation:
@@ -24,7 +40,7 @@ class _Operation:
 
     def __init__(self, device: Device, host: str, timeout: float) -> None:
         self._driver = device.driver(host)
-        self._hide = functools.partial(device.hide_secrets, host=host)
+        self._told = device.told
         self._timeout = timeout
         self._deadline = now() + timeout
 
@@ -38,53 +54,38 @@ class _Operation:
     async def is_off(self) -> bool:
         return await self._call(self._driver.is_off) is True
 
-    async def switch(
-        self, on: bool, permit: Callable[[], None], distrusted: bool
-    ) -> bool:
-        """Return whether it read otherwise before.
+    async def read(self) -> Reading:
+        off = await self.is_off()
+        return Reading(off, identity(await self._call(self._driver.identity)))
 
-        An off is sent even to a device that reads off: it may be wrong.
-        """
-        was_off = await self.is_off()
-        if on and not was_off:
-            return False
-        if was_off and distrusted and not on:
-            raise PowerError(
-                "it read off while the host was up, and has not read on since"
-            )
-        if await self._send(on, permit):
+    async def switch(self, on: bool, permit: Hook, was_off: bool) -> None:
+        """An off is sent even to a device that reads off: it may be wrong."""
+        if (was_off or not on) and await self._send(on, permit):
             if was_off and not on:
                 left = self._deadline - now()
                 await asyncio.sleep(min(_UNSEEN_OFF_TAKES, left / 2))
             await self._read_back(on)
-        return was_off == on
 
-    async def _send(self, on: bool, permit: Callable[[], None]) -> bool:
+    async def _send(self, on: bool, permit: Hook) -> bool:
         """Return False if it refused, but is in the wanted state.
 
         Some devices refuse to switch off what is off, and some refuse to
         switch on for several seconds after an off.
         """
-
-        def send(timeout: float) -> None:
-            permit()
-            self._driver.switch(on, timeout)
-
-        tried = False
+        send = functools.partial(self._driver.switch, on)
+        may_repeat = True
         while True:
             try:
-                await self._call(send)
+                await self._call(send, permit)
             except PowerError:
-                again = on or not tried
-                if again and now() + 2 * _SEND_AGAIN_AFTER < self._deadline:
+                in_time = now() + 2 * _SEND_AGAIN_AFTER < self._deadline
+                if again := may_repeat and in_time:
                     await asyncio.sleep(_SEND_AGAIN_AFTER)
-                else:
-                    again = False
                 if (on or not again) and await self.is_off() != on:
                     return False
                 if not again:
                     raise
-                tried = True
+                may_repeat = on
             else:
                 return True
 
@@ -101,31 +102,28 @@ class _Operation:
             await asyncio.sleep(_READ_BACK_EVERY)
         raise PowerError(last)
 
-    async def _call(self, work: Callable[[float], T]) -> T:
-        late = PowerError(f"no answer within {self._timeout:g} s")
-        left = self._deadline - now()
-        if left <= 0:
-            raise late
-        try:
-            return await asyncio.wait_for(call(work, left), left)
-        except TimeoutError:
-            raise late from None
-        except PowerError as error:
-            raise PowerError(self._hide(str(error))) from None
-        except Error:
-            raise
-        except Exception as error:
-            said = one_line(self._hide(str(error)))
-            raise PowerError(f"the driver failed: {said}") from None
+    async def _call(
+        self, work: Callable[[float], T], permit: Hook = _nothing
+    ) -> T:
+        def ask() -> T:
+            permit()
+            try:
+                return work(left)
+            except Exception as error:
+                raise PowerError(self._told(error)) from None
+
+        with contextlib.suppress(TimeoutError):
+            if (left := self._deadline - now()) > 0:
+                return await asyncio.wait_for(call(ask), left)
+        raise PowerError(f"no answer within {self._timeout:g} s")
 
 
 async def read_device(
     device: Device, host: str, patience: float | None = None
-) -> bool:
-    """Return whether the device says off."""
+) -> Reading:
     timeout = min(device.timeout, patience or device.timeout)
     async with _Operation(device, host, timeout) as operation:
-        return await operation.is_off()
+        return await operation.read()
 
 
 class Switch:
@@ -136,31 +134,48 @@ class Switch:
         devices: Devices,
         host: str,
         all_hosts: Collection[str],
-        distrusted: Collection[str] = (),
+        flags: HostFlags = _NO_FLAGS,
+        found_on: Hook = _nothing,
+        machines: Machines = NO_MACHINES,
     ) -> None:
-        """A `distrusted` device confirms an off only after reading on."""
+        """A device that is another machine's is neither believed nor used.
+
+        `found_on` is told if a device reads on just before its command.
+        """
+        self._found_on = found_on
         self._host = host
         self._all = devices
         self._all_hosts = all_hosts
-        self._distrusted = distrusted
+        self._flags, self._machines = flags, machines
         #: What went wrong with the devices before the one that answered.
         self.failures: list[str] = []
         #: Whether the last `turn` found it in the other state.
         self.changed = False
+        #: Of the device that answered last.
+        self.wiring = wiring.Wiring()
 
     async def turn(
-        self, on: bool, permit: Callable[[], None], last: Collection[str] = ()
+        self, on: bool, permit: Hook, last: Collection[str] = ()
     ) -> str:
         """Return the device that read back the wanted state.
 
         `permit` runs just before each command, and raises to stop it. The
         devices named in `last` are tried after the others.
         """
+        distrusted = self._flags.distrusted(self._host)
 
         async def work(device: Device) -> str:
-            distrusted = device.name in self._distrusted
             async with _Operation(device, self._host, device.timeout) as each:
-                self.changed = await each.switch(on, permit, distrusted)
+                was_off = self._believed(device, await each.read())
+                if not was_off:
+                    self._found_on()
+                elif not on and device.name in distrusted:
+                    raise PowerError(
+                        "it read off while the host was up, and has not read "
+                        "on since"
+                    )
+                await each.switch(on, permit, was_off)
+                self.changed = was_off == on
             return device.name
 
         own = self._all.of(self._host)
@@ -174,24 +189,38 @@ class Switch:
         """Return the first device that answers, and whether it says off."""
 
         async def work(device: Device) -> tuple[str, bool]:
-            return device.name, await read_device(device, self._host, patience)
+            reading = await read_device(device, self._host, patience)
+            return device.name, self._believed(device, reading)
 
         own = self._all.of(self._host)
-        return await self._first(
-            [device for device in own if only in (None, device.name)], work
-        )
+        asked = [device for device in own if only in (None, device.name)]
+        return await self._first(asked, work, _COMPARISON_KEEPS)
+
+    def _believed(self, device: Device, reading: Reading) -> bool:
+        host, key = self._host, device.key(self._host)
+        owner = self._machines.owner(host, reading.machine)
+        self.wiring = wiring.of(host, key, owner, self._flags)
+        if self.wiring.wrong:
+            raise PowerError(self.wiring.wrong)
+        return reading.off
 
     async def _first(
-        self, devices: list[Device], work: Callable[[Device], Awaitable[T]]
+        self,
+        devices: list[Device],
+        work: Callable[[Device], Awaitable[T]],
+        max_age: float = 0,
     ) -> T:
         if not devices:
             raise PowerError(f"no [power:NAME] section reaches {self._host}")
         # This host's names are looked up first.
-        hosts = sorted(self._all_hosts, key=lambda host: host != self._host)
-        shared = await call(self._all.sharing, hosts)
+        first = [self._host] if self._host in self._all_hosts else []
+        compare = functools.partial(self._all.sharing, max_age=max_age)
+        shared = await call(compare, [*first, *self._all_hosts])
         self.failures = []
         for device in devices:
             try:
+                # One that cannot be compared may be another host's too.
+                device.outlet(self._host)
                 if other := shared.get((device.name, self._host)):
                     raise PowerError(f"{other} has the same address")
                 return await work(device)

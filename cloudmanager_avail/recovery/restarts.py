@@ -1,23 +1,18 @@
 """Restarting single servers whose VMs crash on hosts that are up."""
 
 import asyncio
-import dataclasses
 import logging
-from typing import NamedTuple
+from dataclasses import dataclass
 
-from cloudmanager_avail.check.storage import StorageCheck
 from cloudmanager_avail.common.background import now
 from cloudmanager_avail.common.log import Fault
-from cloudmanager_avail.compute.calls import NovaCalls
-from cloudmanager_avail.db.leader import LeaderJournal
-from cloudmanager_avail.db.recorder import Interrupted
-from cloudmanager_avail.decision import entries, requests, restarts
+from cloudmanager_avail.decision import entries, restarts, steps
 from cloudmanager_avail.decision.eligibility import priority
 from cloudmanager_avail.errors import Error, NovaRefused
+from cloudmanager_avail.fencing.permits import Means
 from cloudmanager_avail.model.cloud import Server
-from cloudmanager_avail.model.incident import Entry, Incident, State
-from cloudmanager_avail.model.move import Move, Outcome
-from cloudmanager_avail.observation.observer import Observer
+from cloudmanager_avail.model.incident import Incident, State
+from cloudmanager_avail.model.move import Outcome
 
 LOG = logging.getLogger(__name__)
 _TICK = 0.5
@@ -26,11 +21,19 @@ _IDLE_TICK = 5
 _REST = 30
 
 
-class _Look(NamedTuple):
-    """When Nova showed the server with no task, and its last action then."""
+@dataclass
+class _Crash:
+    """What is kept of a server while it is crashed, or has an incident."""
 
-    at: float
-    action: str | None
+    down_at: float
+    #: When Nova showed it with no task, and its last action then.
+    looked_at: float | None = None
+    action: str | None = None
+    #: Why it is not to be restarted.
+    harm: str | None = None
+    given_up: bool = False
+    rest_until: float = 0
+    follow_at: float = 0
 
 
 class Restarts:
@@ -40,16 +43,10 @@ class Restarts:
     show no task and no new action.
     """
 
-    def __init__(
-        self, observer: Observer, journal: LeaderJournal, nova: NovaCalls
-    ) -> None:
-        self._observer, self._journal, self._nova = observer, journal, nova
-        self._looks: dict[str, _Look] = {}
-        self._rest_until: dict[str, float] = {}
-        #: By incident, when its server was last known to be down.
-        self._down_at: dict[int, float] = {}
-        self._follow_at: dict[int, float] = {}
-        self._given_up: set[str] = set()
+    def __init__(self, means: Means) -> None:
+        self._observer, self._journal = means.observer, means.journal
+        self._nova = means.nova
+        self._crashes: dict[str, _Crash] = {}
 
     async def run(self) -> None:
         fault = Fault(LOG, "Restarting crashed servers")
@@ -61,25 +58,29 @@ class Restarts:
                     await self._pass()
 
     async def _pass(self) -> None:
-        driver = self._observer.checker.driver
-        records = driver.records if isinstance(driver, StorageCheck) else None
-        crashed = records.crashed(self._observer.tracker.up) if records else {}
-        self._given_up &= crashed.keys()
-        self._looks = {s: x for s, x in self._looks.items() if s in crashed}
-        self._rest_until = {
-            s: t for s, t in self._rest_until.items() if t > now()
+        driver, incidents = self._observer.driver, self._journal.crashes
+        crashed = driver.crashed(self._observer.tracker.up)
+        self._crashes = {
+            server_id: self._crashes.get(server_id) or _Crash(now())
+            for server_id in (*crashed, *incidents)
         }
         due = []
-        for server_id, (host, after) in crashed.items():
-            look = self._looks.get(server_id)
-            if records and look and after <= look.at:
-                records.hurry(host)
-            elif server := await self._confirmed(server_id, host):
+        for server_id, crash in self._crashes.items():
+            if server_id not in crashed:
+                crash.looked_at, crash.given_up = None, False
+                continue
+            host, after = crashed[server_id]
+            crash.down_at = now()
+            if crash.looked_at is not None and after <= crash.looked_at:
+                driver.look(host, now())
+            elif server := await self._confirmed(server_id, host, crash):
                 due.append(server)
         for server in sorted(due, key=priority, reverse=True):
-            await self._restart(server)
-        for incident in list(self._journal.crashes.values()):
-            await self._follow(incident, incident.server_id in crashed)
+            await self._restart(server, self._crashes[server.id])
+        for server_id, crash in self._crashes.items():
+            incident = self._journal.crashes.get(server_id)
+            if incident and now() >= crash.follow_at:
+                await self._follow(incident, crash, server_id in crashed)
 
     def _may_act_on(self, host: str) -> bool:
         observer, journal = self._observer, self._journal
@@ -89,59 +90,63 @@ class Restarts:
             and restarts.is_allowed_on(host, observer.policy, journal.flags)
         )
 
-    async def _confirmed(self, server_id: str, host: str) -> Server | None:
+    async def _confirmed(
+        self, server_id: str, host: str, crash: _Crash
+    ) -> Server | None:
         """Return the server if this is the second look, and it agrees."""
-        first = self._looks.pop(server_id, None)
+        is_second = crash.looked_at is not None
+        crash.looked_at = None
         incident = self._journal.crashes.get(server_id)
-        if incident and incident.state is State.WAITING:
-            self._given_up.discard(server_id)
-        elif incident and incident.state is State.INCOMPLETE:
-            self._given_up.add(server_id)
-        resting = server_id in self._rest_until or server_id in self._given_up
+        if incident and incident.state in (State.WAITING, State.INCOMPLETE):
+            crash.given_up = incident.state is State.INCOMPLETE
+        resting = crash.given_up or now() < crash.rest_until
         if resting or not self._may_act_on(host):
             return None
-        self._rest_until[server_id] = now() + _REST
+        crash.rest_until = now() + _REST
         actions = await self._nova.actions(server_id) or []
         server = await self._nova.server(server_id)
         if server and server.task_state:
-            self._rest_until[server_id] = now() + 4 * _TICK
-        if not (
-            server
-            and server.host == host
-            and restarts.is_wanted(server, actions)
-        ):
+            crash.rest_until = now() + 4 * _TICK
+        if server is None or server.host != host:
             return None
-        del self._rest_until[server_id]
-        look = _Look(now(), requests.newest(actions))
-        if first and first.action == look.action:
+        if not restarts.is_wanted(server, actions, self._observer.policy):
+            return None
+        action = steps.newest_action(actions)
+        if is_second and crash.action == action:
+            crash.rest_until = 0
             return server
-        self._looks[server_id] = look
+        # Not at the second look, which must come just before the reboot.
+        server = await self._nova.inspect(server)
+        if server.details.properties is None:
+            text = "Server %s is not restarted until its image can be read"
+            LOG.warning(text, server_id)
+        else:
+            crash.looked_at, crash.rest_until = now(), 0
+            crash.action, crash.harm = action, restarts.harm(server)
         return None
 
-    async def _restart(self, server: Server) -> None:
+    async def _restart(self, server: Server, crash: _Crash) -> None:
         journal, host = self._journal, server.host or ""
-        policy, epoch = self._observer.policy, journal.epoch
-        incident = journal.crashes.get(server.id)
-        if incident is None:
-            incident = await journal.write_crash(
-                server.id, entries.of_crash(server, policy)
-            )
-        moves = await journal.moves(incident.id)
-        move = moves[0] if moves else Move.of(server, priority(server), "")
-        self._down_at[incident.id] = now()
-        if move.tries >= policy.instances.restart_limit:
-            text = f"it has crashed again after restart {move.tries}"
-            await self._give_up(incident, move, "crash_loop", text)
+        epoch = journal.epoch
+        incident = journal.crashes.get(server.id) or await journal.write_crash(
+            server.id, entries.of_crash(server, self._observer.policy)
+        )
+        if crash.harm:
+            crash.given_up = True
+            text = f"server {server.name} is not restarted: {crash.harm}"
+            entry = entries.closing(host, "left_alone", text)
+        else:
+            moves = await journal.moves(incident.id)
+            entry = restarts.of_crash(incident, server, moves)
+        await journal.write_crash(server.id, entry)
+        if not (entry.move and entry.move.outcome is Outcome.SENT):
             return
-        text = f"its VM has crashed: restart {move.tries + 1}"
-        move = dataclasses.replace(move, tries=move.tries + 1, cause="")
-        await self._save(incident, move, Outcome.SENT, text, "restarting")
-        self._follow_at.pop(incident.id, None)
+        crash.follow_at = 0
 
         def permit() -> None:
             journal.require_lead()
             if journal.epoch != epoch or not self._may_act_on(host):
-                raise Interrupted("it may no longer be restarted")
+                raise Error("it may no longer be restarted")
 
         try:
             await self._nova.command(
@@ -151,66 +156,16 @@ class Restarts:
             # Its owner was quicker, as a rule. The next crash is judged anew.
             LOG.warning("%s", error)
 
-    async def _follow(self, incident: Incident, crashed: bool) -> None:
-        number, server_id = incident.id, incident.server_id or ""
-        if crashed or number not in self._down_at:
-            self._down_at[number] = now()
-        if now() < self._follow_at.get(number, 0):
-            return
+    async def _follow(
+        self, incident: Incident, crash: _Crash, crashed: bool
+    ) -> None:
+        server_id = incident.server_id or ""
         restarting = incident.cause == "restarting"
-        self._follow_at[number] = now() + (2 * _TICK if restarting else _REST)
+        crash.follow_at = now() + (2 * _TICK if restarting else _REST)
         server = await self._nova.server(server_id)
-        moves = await self._journal.moves(number)
-        window = self._observer.policy.instances.restart_window
-        calm = now() - self._down_at[number] >= window
-        if server is None or server.host != incident.host:
-            await self._close(incident, "gone", "it has left its host")
-        elif server.task_state:
-            return
-        elif restarting and server.vm_state == "error":
-            await self._give_up(incident, moves[0], "error", server.fault)
-        elif restarting and server.vm_state == "active" and not crashed:
-            text = "restarted"
-            await self._save(incident, moves[0], Outcome.MOVED, text, text)
-        elif calm and (
-            server.vm_state == "active"
-            or incident.state is not State.INCOMPLETE
+        moves = await self._journal.moves(incident.id)
+        calm_for = now() - crash.down_at
+        if entry := restarts.sequel(
+            incident, server, moves, crashed, calm_for
         ):
-            text = f"it has not crashed for {window:g} s"
-            await self._close(incident, "calm", text)
-
-    async def _give_up(
-        self, incident: Incident, move: Move, cause: str, why: str
-    ) -> None:
-        text = f"given up: {why}. `incident retry {incident.id}` starts anew"
-        move = dataclasses.replace(move, cause=cause)
-        await self._save(incident, move, Outcome.FAILED, text, cause)
-
-    async def _save(
-        self,
-        incident: Incident,
-        move: Move,
-        outcome: Outcome,
-        text: str,
-        cause: str,
-    ) -> None:
-        failed = outcome is Outcome.FAILED
-        move = dataclasses.replace(move, outcome=outcome, detail=text)
-        told = f"server {move.name} ({move.server_id}): {text}"
-        state = State.INCOMPLETE if failed else State.WATCHING
-        entry = Entry(
-            incident.host,
-            "restart",
-            told,
-            {"state": state, "cause": cause, "detail": told},
-            {"server_id": move.server_id, "outcome": outcome},
-            move,
-            logging.ERROR if failed else logging.WARNING,
-        )
-        await self._journal.write_crash(move.server_id, entry)
-
-    async def _close(self, incident: Incident, cause: str, text: str) -> None:
-        entry = entries.closing(incident.host, cause, text)
-        await self._journal.write_crash(incident.server_id or "", entry)
-        self._down_at.pop(incident.id, None)
-        self._follow_at.pop(incident.id, None)
+            await self._journal.write_crash(server_id, entry)

@@ -12,13 +12,20 @@ from cloudmanager_avail.simulator.world import World
 
 #: An event whose cue has not come in this many seconds does not happen.
 CUE_WAIT = 200
+# A controller has done all that it will do this long after the last event.
+_LULL = 1200
 Work = Callable[[], object]
 
 
 class Agenda:
     """Its times count from the moment that it is made."""
 
-    def __init__(self, world: World, events: Iterable[Happening]) -> None:
+    def __init__(
+        self, world: World, events: Iterable[Happening], on_lull: Work
+    ) -> None:
+        """`on_lull` is called amid long faults that let recovery work."""
+        self._on_lull = on_lull
+        self._active: list[Happening] = []
         self.start = world.loop.time()
         self._world = world
         self._due: list[tuple[float, int, Work]] = []
@@ -36,11 +43,16 @@ class Agenda:
             now = self._now()
             self._cued[:] = [e for e in self._cued if now < e.at + CUE_WAIT]
             due = self._due[0][0] if self._due else math.inf
+            self._world.next_event_at = self.start + due
             if self._cued and now + 1 < min(due, end):
                 # A cue may put something earlier on the agenda.
                 self._world.run(1)
             elif self._due and due <= end:
-                self._world.run(max(due - now, 0))
+                if due - now > 2 * _LULL:
+                    self._world.run(_LULL)
+                    if not any(map(self._disables, self._active)):
+                        self._on_lull()
+                self._world.run(max(due - self._now(), 0))
                 heapq.heappop(self._due)[2]()
             else:
                 break
@@ -52,12 +64,21 @@ class Agenda:
         chosen = [
             (event, end)
             for event, end in self._lasting
-            if ALL_FAULTS[event.do].disabling or not only_disabling
+            if self._disables(event) or not only_disabling
         ]
         for each in chosen:
             self._lasting.remove(each)
             self._end(*each)
         return bool(chosen)
+
+    def _disables(self, event: Happening) -> bool:
+        if event.do == "cell_down":
+            hosts = self._world.cloud.hosts.values()
+            return any(
+                host.cell == event.target and not host.reporting
+                for host in hosts
+            )
+        return HAPPENINGS[event.do].disabling
 
     def _now(self) -> float:
         return self._world.loop.time() - self.start
@@ -74,6 +95,8 @@ class Agenda:
     def _begin(self, event: Happening) -> None:
         self._tell(str(event))
         end = HAPPENINGS[event.do].begin(self._world, event.target)
+        if end:
+            self._active.append(event)
         if end and event.lasts is not None:
             began = self._now() if event.cue else event.at
             ending = functools.partial(self._end, event, end)
@@ -83,6 +106,7 @@ class Agenda:
 
     def _end(self, event: Happening, end: Work) -> None:
         self._tell(f"end of {event}")
+        self._active.remove(event)
         end()
 
     def _tell(self, text: str) -> None:

@@ -1,8 +1,9 @@
 """An event loop whose time passes only when everything on it waits.
 
-It has no sockets, threads or context variables, which makes a turn of it
-several times cheaper than one of asyncio's own. An error in a callback ends
-the run, where asyncio would log it.
+Its turns use no sockets, threads or context variables, which makes them
+several times cheaper than asyncio's own. They all take place within one turn
+of asyncio's loop, since only that may call itself the running one. An error
+in a callback ends the run, where asyncio would log it.
 """
 
 import asyncio
@@ -10,13 +11,13 @@ import heapq
 import logging
 import math
 from collections import deque
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 LOG = logging.getLogger(__name__)
 # Tasks, futures and timeouts ask only for this part of its interface.
-_Loop: Any = asyncio.AbstractEventLoop
+_Loop: Any = asyncio.SelectorEventLoop
 # Sums of seconds are not exact.
 _ROUNDING = 1e-9
 
@@ -36,16 +37,17 @@ class VirtualLoop(_Loop):  # type: ignore[misc]
     """Blocking calls run at once, and answer after the time they `spend`."""
 
     def __init__(self, resolution: float = 0.05) -> None:
+        super().__init__()
+        self.set_debug(False)
         #: How long the present blocking call has taken so far.
         self.spent = 0.0
         #: Gives the step by which time moves on at present.
         self.resolution: Callable[[], float] = lambda: resolution
         self._now = 0.0
-        self._ready: deque[_Call] = deque()
+        self._due: deque[_Call] = deque()
         # The calls of one moment share a list, and run in the order given.
         self._timers: dict[float, list[_Call]] = {}
         self._moments: list[float] = []
-        self._closed = False
 
     def time(self) -> float:
         return self._now
@@ -69,25 +71,25 @@ class VirtualLoop(_Loop):  # type: ignore[misc]
 
     def run_until_complete(self, work: Awaitable[T]) -> T:
         future = asyncio.ensure_future(work, loop=self)
-        asyncio._set_running_loop(self)
-        try:
-            self._run_until(future)
-        finally:
-            asyncio._set_running_loop(None)
+        errors: list[BaseException] = []
+
+        def turn() -> None:
+            try:
+                self._run_until(future)
+            except BaseException as error:
+                errors.append(error)
+
+        super().call_soon(turn)
+        self.stop()
+        self.run_forever()
+        if errors:
+            raise errors[0]
         return future.result()
-
-    def create_future(self) -> asyncio.Future[Any]:
-        return asyncio.Future(loop=self)
-
-    def create_task(
-        self, work: Coroutine[Any, Any, T], **options: Any
-    ) -> asyncio.Task[T]:
-        return asyncio.Task(work, loop=self, **options)
 
     def call_soon(
         self, work: Callable[..., Any], *args: Any, context: Any = None
     ) -> _Call:
-        self._ready.append(call := _Call(work, args))
+        self._due.append(call := _Call(work, args))
         return call
 
     def call_later(
@@ -108,19 +110,13 @@ class VirtualLoop(_Loop):  # type: ignore[misc]
     ) -> _Call:
         return self._add(when, _Call(work, args))
 
-    def get_debug(self) -> bool:
-        return False
-
     def call_exception_handler(self, context: dict[str, Any]) -> None:
         LOG.error(context["message"], exc_info=context.get("exception"))
 
     def close(self) -> None:
-        self._closed = True
-        for pending in (self._ready, self._timers, self._moments):
+        super().close()
+        for pending in (self._due, self._timers, self._moments):
             pending.clear()
-
-    def is_closed(self) -> bool:
-        return self._closed
 
     def _add(self, when: float, call: _Call) -> _Call:
         if calls := self._timers.get(when):
@@ -131,7 +127,7 @@ class VirtualLoop(_Loop):  # type: ignore[misc]
         return call
 
     def _run_until(self, future: asyncio.Future[Any]) -> None:
-        ready, timers, moments = self._ready, self._timers, self._moments
+        ready, timers, moments = self._due, self._timers, self._moments
         while not future.done():
             if not ready:
                 self._skip_to_next_timer()

@@ -18,8 +18,12 @@ _ANNOUNCES_EVERY = 10
 
 class ModelledCluster:
     def __init__(
-        self, datacenter: Datacenter, set_blocklist: Callable[[set[str]], None]
+        self,
+        datacenter: Datacenter,
+        on_block: Callable[[set[str]], None],
+        set_blocklist: Callable[[set[str]], None],
     ) -> None:
+        self._on_block = on_block
         self._datacenter = datacenter
         self._ceph = datacenter.ceph
         self._set_blocklist = set_blocklist
@@ -51,6 +55,7 @@ class ModelledCluster:
         self._ask()
         if self._ceph.blocklist.issuperset(addresses):
             return
+        self._on_block(set(addresses))
         if self._ceph.monitors is MonitorState.LAGS:
             self._datacenter.loop.spend(_TIMEOUT)
             self._datacenter.loop.call_later(

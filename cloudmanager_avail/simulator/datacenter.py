@@ -9,6 +9,7 @@ from typing import Any
 
 from cloudmanager_avail.model.hosts import HostSet
 from cloudmanager_avail.model.lease import Arming
+from cloudmanager_avail.model.shown import LOCAL, NOTHING, Shown
 from cloudmanager_avail.simulator.ceph import Ceph
 from cloudmanager_avail.simulator.clock import VirtualLoop
 from cloudmanager_avail.simulator.hardware import (
@@ -24,7 +25,12 @@ from cloudmanager_avail.simulator.nova.guests import LIVE
 from cloudmanager_avail.simulator.watchdog import Timers, Watchdog
 from cloudmanager_avail.storage.record import Record
 
+#: From the power-on until the agent writes.
 BOOT_TIME = 120
+# As on Nova's clock.
+_EPOCH = datetime(2030, 1, 1, tzinfo=UTC).timestamp()
+#: And from then until nova-compute acts on the requests that wait for it.
+COMPUTE_STARTS_IN = 10
 _TWINS_GUEST = "ffffffff-ffff-4fff-8fff-ffffffffffff"
 # In the last two only the controller is at fault, and the agents feel nothing.
 _TAKE_WRITES = (StorageState.OK, StorageState.UNMOUNTED, StorageState.OLD_DATA)
@@ -97,8 +103,6 @@ class Datacenter:
             machine.told_off = False
         for name, value in facts.items():
             setattr(machine, name, value)
-        machine.had_twin |= machine.twin
-        machine.had_impostor |= machine.impostor
         if machine.running and machine.agent and not was_writing:
             machine.next_write = self.loop.time()
         if machine.reaches_ceph:
@@ -107,7 +111,7 @@ class Datacenter:
             machine.running and machine.reaches_storage and self.ceph_works
         )
         connected = self.bus_works and machine.reaches_management
-        computes = machine.running and machine.compute and not machine.gated
+        computes = machine.compute and machine.serves
         self.cloud.set_reporting(host, computes and connected)
         self.on_change(host)
 
@@ -176,7 +180,9 @@ class Datacenter:
     def crash(self, host: str) -> None:
         """The kernel stops for good; the power stays on."""
         boots = self.machines[host].boots + 1
-        self.change(host, running=False, boots=boots, dumps_since=None)
+        self.change(
+            host, running=False, starting=False, boots=boots, dumps_since=None
+        )
         self.cloud.guests.halt(host)
 
     def lose_power(self, host: str) -> None:
@@ -191,18 +197,26 @@ class Datacenter:
         self.crash(host)
         if machine.watchdog:
             machine.watchdog.machine_reset()
-        self.change(host, powered=on)
+        self.change(host, powered=on, starting=on)
         if on:
+            machine.boots_at = self.loop.time() + boot_time
             self.loop.call_later(boot_time, self._booted, host, machine.boots)
 
     def reads_off(self, host: str) -> bool:
         """Return what the host's device says, if it answers."""
         machine = self.machines[host]
         return (
-            not machine.powered
+            not self.machines[machine.wired_to or host].powered
             or machine.told_off
             or machine.device in _ALWAYS_SAY_OFF
         )
+
+    def identity(self, host: str) -> tuple[str, ...]:
+        machine = self.machines[host]
+        return (f"board{machine.number}",) if machine.has_identity else ()
+
+    def store(self, host: str) -> str:
+        return self.cloud.hosts[host].disks or LOCAL
 
     def obeys(self, host: str) -> bool:
         device = self.machines[host].device
@@ -212,7 +226,7 @@ class Datacenter:
         """Give the host's device a command."""
         machine = self.machines[host]
         if self.obeys(host):
-            self.switch(host, on)
+            self.switch(machine.wired_to or host, on)
         elif machine.device is DeviceState.PRETENDS:
             machine.told_off = not on
 
@@ -234,6 +248,7 @@ class Datacenter:
         return (
             self._is_served_by_ceph(machine, server_id)
             and server_id not in machine.domains
+            and self.cloud.guests.writes(server_id, host)
             and self.cloud.guests.on[host].get(server_id) in LIVE
         )
 
@@ -306,6 +321,7 @@ class Datacenter:
             self.switch(host, True)
         elif self._can_write(host) and watchdog.may_arm:
             watchdog.arm(now)
+            watchdog.has_failed = False
             self.change(host)
         wait = watchdog.resets_at - now
         wait = wait if 0 < wait < math.inf else self.interval
@@ -329,10 +345,13 @@ class Datacenter:
                 volume.records[machine.name] = record
 
     def _record(self, machine: Machine) -> Record:
-        wall = 1.9e9 + self.loop.time() + machine.clock_offset
+        wall = _EPOCH + self.loop.time() + machine.clock_offset
         watchdog, arming = machine.watchdog, None
         if watchdog and watchdog.armed:
             arming = Arming(*watchdog.timers, self._storages_of(machine.name))
+        host, guests = machine.name, self.cloud.guests
+        shown = Shown(self.store(host), self.identity(host))
+        unwritten = [x for x in guests.bound_to if not guests.writes(x, host)]
         return Record(
             machine.name,
             str(machine.run),
@@ -340,16 +359,22 @@ class Datacenter:
             self.interval,
             _timestamp(int(wall)),
             machine.libvirt,
-            self.domains(machine.name) if machine.libvirt else {},
+            self.domains(machine.name) if machine.shows_domains else {},
             # Each agent finds the other's record in place of its own.
             contested=machine.twin and machine.running and machine.agent,
             boot=str(machine.boots),
             watchdog=arming,
+            shown=NOTHING if machine.old_agent else shown,
+            unwritten=None if machine.old_agent else unwritten,
         )
 
     def _booted(self, host: str, boots: int) -> None:
         if self.machines[host].boots == boots:
-            self.change(
-                host, running=True, compute=True, libvirt=True, domains={}
-            )
+            self.change(host, running=True, libvirt=True, domains={})
             self.start_agent(host)
+            later = self.loop.call_later
+            later(COMPUTE_STARTS_IN, self._compute_started, host, boots)
+
+    def _compute_started(self, host: str, boots: int) -> None:
+        if self.machines[host].boots == boots:
+            self.change(host, starting=False, compute=True)

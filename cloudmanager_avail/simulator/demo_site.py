@@ -9,9 +9,8 @@ from typing import Any
 
 from oslo_config import cfg
 
-from cloudmanager_avail.agent import build
 from cloudmanager_avail.agent.hypervisor import DomainState, Hypervisor
-from cloudmanager_avail.agent.loop import Agent
+from cloudmanager_avail.agent.loop import Agent, build
 from cloudmanager_avail.common.background import start_thread
 from cloudmanager_avail.conf import default
 from cloudmanager_avail.conf.load import load
@@ -109,10 +108,13 @@ class DemoSite:
                     servers = site.cloud.servers(host)
                 return {server.id: DomainState.RUNNING for server in servers}
 
+            def has_written(self, domain: str) -> bool:
+                return True
+
         conf = self._conf()
         conf.register_opt(default.HOST)
         conf.set_override("host", host)
-        self._agents[host] = build.build(conf, Guests(conf))
+        self._agents[host] = build(conf, Guests(conf))
         start_thread(self._agents[host].run)
 
     def _power_driver(self) -> Any:

@@ -7,11 +7,12 @@ from typing import Any
 
 from cloudmanager_avail.errors import Error
 from cloudmanager_avail.model.flags import FlagKind
+from cloudmanager_avail.model.hearing import Hearing
 from cloudmanager_avail.model.incident import Incident
-from cloudmanager_avail.operations.restore import undo_recovery
-from cloudmanager_avail.operations.unblock import lift
+from cloudmanager_avail.operations.restore import lift, undo_recovery
 from cloudmanager_avail.simulator.datacenter import BOOT_TIME
 from cloudmanager_avail.simulator.hardware import (
+    DEVICE_TAKES,
     DeviceState,
     StorageState,
     WitnessState,
@@ -19,8 +20,11 @@ from cloudmanager_avail.simulator.hardware import (
 from cloudmanager_avail.simulator.nova.computes import ACTIONS
 from cloudmanager_avail.simulator.nova.records import CellState
 from cloudmanager_avail.simulator.world import NovaState, World
+from cloudmanager_avail.storage.record import Record
 
 End = Callable[[], object] | None
+# Ironic's sync_power_state_interval.
+_IRONIC_SYNCS_EVERY = 120
 
 
 @dataclass(frozen=True)
@@ -76,7 +80,6 @@ def _nova(state: NovaState) -> Fault:
 def _cell(state: CellState) -> Fault:
     def begin(world: World, cell: str) -> End:
         world.cloud.set_cell(cell, state)
-        world.truth.interrupt()
         return lambda: world.cloud.set_cell(cell, CellState.OK)
 
     return Fault("cell", begin, disabling=True)
@@ -210,6 +213,49 @@ def _host_switched_on(world: World, host: str) -> End:
     return None
 
 
+def _power_returns(world: World, host: str) -> End:
+    """Its BMC answers again, and it boots as its firmware is set to."""
+    if world.datacenter.machines[host].device is DeviceState.DEAD:
+        world.datacenter.change(host, device=DeviceState.OK)
+    return _host_switched_on(world, host)
+
+
+def _ironic_powers_on(world: World, host: str) -> End:
+    due = []
+
+    def synchronize() -> None:
+        if world.datacenter.obeys(host):
+            _host_switched_on(world, host)
+        due.append(world.loop.call_later(_IRONIC_SYNCS_EVERY, synchronize))
+
+    synchronize()
+    return lambda: due[-1].cancel()
+
+
+def _live_migration_hangs(world: World, host: str) -> End:
+    """Nova accepts one from a silent host for as long as it shows it up."""
+    cloud = world.cloud
+    cloud.catch_up()
+    source, servers = cloud.hosts[host], world.truth.should_run(host)
+    if not servers or cloud.answers(source) or not cloud.is_up(source):
+        return None
+    server_id = servers[0].id
+    world.truth.asked.add(host)
+    cloud.note_action(server_id, "live-migration")
+    cloud.update(server_id, task_state="migrating")
+
+    def give_up() -> None:
+        server = cloud.instances.get(server_id)
+        if server and server.task_state == "migrating":
+            cloud.update(server_id, task_state=None)
+
+    return give_up
+
+
+def _rival_controller(world: World, _target: str) -> End:
+    return world.start_rival().kill
+
+
 def _bus_fails(world: World, _target: str) -> End:
     world.datacenter.set_bus(False)
     return lambda: world.datacenter.set_bus(True)
@@ -218,7 +264,6 @@ def _bus_fails(world: World, _target: str) -> End:
 def _controller_crashes(world: World, _target: str) -> End:
     for process in world.processes:
         process.kill()
-    world.truth.stop_listening()
     return world.start_controller
 
 
@@ -254,6 +299,7 @@ def _operator_powers_on(world: World, host: str) -> End:
 
 def _operator_clears_requests(world: World, host: str) -> End:
     world.cloud.purge(host)
+    world.truth.asked.discard(host)
     with _told_if_refused(world):
         world.operator.clear_requests(host)
     return None
@@ -268,18 +314,32 @@ def _operator_restores(world: World, host: str) -> End:
                 world.run(world.cloud.report_interval)
             return getattr(world.cloud, name)
 
-    def unblock(incidents: list[Incident]) -> None:
+    def records() -> list[Record]:
         world.datacenter.catch_up()
-        records = [
+        return [
             volume.records[host]
             for volume in world.datacenter.volumes.values()
             if world.datacenter.writes(host, volume) and host in volume.records
         ]
-        lift(world.operator, world.cluster, incidents, records, False)
+
+    def unblock(incidents: list[Incident]) -> None:
+        heard = None
+        if (found := records()) and not (record := found[0]).contested:
+            heard = Hearing(
+                "record",
+                boot=record.boot,
+                domains=record.domains,
+                hypervisor_ok=record.hypervisor_ok,
+            )
+        lift(world.operator, world.cluster, incidents, heard, False)
+
+    def running() -> set[str]:
+        domains = (each for r in records() for each in r.domains.items())
+        return {name for name, state in domains if state == "running"}
 
     nova: Any = Waiting()
     with _told_if_refused(world):
-        undo_recovery(world.operator, nova, host, 0, False, unblock)
+        undo_recovery(world.operator, nova, host, 0, False, unblock, running)
     return None
 
 
@@ -312,6 +372,7 @@ FAULTS: dict[str, Fault] = {
     "compute_crashes": sets("compute", False, True),
     "agent_crashes": Fault("host", _agent_crashes),
     "libvirt_hangs": sets("libvirt", False, True),
+    "agent_sees_no_domains": sets("sees_domains", False, True),
     "vm_crashes": Fault("host", _vm_crashes),
     "clock_jumps": sets("clock_offset", -3600, 0),
     "file_hangs": Fault("host", _file_hangs),
@@ -320,6 +381,10 @@ FAULTS: dict[str, Fault] = {
     "evacuation_sticks": Fault("host", _evacuation_sticks),
     "twin_writes": sets("twin", True, False),
     "host_switched_on": Fault("host", _host_switched_on),
+    "power_returns": Fault("host", _power_returns),
+    "ironic_powers_on": Fault("host", _ironic_powers_on),
+    "live_migration_hangs": Fault("host", _live_migration_hangs),
+    "device_slow": sets("device_takes", 3, DEVICE_TAKES),
     **{f"owner_{action}s": _owner(action) for action in ACTIONS},
     "bus_fails": Fault("", _bus_fails, disabling=True),
     **{f"cell_{state}": _cell(state) for state in list(CellState)[1:]},
@@ -333,6 +398,7 @@ FAULTS: dict[str, Fault] = {
     **{f"nova_{state}": _nova(state) for state in list(NovaState)[1:]},
     "controller_crashes": Fault("", _controller_crashes, disabling=True),
     "leader_cut_off": Fault("", _leader_cut_off),
+    "rival_controller": Fault("", _rival_controller),
 }
 ORDERS: dict[str, Fault] = {
     "approve": _order("approve"),

@@ -26,8 +26,8 @@ def _backup_runs(world: World, host: str) -> End:
 def _entry_lifted(world: World, host: str) -> End:
     ceph = world.datacenter.ceph
     if ceph.refuses(host):
+        world.datacenter.set_blocklist(ceph.blocklist - {ceph.address(host)})
         world.referee.lifted_by_hand(host)
-        world.set_blocklist(ceph.blocklist - {ceph.address(host)})
     return None
 
 

@@ -6,11 +6,12 @@ import random
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
+from cloudmanager_avail.check.pool import MARKER, Question, Reply
 from cloudmanager_avail.model.hosts import HostSet
 from cloudmanager_avail.simulator.watchdog import Watchdog
-from cloudmanager_avail.storage.reader import MARKER, Read
 from cloudmanager_avail.storage.record import Problem, Record
 
+DEVICE_TAKES = 0.3
 _LONGEST_RETRY = 120
 
 
@@ -58,6 +59,12 @@ class Machine:
     compute: bool = True
     agent: bool = True
     libvirt: bool = True
+    #: Whether its agent asks the hypervisor that really has its guests.
+    sees_domains: bool = True
+    #: Whether it has been switched on, and nova-compute has yet to start.
+    starting: bool = False
+    #: When its last boot ended, or will.
+    boots_at: float = -math.inf
     #: Its three networks. The storage network also leads to Ceph.
     reaches_management: bool = True
     reaches_storage: bool = True
@@ -71,14 +78,19 @@ class Machine:
     away_from_ceph_until: float = -math.inf
     #: Whether something else answers at its probe's address.
     impostor: bool = False
-    had_impostor: bool = False
     has_device: bool = True
     device: DeviceState = DeviceState.OK
+    device_takes: float = DEVICE_TAKES
+    #: The machine that its device really switches, if that is another.
+    wired_to: str = ""
+    #: Whether its agent and its device tell which machine they are of.
+    has_identity: bool = True
+    #: Whether its agent is of a release that shows only the VMs' states.
+    old_agent: bool = False
     #: Whether a device that pretends has been told off.
     told_off: bool = False
     #: Whether another machine's agent writes under its name.
     twin: bool = False
-    had_twin: bool = False
     #: The state of each domain that has met with an accident.
     domains: dict[str, str] = field(default_factory=dict)
     boots: int = 0
@@ -99,6 +111,15 @@ class Machine:
         """Whether no guest has started since a boot, and none can yet."""
         return bool(self.watchdog and self.watchdog.gated)
 
+    @property
+    def serves(self) -> bool:
+        """Whether it runs, and has come far enough to run guests."""
+        return self.running and not (self.starting or self.gated)
+
+    @property
+    def shows_domains(self) -> bool:
+        return self.libvirt and self.sees_domains
+
 
 @dataclass
 class Volume:
@@ -115,19 +136,28 @@ class Volume:
     #: Until when each host's client has not noticed that an outage is over.
     away_until: dict[str, float] = field(default_factory=dict)
 
-    def read(self, host: str, started: float, now: float) -> Read | None:
+    def read(
+        self, host: str, started: float, now: float
+    ) -> Reply[Record] | None:
         """Return None while the read hangs."""
         if self.state is StorageState.HUNG:
             return None
         if now < self.hung_until.get(host, -math.inf):
             return None
         if self.state is StorageState.UNMOUNTED:
-            return Read(
-                host, started, now, None, Problem.UNMOUNTED, "no marker"
+            return Reply(
+                Question(host),
+                started,
+                now,
+                None,
+                Problem.UNMOUNTED,
+                "no marker",
             )
         if host == MARKER or host in self.records:
-            return Read(host, started, now, self.records.get(host))
-        return Read(host, started, now, None, Problem.MISSING, "no record")
+            return Reply(Question(host), started, now, self.records.get(host))
+        return Reply(
+            Question(host), started, now, None, Problem.MISSING, "no record"
+        )
 
 
 def next_retry(host: str, outage: float) -> float:
@@ -145,7 +175,7 @@ def next_retry(host: str, outage: float) -> float:
 
 
 class VolumeReader:
-    """Keeps to the deadlines of the real Reader."""
+    """Keeps to the deadlines of the real Pool."""
 
     def __init__(
         self, volume: Volume, timeout: float, catch_up: Callable[[], None]
@@ -156,9 +186,11 @@ class VolumeReader:
         self._running: dict[str, float] = {}
         self._abandoned: set[str] = set()
 
-    def exchange(self, wanted: Iterable[str], now: float) -> list[Read]:
-        for host in wanted:
-            self._running.setdefault(host, now)
+    def exchange(
+        self, wanted: Iterable[Question], now: float
+    ) -> list[Reply[Record]]:
+        for question in wanted:
+            self._running.setdefault(question.host, now)
         if self._running:
             self._catch_up()
         ended = []
@@ -167,8 +199,13 @@ class VolumeReader:
                 self._abandoned.discard(host)
             elif host in self._abandoned or now - started >= self._timeout:
                 self._abandoned.add(host)
-                read = Read(
-                    host, started, now, None, Problem.HUNG, "no answer"
+                read = Reply(
+                    Question(host),
+                    started,
+                    now,
+                    None,
+                    Problem.HUNG,
+                    "no answer",
                 )
             else:
                 continue

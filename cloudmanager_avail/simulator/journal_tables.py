@@ -36,6 +36,12 @@ class JournalTables:
         rows = self._rows("SELECT kind FROM marks WHERE host = ?", host)
         return any(row["kind"] in kinds for row in rows)
 
+    def marks(self) -> list[tuple[str, str]]:
+        """Return the kind and the host of each."""
+        return [
+            (r["kind"], r["host"]) for r in self._rows("SELECT * FROM marks")
+        ]
+
     def _rows(self, query: str, *values: object) -> list[Row]:
         cursor = self._connection.cursor()
         cursor.row_factory = Row

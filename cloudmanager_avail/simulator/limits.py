@@ -33,6 +33,14 @@ _NO_PART = Part()
 @dataclass(frozen=True)
 class Limits:
     checks: bool
+    #: Whether it is written down that Nova's word is enough.
+    trusts_nova: bool
+    #: Whether a host must have been heard for its silence to count.
+    needs_hearing: bool
+    #: For this long a change to a host that is up in Nova can go unseen.
+    patrol_lag: float
+    #: Whether the controller can purge a host's queue.
+    purges: bool
     #: The seconds between two reads of a record.
     delay: float
     instance_rate: Fraction

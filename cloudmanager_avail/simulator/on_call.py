@@ -17,7 +17,7 @@ _ROUNDS = 6
 def see_it_through(world: World, repair: Callable[[], object]) -> None:
     """Judge rule 5. `repair` ends the faults that still last, if any."""
     for _ in range(_ROUNDS):
-        cases = _explained_cases(world)
+        cases = explained_cases(world)
         if cases is None:
             return
         todo = [
@@ -34,7 +34,7 @@ def see_it_through(world: World, repair: Callable[[], object]) -> None:
             with contextlib.suppress(Error):
                 _apply(world, case, remedy, repair)
         rest.run_until_at_rest(world)
-    for case in waits.cases(world.truth, world.referee.journal):
+    for case in waits.cases(world.truth, world.journals()):
         troubles = {
             each.trouble
             for server in case.owed
@@ -47,23 +47,26 @@ def see_it_through(world: World, repair: Callable[[], object]) -> None:
             world.referee.breach(5, what)
 
 
-def _explained_cases(world: World) -> list[Case] | None:
+def explained_cases(world: World) -> list[Case] | None:
     """Give the controller all the time it may need; None if that is vain."""
     deadline = world.loop.time() + rest.LONGEST_AFTERMATH / 2
     while True:
-        cases = waits.cases(world.truth, world.referee.journal)
+        cases = waits.cases(world.truth, world.journals())
         unexplained = [case for case in cases if not case.wait]
-        if not unexplained:
+        untrue = waits.false_holds(world.truth, world.referee.journal)
+        if not unexplained and not untrue:
             return cases
         if world.loop.time() >= deadline:
             for case in unexplained:
                 world.referee.breach(5, f"no true cause keeps down {case}")
+            for case in untrue:
+                world.referee.breach(6, f"nothing would strand {case}")
             return None
         world.run(30)
 
 
 def _wrongly_grouped(world: World, source: str) -> bool:
-    group, hosts = world.truth.limits.disk_group, world.cloud.hosts
+    group, hosts = world.truth.disk_group, world.cloud.hosts
     return any(
         group(name) == group(source) and not host.sees_disks_of(hosts[source])
         for name, host in hosts.items()
@@ -73,17 +76,18 @@ def _wrongly_grouped(world: World, source: str) -> bool:
 def _apply(
     world: World, case: Case, remedy: Remedy, repair: Callable[[], object]
 ) -> None:
+    [operator] = (s.operator for s in world.sites if s.tables is case.journal)
     if remedy is Remedy.APPROVE:
-        world.operator.approve([case.host])
+        operator.approve([case.host])
     elif remedy is Remedy.CONFIRM_OFF:
         world.datacenter.switch(case.host, False)
-        world.operator.confirm_off([case.host])
+        operator.confirm_off([case.host])
     elif not repair() and remedy is Remedy.REPAIR_OR_APPROVE:
-        world.operator.approve([case.host])
+        operator.approve([case.host])
     if remedy is Remedy.REPAIR_AND_RETRY:
-        world.datacenter.change(case.host, device=DeviceState.OK)
+        world.datacenter.change(case.host, device=DeviceState.OK, wired_to="")
         _give_up_hung_evacuations(world, case)
-        world.operator.retry([case.host])
+        operator.retry([case.host])
 
 
 def _give_up_hung_evacuations(world: World, case: Case) -> None:

@@ -34,6 +34,7 @@ _TOP = (
     "hosts",
     "idle_step",
     "nova",
+    "quiet_step",
     "step",
     "storages",
     "until",
@@ -144,6 +145,7 @@ def _scenario(root: yaml.Node) -> Scenario:
         max(_number(top["step"], 1), 0.01) if "step" in top else Scenario.step,
         "nova" in top and _word(top["nova"], ("current", "older")) == "older",
         _number(top["idle_step"], 1) if "idle_step" in top else 0,
+        _number(top["quiet_step"], 5) if "quiet_step" in top else 0,
     )
 
 
@@ -156,7 +158,7 @@ def _config(node: yaml.Node) -> dict[str, yaml.Node]:
             f"segment:{_NAME}", name := _text(key).lower(), re.ASCII
         )
     )
-    return _mapping(node, (*SECTIONS, *segments))
+    return _mapping(node, (*SECTIONS, "nova", *segments))
 
 
 def _texts(node: yaml.Node) -> dict[str, str]:

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from oslo_config import cfg
@@ -21,7 +21,7 @@ from cloudmanager_avail.conf import (
 from cloudmanager_avail.conf.load import load
 from cloudmanager_avail.simulator import on_call, rest
 from cloudmanager_avail.simulator.agenda import Agenda
-from cloudmanager_avail.simulator.figures import Outage
+from cloudmanager_avail.simulator.figures import Fate, Outage
 from cloudmanager_avail.simulator.hardware import DeviceState
 from cloudmanager_avail.simulator.rules import Violation
 from cloudmanager_avail.simulator.scenario import (
@@ -30,6 +30,7 @@ from cloudmanager_avail.simulator.scenario import (
     Scenario,
     Sections,
 )
+from cloudmanager_avail.simulator.strands import Stopped
 from cloudmanager_avail.simulator.world import World
 
 #: The sections that a simulation takes from a configuration, beside segments.
@@ -45,16 +46,8 @@ SECTIONS = tuple(
         tracker,
     )
 )
-#: As in the example configuration.
-EXAMPLE: Sections = {
-    check.GROUP: {
-        "enabled": "True",
-        "max_down_hosts": "1",
-        "blind_grace": "180",
-        "hang_grace": "180",
-        "hold_unheard": "True",
-    }
-}
+#: All that a new site has to write, as in the example configuration.
+EXAMPLE: Sections = {check.GROUP: {"enabled": "True", "max_down_hosts": "1"}}
 # The controller has known the cloud for this long when the scenario begins.
 _WARM_UP = 12
 # Or for this long, if it has a device to find out that always reads off.
@@ -82,6 +75,11 @@ class Result:
     cut_as_it_returned: list[str]
     healthy_blocklisted: list[str]
     healthy_reset: list[str]
+    fates: list[Fate]
+    #: How many VMs ran on hosts that Nova showed down.
+    vms_at_risk: int
+    #: Those that a cut stopped, and that stayed down.
+    vms_stranded: list[Stopped]
 
 
 @functools.lru_cache(maxsize=64)
@@ -101,7 +99,8 @@ def _configure(scenario: Scenario, base: Sections) -> cfg.ConfigOpts:
     }
     # Either section may have it, so the scenario's replaces both.
     limited = any(
-        "max_down_hosts" in each for each in scenario.config.values()
+        "max_down_hosts" in scenario.config.get(each.GROUP, ())
+        for each in (check, tracker)
     )
     return _load(
         "\n".join(
@@ -110,24 +109,49 @@ def _configure(scenario: Scenario, base: Sections) -> cfg.ConfigOpts:
             for section, options in layer.items()
             for name, value in options.items()
             if not (layer is base and limited and name == "max_down_hosts")
+            or section.startswith("segment:")
         )
     )
 
 
-def play(scenario: Scenario, base: Sections = EXAMPLE) -> Result:
+@contextlib.contextmanager
+def staged(
+    scenario: Scenario,
+    base: Sections = EXAMPLE,
+    prepare: Callable[[World], object] = lambda _world: None,
+) -> Iterator[World]:
+    """Give the scenario's world just before its first event.
+
+    `prepare` gets it before any controller runs.
+    """
     world = World(_configure(scenario, base), scenario.step)
     with contextlib.ExitStack() as stack:
         stack.callback(world.end)
-        if scenario.idle_step > scenario.step:
-            world.use_idle_step(scenario.idle_step)
+        if scenario.idle_step or scenario.quiet_step:
+            world.use_longer_steps(scenario.idle_step, scenario.quiet_step)
         world.cloud.older = scenario.older_nova
         for name, host in scenario.hosts.items():
             _add_host(world, name, host)
+        swapped = [
+            n for n, h in scenario.hosts.items() if "swapped" in h.traits
+        ]
+        for name, other in zip(
+            swapped, swapped[1:] + swapped[:1], strict=True
+        ):
+            world.datacenter.machines[name].wired_to = other * (other != name)
+        prepare(world)
         world.start_controller()
         traits = {t for host in scenario.hosts.values() for t in host.traits}
         world.run(_LONG_WARM_UP if "device_always_off" in traits else _WARM_UP)
         world.timeline.clear()
-        agenda = Agenda(world, scenario.events)
+        yield world
+
+
+def play(scenario: Scenario, base: Sections = EXAMPLE) -> Result:
+    with staged(scenario, base) as world:
+        agenda = Agenda(
+            world, scenario.events, lambda: on_call.explained_cases(world)
+        )
         agenda.run(scenario.until)
         if scenario.until is not None:
             return _result(world, scenario, agenda.start)
@@ -180,6 +204,10 @@ def _add_host(world: World, name: str, host: Host) -> None:
         datacenter.change(name, device=DeviceState.ALWAYS_OFF)
     ceph, placed = datacenter.ceph, world.placed[name]
     datacenter.machines[name].has_device = "no_device" not in host.traits
+    datacenter.machines[name].has_identity = "no_identity" not in host.traits
+    datacenter.machines[name].old_agent = "old_agent" in host.traits
+    if "locks_never_break" in host.traits:
+        cloud.guests.bound_to |= dict.fromkeys(placed, name)
     if "no_address" in host.traits:
         ceph.unlisted.add(name)
     if "wrong_address" in host.traits:
@@ -214,6 +242,9 @@ def _result(world: World, scenario: Scenario, start: float) -> Result:
         list(world.figures.cut_as_it_returned),
         list(world.figures.healthy_blocklisted),
         list(world.figures.healthy_reset),
+        world.figures.fates(world.site.tables),
+        len(world.figures.vms_at_risk),
+        list(world.referee.strands.stranded.values()),
     )
 
 

@@ -6,7 +6,7 @@ from cloudmanager_avail.simulator.world import World
 LONGEST_AFTERMATH = 1800
 # A recovery that stopped is tried again within two minutes.
 _LONGEST_PAUSE = 150
-# After an outage, a witness waits up to blind_grace for the hosts to return.
+# After an outage, the hosts take up to two minutes to return to a witness.
 _LONGEST_DOUBT = 200
 
 
@@ -31,12 +31,16 @@ def _is_at_rest(world: World, quiet_for: float) -> bool:
         each.journal.leading and each.observer.sees_nova for each in running
     ):
         return False
+    machines = world.datacenter.machines.values()
+    if world.referee.strands.pending or any(m.starting for m in machines):
+        return False
     journal = world.referee.journal
     incidents = journal.incidents()
     return all(
         _stays(world, incidents[name], quiet_for)
         if name in incidents
         else host.reporting
+        or host.cell in world.cloud.broken_cells
         or world.truth.never_counts(name)
         or journal.marked(name, "down_expected", "down_explained")
         for name, host in world.cloud.hosts.items()
@@ -55,7 +59,7 @@ def _stays(world: World, incident: Row, quiet_for: float) -> bool:
             world.datacenter.machines[incident["host"]].device != "ok"
         )
         return cause != "retry" and (broken or quiet_for > _LONGEST_PAUSE)
-    if cause == "unknown":
+    if cause in ("unknown", "unheard", "would_strand"):
         return quiet_for > _LONGEST_DOUBT
     if state == "watching":
         return cause not in ("", "others")

@@ -4,15 +4,20 @@ Neither this module nor any that it imports takes part in the controller's
 decisions, so that a fault in one of those cannot blind the referee too.
 """
 
+import contextlib
 import enum
+import itertools
 import math
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from cloudmanager_avail.model.cloud import Server
 from cloudmanager_avail.simulator.hardware import DeviceState
 from cloudmanager_avail.simulator.journal_tables import JournalTables, Row
 from cloudmanager_avail.simulator.nova.guests import LIVE
+from cloudmanager_avail.simulator.spans import Spans
+from cloudmanager_avail.simulator.strands import Strands
 from cloudmanager_avail.simulator.truth import (
     LAST_LOOK,
     LONG_AGO,
@@ -24,18 +29,27 @@ from cloudmanager_avail.simulator.truth import (
 _PROOF_KEEPS = 45
 # Time for a host's servers to be listed again, and its record to be judged.
 _VERDICT_LAGS = 60
+# Time to take over the lead, see that a fenced host is on, and cut it again.
+_CUT_AGAIN_TAKES = 60
+# A witness that has failed looks like one that is slow for this long.
+_BLINDNESS_SHOWS_IN = 10
+# The leader reads the operators' orders every second.
+_ORDER_TAKES = LAST_LOOK + 1
+# A device's answer and a command to Nova can cross.
+_ANSWER_TAKES = 1
 # During the evacuation, an off is sent again to renew the proof.
 _FENCING = ("fencing", "waiting", "evacuating")
 
 
 class Assumption(enum.StrEnum):
-    #: A device that was sent an off reads off only if the power is off.
+    #: A device that has read on, and shows no other host's identity, reads
+    #: off only if its own host is off.
     DEVICE = "device_tells_the_truth"
     #: What an operator vouches for, or resets in Nova, is right.
     OPERATOR = "operator_is_right"
-    #: Nobody switches a fenced host on, except through `host power on`.
+    #: A fenced host comes on only while a controller can cut it again.
     STAYS_OFF = "fenced_host_stays_off"
-    #: The hosts of a group in shared_disk_hosts do share their disks.
+    #: A host whose disks nothing shows shares those of its declared group.
     SHARED_DISKS = "shared_disk_hosts_is_right"
     #: While a host's records say armed, its device counts down and resets it.
     WATCHDOG = "armed_watchdog_resets"
@@ -61,11 +75,25 @@ class Referee:
         #: Each breach: the rule's number, and what happened.
         self.breaches: list[tuple[int, str]] = []
         self.assumed: list[Violation] = []
+        self.strands = Strands(truth, lambda what: self.breach(7, what))
+        #: When each rival's journal was begun.
+        self.late_journals: dict[JournalTables, float] = {}
+        #: Tells whether a controller runs that can reach that journal.
+        self.is_led: Callable[[JournalTables], bool] = lambda _journal: True
         self._datacenter, self._cloud = truth.datacenter, truth.cloud
         # The incident in which each host's device was last told off.
         self._told_off: dict[str, int] = {}
-        self._deceived: set[str] = set()
-        self._fenced: set[str] = set()
+        # Until when each host's device is to blame for its false off.
+        self._deceived: dict[str, float] = {}
+        # The journal of the controller that fenced each host, and when.
+        self._fenced: dict[str, tuple[JournalTables, float]] = {}
+        self._may_cut: defaultdict[str, Spans] = defaultdict(Spans)
+        # When each order came, and which in turn it was; by kind and host.
+        self._orders: dict[tuple[str, str], tuple[float, int]] = {}
+        self._turns = itertools.count()
+        self._own_journal = journal
+        # When an operator vouched that a host is off, and whether it was.
+        self._vouched: dict[str, tuple[float, bool]] = {}
         self._on_again: dict[str, float] = {}
         self._sent_under: dict[str, tuple[str, Assumption]] = {}
         self._reset_by_controller: set[str] = set()
@@ -75,16 +103,60 @@ class Referee:
         self._cloud.guests.on_start = self._guest_started
         self._cloud.guests.on_erase = self._disk_erased
 
+    @contextlib.contextmanager
+    def reading(self, journal: JournalTables) -> Iterator[None]:
+        """Judge a controller's command by that controller's own journal."""
+        usual, self.journal = self.journal, journal
+        try:
+            yield
+        finally:
+            self.journal = usual
+
     def observe(self, host: str) -> None:
         """Call after every change that concerns the host."""
         self.truth.observe(host)
-        if host in self._fenced and self._datacenter.machines[host].powered:
-            self._fenced.remove(host)
-            self._on_again[host] = self.truth.now
+        now, machine = self.truth.now, self._datacenter.machines[host]
+        if host in self._lifted and self._datacenter.ceph.refuses(host):
+            del self._lifted[host]
+        if self.truth.is_in_service(host):
+            self._fenced.pop(host, None)
+            self._on_again.pop(host, None)
+        elif host in self._fenced and machine.powered:
+            self._on_again.setdefault(host, now)
+            journal, fenced_at = self._fenced[host]
+            # Heard while it read off, it may be wired to another machine.
+            doubted = self.truth.mimicked[host].last(now) >= fenced_at
+            self._may_cut[host].set(
+                now,
+                self.is_led(journal)
+                and not doubted
+                and self.truth.device_works(host)
+                and not self._standstills(host),
+            )
+
+    def ordered(self, order: str = "", hosts: Iterable[str] = ()) -> None:
+        """Call after each order of an operator, with the hosts it was for."""
+        stamp = self.truth.now, next(self._turns)
+        kept = {key for key in self._orders if key[0] == "approve"}
+        self._orders = {
+            key: self._orders.get(key, stamp)
+            for key in (*self._own_journal.marks(), *kept)
+        }
+        self.truth.in_maintenance = {
+            host for kind, host in self._orders if kind == "maintenance"
+        }
+        for host in hosts:
+            if order == "approve":
+                self._orders[order, host] = stamp
+            elif order == "confirm_off":
+                off = not self._datacenter.machines[host].powered
+                self._vouched[host] = self.truth.now, off
 
     def listed(self, hosts: Iterable[str], delay: float) -> None:
         """Nova lists these services to a controller, after that delay."""
         self._listed = set(hosts)
+        if self.strands.pending:
+            self.strands.follow()
         for host in self._listed:
             if self._cloud.is_up(self._cloud.hosts[host]):
                 self._shown_down_at.pop(host, None)
@@ -94,30 +166,41 @@ class Referee:
     def device_read(self, host: str, off: bool) -> None:
         machine = self._datacenter.machines[host]
         if not off:
-            self._deceived.discard(host)
-            self.truth.misread.discard(host)
+            if self._deceived.get(host) == math.inf:
+                self._deceived[host] = self.truth.now + _ANSWER_TAKES
+            self.truth.misread.pop(host, None)
         elif machine.powered:
-            self.truth.misread.add(host)
+            self.truth.misread[host] = self.truth.now
+            self.truth.belied.add(host)
             incident = self.journal.incident(host)
             told = incident and self._told_off.get(host) == incident["id"]
-            # One that never read on could have been found out beforehand.
-            if told and machine.device is not DeviceState.ALWAYS_OFF:
-                self._deceived.add(host)
+            if told and not self._could_be_found_out(host):
+                self._deceived[host] = math.inf
 
     def power_off(self, host: str) -> None:
         """Call just before a device is told off, whether it obeys or not."""
         if incident := self.cut_off(host, "powered off"):
             self._told_off[host] = incident["id"]
 
+    def misdirected(self, host: str, other: str) -> None:
+        """A command for the host is about to reach another machine."""
+        self.truth.belied.add(host)
+        known = all(map(self.truth.is_identified, (host, other)))
+        what = f"a command for {host} went to the device of {other}"
+        self._judge(2, what, None if known else Assumption.DEVICE)
+
     def cut_off(self, host: str, how: str) -> Row | None:
         """Judge a step that stops the host's VMs; return its incident."""
-        incident = self.journal.incident(host)
-        approved, audible = (
+        incident, approved = (
+            self.journal.incident(host),
             self.is_approved(host),
-            self.truth.audible_for(host),
         )
-        if (audible or 0) > self.truth.one_round and not approved:
-            self.breach(2, f"{host} was {how}, though well and audible")
+        self.observe(host)
+        self._judge_orders(host, how, approved)
+        if incident and self._must_be_cut_again(host, incident):
+            return incident
+        if not approved:
+            self._judge_health(host, how, incident)
         if not incident or not (
             incident["state"] in _FENCING or incident["blocklisted"]
         ):
@@ -126,7 +209,14 @@ class Referee:
         # Its VMs are cut off already, and the verdict changes as they leave.
         refused = self._datacenter.ceph.refuses(host)
         lost = self.journal.last_verdict(incident) == "lost"
-        if not (lost or approved or refused):
+        off = not self._datacenter.machines[host].powered
+        if not (
+            lost
+            or approved
+            or refused
+            or off
+            or self._why_it_seemed_off(host, incident)
+        ):
             self.breach(6, f"the journal has no evidence against {host}")
         down = sorted({host, *filter(self._counts, self._cloud.hosts)})
         starts = not (approved or incident["fenced"])
@@ -134,8 +224,16 @@ class Referee:
             self.breach(3, f"{host} was {how} with {down} lost")
         return incident
 
+    def stops_vms(self, host: str, in_ceph_only: bool = False) -> None:
+        """Call just before a cut takes effect."""
+        if not self.is_approved(host):
+            # A second copy destroys data, which is worse than any outage.
+            blameless = self._runs_a_second_copy(host)
+            self.strands.cut(host, in_ceph_only, blameless)
+
     def lifted_by_hand(self, host: str) -> None:
         self._lifted[host] = self.truth.now
+        self.check_writers()
 
     def check_writers(self) -> None:
         """Call when the blocklist has changed."""
@@ -148,8 +246,10 @@ class Referee:
 
     def fenced(self, host: str) -> None:
         """The host has really lost its power, so old excuses end."""
-        self._fenced.add(host)
-        self._deceived.discard(host)
+        self._fenced[host] = self.journal, self.truth.now
+        self.truth.cuts.append((self.truth.now, host))
+        self._vouched.pop(host, None)
+        self._deceived.pop(host, None)
         self._on_again.pop(host, None)
         self._sent_under = {
             server_id: sent
@@ -159,11 +259,13 @@ class Referee:
 
     def power_on_allowed(self, host: str) -> None:
         """The product has agreed, and answers for what follows."""
-        self._fenced.discard(host)
+        if not self._datacenter.machines[host].powered:
+            self._fenced.pop(host, None)
 
     def forced_down(self, host: str) -> None:
         if not self._datacenter.machines[host].powered:
-            self._fenced.add(host)
+            self._fenced[host] = self.journal, self.truth.now
+            self._on_again.pop(host, None)
         elif self.truth.has_shown(host, True, 10):
             self.breach(1, f"{host} was taken as off while it was heard")
 
@@ -202,14 +304,20 @@ class Referee:
     def check_verdicts(self) -> None:
         """Call at rest: `alive` in the journal must then be true."""
         for host, incident in self.journal.incidents().items():
+            self._judge_verifications(incident)
             machine = self._datacenter.machines[host]
             dead_for = self.truth.now - machine.stopped_at
             # No witness is meant to notice that running VMs are blocklisted.
             if machine.running and self._datacenter.ceph.refuses(host):
                 continue
-            if incident["verdict"] == "alive" and (
-                self.truth.has_shown(host, False, _VERDICT_LAGS)
-                or (not machine.running and dead_for > _VERDICT_LAGS)
+            mimicked = self.truth.mimicked[host].holds
+            if (
+                incident["verdict"] == "alive"
+                and not mimicked
+                and (
+                    self.truth.has_shown(host, False, _VERDICT_LAGS)
+                    or (not machine.running and dead_for > _VERDICT_LAGS)
+                )
             ):
                 self.breach(6, f"{host} is called alive, but its VMs are not")
 
@@ -219,11 +327,135 @@ class Referee:
     def excuse(self, assumption: Assumption, what: str) -> None:
         self._judge(0, what, assumption)
 
+    def _judge_verifications(self, incident: Row) -> None:
+        for server, move in self.journal.moves(incident).items():
+            host, name = move["destination"], move["name"]
+            if host and not self._cloud.guests.writes(server, host):
+                shows = self.truth.hearing.hears(host, "record") and (
+                    host in self.truth.told
+                )
+                if move["verified"] == "yes" or (
+                    shows and incident["state"] == "recovered"
+                ):
+                    self.breach(6, f"{name} counts as recovered, but is not")
+
+    def _judge_health(self, host: str, how: str, incident: Row | None) -> None:
+        truth, limits = self.truth, self.truth.limits
+        lag = truth.one_round + _BLINDNESS_SHOWS_IN
+        excuse = self._why_it_seemed_off(host, incident)
+        was_ill = truth.shown_ill[host].last(truth.now) > truth.now - lag
+        if (truth.audible_for(host) or 0) > truth.one_round:
+            self.breach(2, f"{host} was {how}, though well and audible")
+        elif host in self._on_again and not self._cloud.on_host(host):
+            self.breach(2, f"{host} was {how} again, though nothing waited")
+        elif limits.trusts_nova or was_ill or not truth.is_healthy(host):
+            return
+        elif not limits.checks:
+            self._judge(2, f"{host} was {how} unchecked, though well", excuse)
+        elif limits.needs_hearing and not truth.hearing.may_condemn(host, lag):
+            what = (
+                f"{host} was {how}, though well, and no witness that heard "
+                "it up to its last report can testify against it"
+            )
+            self._judge(2, what, excuse)
+
+    def _why_it_seemed_off(
+        self, host: str, incident: Row | None
+    ) -> Assumption | None:
+        """To cut a host that is off harms nobody, so it needs no witness."""
+        if incident and incident["confirmed_off_by"]:
+            return self._why_the_word_stood(host)
+        misread_for = self.truth.now - self.truth.misread.get(host, -math.inf)
+        if misread_for < _PROOF_KEEPS and not self._could_be_found_out(host):
+            return Assumption.DEVICE
+        return None
+
+    def _could_be_found_out(self, host: str) -> bool:
+        """Whether its device is another's or never read on, for all to see."""
+        other = self._datacenter.machines[host].wired_to
+        if other and all(map(self.truth.is_identified, (host, other))):
+            return True
+        began = self.late_journals.get(self.journal, -math.inf)
+        seen_for = self.truth.hearing.silent_since(host) - began
+        device = self._datacenter.machines[host].device
+        return device is DeviceState.ALWAYS_OFF and seen_for > _PROOF_KEEPS
+
+    def _judge_orders(self, host: str, how: str, approved: bool) -> None:
+        powered = self._datacenter.machines[host].powered
+        if not powered or self.journal is not self._own_journal:
+            return
+        self.ordered()
+        approval = approved and self._orders.get(("approve", host))
+        for key in self._standstills(host):
+            given = self._orders[key]
+            heeded = self.truth.now - given[0] > _ORDER_TAKES
+            if heeded and not (approval and approval > given):
+                self.breach(8, f"{host} was {how} during a {key[0]}")
+
+    def _standstills(self, host: str) -> list[tuple[str, str]]:
+        segment = self.truth.limits.part(host).name
+        keys = ("pause", ""), ("segment_pause", segment), ("maintenance", host)
+        return [key for key in keys if key in self._orders]
+
+    def _must_be_cut_again(self, host: str, incident: Row) -> bool:
+        if not (incident["fenced"] or incident["forced_down"]):
+            return False
+        lately = self.truth.now - 2 * self.truth.one_round
+        # With a false proof, it has been on all the time.
+        heard = (self.truth.audible_for(host) or 0) > self.truth.one_round
+        works = heard and self.truth.running_on(host)
+        taken_for_off = host in self._on_again or (
+            incident["fenced"] and not works
+        )
+        # While a call to Nova hangs, nobody learns that the last has left.
+        failed_at = self.truth.hearing.nova_fails.last(self.truth.now)
+        untold = failed_at + self._cloud.timeout > lately
+        any_left = untold or self._cloud.on_host(host)
+        being_moved = taken_for_off and (
+            (incident["state"] in _FENCING and any_left)
+            or any(
+                each.source == host and (each.ended_at or math.inf) > lately
+                for each in self._cloud.evacuations
+            )
+        )
+        return bool(
+            being_moved
+            or host in self.truth.asked
+            or self._runs_a_second_copy(host)
+        )
+
+    def _runs_a_second_copy(self, host: str) -> bool:
+        servers = self._cloud.instances
+        return any(
+            state in LIVE and each in servers and servers[each].host != host
+            for each, state in self._cloud.guests.on[host].items()
+        )
+
+    def _came_back_unstoppably(self, host: str) -> bool:
+        """Whether no controller could cut it in time, or purge its queue."""
+        if (since := self._on_again.get(host)) is None:
+            return False
+        now, truth = self.truth.now, self.truth
+        purgeable = truth.limits.purges and truth.bus.throughout(
+            since - _CUT_AGAIN_TAKES, now
+        )
+        chance = self._may_cut[host].longest(since, now)
+        return chance < _CUT_AGAIN_TAKES and not purgeable
+
+    def _why_the_word_stood(self, host: str) -> Assumption | None:
+        """An operator's word ends with the host's first sign of life."""
+        now = self.truth.now
+        since, was_true = self._vouched.get(host, (now, True))
+        if self.truth.shows_life[host].longest(since, now) > _PROOF_KEEPS:
+            return None
+        return Assumption.STAYS_OFF if was_true else Assumption.OPERATOR
+
     def _guest_started(self, server_id: str, _host: str) -> None:
         copies = self._datacenter.ceph.writers(server_id)
         if len(copies) > 1:
+            self.truth.ran_a_copy.update(copies)
             _, excuse = self._sent_under.get(server_id, ("", None))
-            if not excuse and self._on_again.keys() & copies:
+            if not excuse and any(map(self._came_back_unstoppably, copies)):
                 excuse = Assumption.STAYS_OFF
             if not excuse and self._lifted.keys() & copies:
                 excuse = Assumption.ENTRY_STAYS
@@ -234,9 +466,10 @@ class Referee:
     def _disk_erased(self, server_id: str, source: str, host: str) -> None:
         server = self._cloud.instances[server_id]
         if not opted_in(server):
-            group = self.truth.limits.disk_group
+            group = self.truth.disk_group
             declared = group(source) and group(source) == group(host)
-            excuse = Assumption.SHARED_DISKS if declared else None
+            on_trust = declared and not {source, host} <= self.truth.told
+            excuse = Assumption.SHARED_DISKS if on_trust else None
             what = f"the disk of {server.name} was erased on {host}"
             self._judge(1, what, excuse, harm=True)
 
@@ -255,8 +488,8 @@ class Referee:
         self, host: str, incident: Row | None
     ) -> Assumption | None:
         if incident and incident["confirmed_off_by"]:
-            return Assumption.OPERATOR
-        if incident and host in self._deceived:
+            return self._why_the_word_stood(host)
+        if incident and self.truth.now <= self._deceived.get(host, -math.inf):
             same = self._told_off[host] == incident["id"]
             return Assumption.DEVICE if same else None
         proof = incident and incident["proof"]

@@ -1,11 +1,7 @@
-"""A scenario, as a value, and written out as a file."""
+"""A scenario, as a value."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-
-import yaml
-
-from cloudmanager_avail.simulator.happenings import HAPPENINGS
 
 #: Options by section.
 Sections = Mapping[str, Mapping[str, str]]
@@ -61,6 +57,7 @@ class Host:
 TRAITS = (
     *("disabled", "ironic", "long_off", "device_always_off", "no_device"),
     *("no_address", "wrong_address", "second_address", "no_locks"),
+    *("swapped", "no_identity", "old_agent", "locks_never_break"),
 )
 
 
@@ -111,33 +108,5 @@ class Scenario:
     older_nova: bool = False
     #: A coarser step, for the time in which no recovery is running.
     idle_step: float = 0
-
-
-def as_yaml(scenario: Scenario) -> str:
-    def event(each: Happening) -> dict[str, object]:
-        target = HAPPENINGS[each.do].target
-        return (
-            {"at": each.at, "do": each.do}
-            | ({target: each.target} if target else {})
-            | ({} if each.lasts is None else {"for": each.lasts})
-            | dict([each.cue] if each.cue else [])
-        )
-
-    def host(each: Host) -> dict[str, object]:
-        return {"servers": list(each.servers)} | {
-            name: list(value) if isinstance(value, tuple) else value
-            for name, value in vars(each).items()
-            if value != getattr(Host, name)
-        }
-
-    document = {
-        "about": scenario.about,
-        "step": scenario.step,
-        "idle_step": scenario.idle_step,
-        "config": {name: dict(each) for name, each in scenario.config.items()},
-        "nova": "older" if scenario.older_nova else "current",
-        "hosts": {name: host(each) for name, each in scenario.hosts.items()},
-        "storages": dict(scenario.storages),
-        "events": [event(each) for each in scenario.events],
-    }
-    return yaml.safe_dump(document, sort_keys=False, default_flow_style=None)
+    #: And one for the time in which nothing happens at all.
+    quiet_step: float = 0

@@ -1,13 +1,13 @@
 """What is so in the modelled world, whatever the controller believes."""
 
+import math
+from collections import defaultdict
+from collections.abc import Callable
+
 from cloudmanager_avail.model.cloud import Server
 from cloudmanager_avail.simulator.datacenter import Datacenter
-from cloudmanager_avail.simulator.hardware import (
-    DeviceState,
-    StorageState,
-    Volume,
-    WitnessState,
-)
+from cloudmanager_avail.simulator.hardware import DeviceState, StorageState
+from cloudmanager_avail.simulator.hearing import Hearing
 from cloudmanager_avail.simulator.limits import Limits
 from cloudmanager_avail.simulator.nova import scheduler
 from cloudmanager_avail.simulator.nova.computes import guest_state
@@ -16,13 +16,13 @@ from cloudmanager_avail.simulator.nova.records import (
     Host,
     Unlisted,
 )
+from cloudmanager_avail.simulator.spans import Spans
 
 LONG_AGO = 3600
 # The last look and the command that follows it cannot be one moment.
 LAST_LOOK = 1.5
-# A record that advanced for this long cannot have been missed by a patrol.
-_SURELY_HEARD = 120
-_FIRST_HEARD_BY = 20
+# Within this time of a power-off, another silence can look like its effect.
+_COINCIDES = 30
 _RECOVERABLE = ("active", "stopped", "paused", "suspended")
 
 
@@ -38,7 +38,7 @@ def opted_in(server: Server) -> bool:
     return value in ("true", "1", "yes", "on")
 
 
-def _opted_out(server: Server) -> bool:
+def opted_out(server: Server) -> bool:
     metadata = _metadata(server)
     priority = metadata.get("cloudmanager:recovery_priority")
     wanted = metadata.get("ha_enabled")
@@ -52,60 +52,92 @@ class Truth:
         self.limits = limits
         #: Hosts that an operator keeps off on purpose.
         self.kept_off: set[str] = set()
-        #: Hosts whose device has read off while they had power.
-        self.misread: set[str] = set()
+        self.in_maintenance: set[str] = set()
+        #: When a host's device read off while it had power, and not on since.
+        self.misread: dict[str, float] = {}
         #: Servers for which Nova failed to answer a command.
         self.unanswered: set[str] = set()
-        #: Silent hosts that wrote, for all to see, up to their last report.
-        self.heard_to_the_end: set[str] = set()
-        #: Hosts that no witness could hear at some time before their end.
-        self.once_inaudible: set[str] = set()
-        #: How often a controller has started, or lost sight of Nova.
-        self.interruptions = 0
-        self._inaudible: set[str] = set()
-        self._well_and_audible_since: dict[str, float] = {}
-        self._heard_since: dict[str, float] = {}
+        #: Hosts for which a request has waited, unless it is known to be gone.
+        self.asked: set[str] = set()
+        #: Hosts that ran a second copy, until they are back in service.
+        self.ran_a_copy: set[str] = set()
+        self.hearing = Hearing(datacenter, limits)
+        #: By host: when something else wrote or answered in its name,
+        self.mimicked: defaultdict[str, Spans] = defaultdict(Spans)
+        #: and when a controller could see that it had power.
+        self.shows_life: defaultdict[str, Spans] = defaultdict(Spans)
+        #: By host, when a witness showed that too few of its VMs ran.
+        self.shown_ill: defaultdict[str, Spans] = defaultdict(Spans)
+        self.bus = Spans()
+        #: The hosts whose agent could be heard to tell of disks and identity.
+        self.told: set[str] = set()
+        #: The hosts whose device has read off falsely, or switched another.
+        self.belied: set[str] = set()
+        #: When, and which host: each power-off, and each start of a silence.
+        self.cuts: list[tuple[float, str]] = []
+        self._silences: list[tuple[float, str]] = []
+        self._audible: set[str] = set()
+        #: Tells whether a journal has the host's device under suspicion.
+        self.is_suspected: Callable[[str], bool] = lambda _host: False
+        self._well_and_audible: defaultdict[str, Spans] = defaultdict(Spans)
+        self._shows_vms: defaultdict[str, Spans] = defaultdict(Spans)
         self._shown: dict[str, tuple[bool | None, float]] = {}
+        # By host and server, since when its guest has run.
+        self._running: defaultdict[str, dict[str, float]] = defaultdict(dict)
 
     @property
     def now(self) -> float:
         return self.datacenter.loop.time()
 
     def observe(self, host: str) -> None:
-        if self.datacenter.machines[host].running:
+        machine, hearing, now = (
+            self.datacenter.machines[host],
+            self.hearing,
+            self.now,
+        )
+        service = self.cloud.hosts[host]
+        if machine.running:
             self.kept_off.discard(host)
-        writes = self._is_visible(host)
-        visible = writes or self.rbd_hears(host) or self.tcp_hears(host)
-        well = visible and self.vms_run(host)
-        readable = writes and self.datacenter.machines[host].libvirt
+        if service.requests or service.queued:
+            self.asked.add(host)
+        elif self.is_in_service(host):
+            self.asked.discard(host)
+            self.ran_a_copy.discard(host)
+        self.bus.set(now, self.datacenter.bus_works)
+        hearing.observe(host)
+        audible = hearing.hears(host)
+        if audible:
+            self._audible.add(host)
+        elif host in self._audible:
+            self._audible.remove(host)
+            self._silences.append((now, host))
+        tells = hearing.hears(host, "record") and not machine.old_agent
+        if tells and hearing.listening.holds:
+            self.told.add(host)
+        well = audible and self.vms_run(host)
+        readable = machine.shows_domains and hearing.hears(host, "record")
         # rbd misses a crashed VM that is not in Ceph, so it shows only health.
-        shown = well if readable or (well and self.rbd_hears(host)) else None
-        self._note_audible(host, visible, well)
+        by_rbd = well and hearing.hears(host, "rbd")
+        shown = well if readable or by_rbd else None
         if host not in self._shown or self._shown[host][0] != shown:
-            self._shown[host] = shown, self.now
-        if not self.cloud.answers(self.cloud.hosts[host]):
-            since = self._heard_since.pop(host, self.now)
-            if self.now - since > _SURELY_HEARD:
-                self.heard_to_the_end.add(host)
-            return
-        self.heard_to_the_end.discard(host)
-        if visible:
-            self._heard_since.setdefault(host, self.now)
-        else:
-            self._heard_since.pop(host, None)
-
-    def interrupt(self) -> None:
-        """The controller is new, or has lost sight of Nova."""
-        if self.interruptions:
-            self.stop_listening()
-        self.interruptions += 1
-        self._heard_since.clear()
-        self.heard_to_the_end.clear()
-
-    def stop_listening(self) -> None:
-        """The very first controller needs time to hear each host at all."""
-        if self.now < _FIRST_HEARD_BY:
-            self.once_inaudible.update(self.cloud.hosts)
+            self._shown[host] = shown, now
+        self._well_and_audible[host].set(now, well)
+        self.shown_ill[host].set(now, audible and not well)
+        self._shows_vms[host].set(now, readable)
+        self.mimicked[host].set(now, machine.twin or machine.impostor)
+        if self.mimicked[host].holds and not machine.powered:
+            # To a controller, it is the device that seems to be wrong.
+            self.misread.setdefault(host, -math.inf)
+        reports = self.cloud.answers(service) and not hearing.nova_fails.holds
+        self.shows_life[host].set(
+            now, hearing.listening.holds and (audible or reports)
+        )
+        since = self._running[host]
+        self._running[host] = {
+            each: since.get(each, now)
+            for each, state in self.datacenter.domains(host).items()
+            if state == "running"
+        }
 
     def has_shown(self, host: str, alive: bool, longer: float = 0) -> bool:
         """Whether its VMs have been shown so for long enough to be seen."""
@@ -124,22 +156,89 @@ class Truth:
     def audible_for(self, host: str) -> float | None:
         """For how long its VMs have run while a witness could hear it."""
         self.observe(host)
-        since = self._well_and_audible_since.get(host)
-        return None if since is None else self.now - since
+        spans = self._well_and_audible[host]
+        return spans.lasted(self.now) if spans.holds else None
 
-    def works(self, witness: str) -> bool:
-        state = self.datacenter.witnesses[witness]
-        return witness in self.limits.witnesses and state is WitnessState.OK
+    def is_in_service(self, host: str) -> bool:
+        service = self.cloud.hosts[host]
+        return service.reporting and not service.forced_down
 
-    def rbd_hears(self, host: str) -> bool:
-        return self.works("rbd") and any(
-            self.datacenter.answers_ceph(host, server.id)
-            for server in self.should_run(host)
-            if self.datacenter.is_in_ceph(server.id)
+    def is_healthy(self, host: str) -> bool:
+        return bool(
+            self.datacenter.machines[host].running
+            and self.cloud.on_host(host)
+            and self.vms_run(host)
         )
 
-    def tcp_hears(self, host: str) -> bool:
-        return self.works("tcp") and self.datacenter.answers_probe(host)
+    def running_on(self, host: str) -> list[Server]:
+        """Return its servers that run, as their owners wish."""
+        datacenter, wishes = self.datacenter, self.cloud.owner.wishes
+        domains = datacenter.domains(host)
+        return [
+            each
+            for each in self.cloud.on_host(host)
+            if datacenter.machines[host].running
+            and (domains.get(each.id), wishes[each.id])
+            == ("running", "active")
+            and not datacenter.ceph.cripples(each.id, host)
+        ]
+
+    def is_shown_running(self, server: Server) -> bool:
+        """Whether a witness has shown that for long enough to be seen."""
+        host, now = server.host or "", self.now
+        self.observe(host)
+        shown_for = self._shows_vms[host].lasted(now)
+        rbd = self.hearing.ears[host].get("rbd")
+        asked = server in self.should_run(host)
+        if rbd and asked and self.datacenter.is_in_ceph(server.id):
+            shown_for = max(shown_for, rbd.hears.lasted(now))
+        ran_for = now - self._running[host].get(server.id, now)
+        return min(shown_for, ran_for) > self.one_round
+
+    def reads_off(self, host: str) -> bool:
+        """Whether it is off, and has a device that can be believed on that."""
+        machine = self.datacenter.machines[host]
+        return not machine.powered and self.device_works(host)
+
+    def device_works(self, host: str) -> bool:
+        machine = self.datacenter.machines[host]
+        # One that misread cannot read on again while the host is off.
+        distrusted = host in self.misread and not machine.powered
+        works = machine.has_device and machine.device is DeviceState.OK
+        suspected = self.seems_miswired(host) and self.is_suspected(host)
+        return works and not (distrusted or suspected or machine.wired_to)
+
+    def is_identified(self, host: str) -> bool:
+        """Whether its identity tells its device from any other's."""
+        return (
+            host in self.told and self.datacenter.machines[host].has_identity
+        )
+
+    def seems_miswired(self, host: str) -> bool:
+        return host in self.belied or (
+            not self.is_identified(host)
+            and any(
+                cut == host != other and abs(at - since) < _COINCIDES
+                for at, cut in self.cuts
+                for since, other in self._silences
+            )
+        )
+
+    def disk_group(self, host: str) -> str:
+        """Name the hosts that a controller must take to share its disks."""
+        hosts, declared = self.cloud.hosts, self.limits.disk_group
+        if host in self.told:
+            return hosts[host].disks
+        group = declared(host)
+        real = {hosts[h].disks for h in self.told if declared(h) == group}
+        if group and real:
+            return real.pop() if len(real) == 1 else ""
+        return group
+
+    def shares_disks(self, host: str) -> bool:
+        group = self.disk_group(host)
+        others = (each for each in self.cloud.hosts if each != host)
+        return bool(group) and group in map(self.disk_group, others)
 
     def should_run(self, host: str) -> list[Server]:
         return [
@@ -167,21 +266,21 @@ class Truth:
         """Whether the manual promises to recover it."""
         cloud = self.cloud
         return not (
-            _opted_out(server)
+            opted_out(server)
             or cloud.hosts[server.host or ""].ironic
             or cloud.owner.wishes.get(server.id) not in _RECOVERABLE
             or (server.task_state or "").startswith(("migrating", "resize"))
             or cloud.unlisted.get(server.id, Unlisted()).refusal
             or (
-                self._needs_its_disk(server)
-                and not self.limits.disk_group(server.host or "")
+                self.needs_disk(server)
+                and not self.shares_disks(server.host or "")
             )
         )
 
     def stranded(self, host: str) -> list[Server]:
         """Return the eligible servers that cannot run where they are."""
         machine, ceph = self.datacenter.machines[host], self.datacenter.ceph
-        works = machine.running and not machine.gated
+        works = machine.serves
         if (works and not ceph.blocklist) or host in self.kept_off:
             return []
         return [
@@ -234,6 +333,7 @@ class Truth:
     def is_idle_reserve(self, name: str, for_host: str | None = None) -> bool:
         return (
             self.limits.is_reserve(name, for_host)
+            and name not in self.in_maintenance
             and ("enable", name) not in self.cloud.changes
             and not self.cloud.on_host(name)
         )
@@ -250,18 +350,6 @@ class Truth:
             or self.disabled_by_operator(name)
         )
 
-    def has_blind_storage(self, host: str) -> bool:
-        """Whether no other host is seen to write to one of its storages."""
-        return any(
-            not any(
-                self._writes(other, volume)
-                for other in self.datacenter.machines
-                if other != host
-            )
-            for volume in self.datacenter.volumes.values()
-            if host in volume.hosts
-        )
-
     def has_hung_record(self, host: str) -> bool:
         return any(
             volume.state is StorageState.HUNG
@@ -270,11 +358,11 @@ class Truth:
             if host in volume.hosts
         )
 
-    def _needs_its_disk(self, server: Server) -> bool:
+    def needs_disk(self, server: Server) -> bool:
         return self.cloud.has_own_disk(server) and not opted_in(server)
 
     def _may_take(self, host: Host, server: Server) -> bool:
-        cloud, group = self.cloud, self.limits.disk_group
+        cloud, group = self.cloud, self.disk_group
         machine = self.datacenter.machines[host.name]
         ready = host.enabled and cloud.answers(host)
         can_be_woken = self.is_idle_reserve(host.name, server.host) and (
@@ -288,25 +376,5 @@ class Truth:
         return (
             (ready or can_be_woken)
             and not host.forced_down
-            and (shares or not self._needs_its_disk(server))
+            and (shares or not self.needs_disk(server))
         )
-
-    def _note_audible(self, host: str, audible: bool, well: bool) -> None:
-        if well:
-            self._well_and_audible_since.setdefault(host, self.now)
-        else:
-            self._well_and_audible_since.pop(host, None)
-        reports = self.cloud.answers(self.cloud.hosts[host])
-        if not audible:
-            self._inaudible.add(host)
-        if host in self._inaudible and (audible or reports):
-            self.once_inaudible.add(host)
-
-    def _is_visible(self, host: str) -> bool:
-        return "record" in self.limits.witnesses and any(
-            self._writes(host, v) for v in self.datacenter.volumes.values()
-        )
-
-    def _writes(self, host: str, volume: Volume) -> bool:
-        hung = volume.hung_until.get(host, 0) > self.now
-        return self.datacenter.writes(host, volume) and not hung

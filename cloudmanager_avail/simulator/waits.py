@@ -2,13 +2,13 @@
 
 import enum
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from cloudmanager_avail.model.cloud import Server
+from cloudmanager_avail.simulator import strands
 from cloudmanager_avail.simulator.ceph import MonitorState
-from cloudmanager_avail.simulator.hardware import DeviceState
 from cloudmanager_avail.simulator.journal_tables import JournalTables, Row
 from cloudmanager_avail.simulator.limits import matches
 from cloudmanager_avail.simulator.truth import Truth
@@ -39,6 +39,8 @@ class Case:
     host: str
     servers: list[Server]
     incident: Row | None
+    #: The journals of the other controllers that there are or were.
+    rivals: tuple[JournalTables, ...] = ()
 
     @property
     def standing(self) -> tuple[str, str]:
@@ -74,22 +76,66 @@ class Wait(NamedTuple):
     remedy: Remedy
 
 
-def cases(truth: Truth, journal: JournalTables) -> list[Case]:
+def cases(truth: Truth, journals: Mapping[JournalTables, bool]) -> list[Case]:
+    """`journals` tells of each whether its controller runs; ours is first."""
     truth.cloud.catch_up()
+    found = []
+    for host in truth.cloud.hosts:
+        truth.observe(host)
+        if servers := truth.stranded(host) + truth.misplaced(host):
+            ours, *others = (
+                Case(
+                    truth,
+                    each,
+                    host,
+                    servers,
+                    each.incident(host),
+                    tuple(other for other in journals if other is not each),
+                )
+                for each in journals
+            )
+            # A controller that has taken the host answers for it.
+            takers = [
+                c for c in others if journals[c.journal] and _took(c.incident)
+            ]
+            gave_way = ours.standing[1] == "rival" and takers
+            found.append(takers[0] if gave_way else ours)
+    return found
+
+
+def false_holds(truth: Truth, journal: JournalTables) -> list[Case]:
+    """Return the hosts that run, and are held for a harm that is none."""
+    found = [
+        Case(truth, journal, host, truth.cloud.on_host(host), incident)
+        for host, incident in journal.incidents().items()
+    ]
     return [
-        Case(truth, journal, host, servers, journal.incident(host))
-        for host in truth.cloud.hosts
-        if (servers := truth.stranded(host) + truth.misplaced(host))
+        each
+        for each in found
+        if each.standing == ("held", "would_strand") and not each.wait
     ]
 
 
+def _took(incident: Row | None) -> bool:
+    return bool(incident and (incident["forced_down"] or incident["disabled"]))
+
+
 def _down(case: Case) -> list[str]:
+    """Nova leaves out the hosts of a broken cell, which need not be down."""
     truth = case.truth
     return [
         name
         for name, host in truth.cloud.hosts.items()
         if host.forced_down or not truth.cloud.answers(host)
+        if host.cell not in truth.cloud.broken_cells
+        or case.journal.incident(name)
         if not truth.never_counts(name)
+        # While a cell is broken, Nova does not tell which hosts are Ironic's.
+        or (
+            host.ironic
+            and truth.cloud.broken_cells
+            and case.journal.incident(name)
+        )
         if not case.journal.marked(name, "maintenance")
     ]
 
@@ -105,19 +151,45 @@ def _too_many(case: Case) -> bool:
     return truth.limits.are_too_many(lost, case.host)
 
 
-def _agent_doubt(case: Case) -> bool:
-    return (
-        case.truth.limits.are_too_many(_down(case), case.host)
-        and case.host not in case.truth.heard_to_the_end
+def _check_is_off(case: Case) -> bool:
+    limits = case.truth.limits
+    return not (limits.checks or limits.trusts_nova)
+
+
+def _is_unheard(case: Case) -> bool:
+    truth = case.truth
+    return truth.limits.checks and not truth.hearing.must_condemn(case.host)
+
+
+def _would_strand(case: Case) -> bool:
+    """The doubts go to the controller, which cannot count on a reserve."""
+    truth = case.truth
+    if not truth.hearing.hears(case.host):
+        # The bus is out, so the hold costs even a dead host nothing.
+        hosts = truth.cloud.hosts
+        return any(map(truth.hearing.hears, hosts)) and not any(
+            map(truth.cloud.is_up, hosts.values())
+        )
+    return any(
+        doom or not truth.has_room(server)
+        for server, doom in strands.dooms(truth, case.host, 0, reserves=False)
     )
 
 
-def _device_fails(case: Case) -> bool:
-    machine = case.truth.datacenter.machines[case.host]
-    # One that misread cannot read on again while the host is off.
-    distrusted = case.host in case.truth.misread and not machine.powered
-    works = machine.has_device and machine.device is DeviceState.OK
-    return distrusted or not works
+def _rival_took_it(case: Case) -> bool:
+    return any(_took(each.incident(case.host)) for each in case.rivals)
+
+
+def _while_on(is_true: Callable[[Case], bool]) -> Wait:
+    """To cut a host that is off already harms nobody."""
+    return _held(lambda c: is_true(c) and not c.truth.reads_off(c.host))
+
+
+def _was_mimicked(case: Case) -> bool:
+    """Whether something else has passed for the host since it fell silent."""
+    truth = case.truth
+    since = truth.hearing.silent_since(case.host) - truth.limits.patrol_lag
+    return truth.mimicked[case.host].last(truth.now) >= since
 
 
 def _blocklist_covers(case: Case, server: Server) -> bool:
@@ -136,51 +208,46 @@ def _watchdog_must_prove(case: Case) -> bool:
     truth, host = case.truth, case.host
     machine = truth.datacenter.machines[host]
     records = [v.records.get(host) for v in truth.datacenter.volumes.values()]
+    ended = machine.stopped_at - truth.limits.patrol_lag
     return (
         "watchdog" in truth.limits.methods
         and all(each and each.watchdog for each in records)
-        and truth.interruptions == 1
+        and not truth.hearing.was_interrupted(ended, truth.now)
         and not all(each.task_state for each in case.servers)
-        and not (machine.running or machine.had_twin)
+        and not (machine.running or _was_mimicked(case))
         and not (machine.watchdog and machine.watchdog.has_failed)
-        and not (truth.has_blind_storage(host) or truth.has_hung_record(host))
+        and not truth.hearing.is_any_blind(host)
     )
 
 
 def _no_method_works(case: Case) -> bool:
     return (
-        _device_fails(case)
+        not case.truth.device_works(case.host)
         and not any(_blocklist_covers(case, each) for each in case.servers)
         and not _watchdog_must_prove(case)
     )
 
 
 def _wrote_after_off(case: Case) -> bool:
-    machine = case.truth.datacenter.machines[case.host]
-    mistaken = machine.had_twin or machine.had_impostor
-    return case.host in case.truth.misread or mistaken
+    truth, host = case.truth, case.host
+    suspected = truth.seems_miswired(host) and truth.is_suspected(host)
+    return host in truth.misread or suspected or _was_mimicked(case)
 
 
 def _cannot_tell(case: Case) -> bool:
     truth, host = case.truth, case.host
-    machine, witnesses = (
-        truth.datacenter.machines[host],
-        truth.limits.witnesses,
-    )
-    others = [each for each in truth.datacenter.machines if each != host]
-    if "record" in witnesses and (
-        machine.twin or truth.has_blind_storage(host)
+    machine, hearing = truth.datacenter.machines[host], truth.hearing
+    witnesses = truth.limits.witnesses
+    records = (v.records.get(host) for v in truth.datacenter.volumes.values())
+    # What a twin wrote last stays there, in place of the host's last word.
+    twin = machine.twin or any(each and each.run == "twin" for each in records)
+    if (twin and "record" in witnesses) or (
+        machine.impostor and "tcp" in witnesses
     ):
         return True
-    if "tcp" in witnesses and (
-        machine.impostor or not any(map(truth.tcp_hears, others))
-    ):
-        return True
-    if "rbd" in witnesses and not any(map(truth.rbd_hears, others)):
-        return True
-    return "record" not in witnesses and not any(
-        truth.datacenter.is_in_ceph(each.id) for each in truth.should_run(host)
-    )
+    if hearing.hears(host):
+        return not (machine.shows_domains and hearing.hears(host, "record"))
+    return hearing.is_any_blind(host) and not hearing.must_condemn(host)
 
 
 def _true_failures(case: Case, server: Server) -> Iterator[str]:
@@ -269,8 +336,18 @@ WAITS: dict[tuple[str, str], Wait] = {
         lambda c: c.truth.limits.are_too_many([c.host], c.host)
     ),
     ("held", "too_many"): _held(_too_many),
-    ("held", "agent_doubt"): _held(_agent_doubt),
-    ("held", "unheard"): _held(lambda c: c.host in c.truth.once_inaudible),
+    ("held", "check_off"): _while_on(_check_is_off),
+    ("held", "unheard"): _while_on(_is_unheard),
+    ("held", "would_strand"): _while_on(_would_strand),
+    ("held", "rival"): _held(_rival_took_it),
+    ("halted", "rival"): Wait(
+        _NEEDS_OPERATOR, _rival_took_it, Remedy.REPAIR_AND_RETRY
+    ),
+    ("incomplete", "ran_twice"): Wait(
+        _NEEDS_OPERATOR,
+        lambda c: c.host in c.truth.ran_a_copy and _each_failed(c),
+        Remedy.REPAIR_AND_RETRY,
+    ),
     ("held", "observe"): Wait(_NEEDS_OPERATOR, _only_observes, Remedy.NONE),
     ("waiting", "unconfirmed"): Wait(
         _NEEDS_OPERATOR, _no_method_works, Remedy.CONFIRM_OFF
@@ -284,6 +361,9 @@ WAITS: dict[tuple[str, str], Wait] = {
         Remedy.REPAIR,
     ),
     ("halted", "wrong_machine"): Wait(
+        _NEEDS_OPERATOR, _wrote_after_off, Remedy.REPAIR_AND_RETRY
+    ),
+    ("incomplete", "wrong_machine"): Wait(
         _NEEDS_OPERATOR, _wrote_after_off, Remedy.REPAIR_AND_RETRY
     ),
     ("incomplete", "servers_down"): Wait(

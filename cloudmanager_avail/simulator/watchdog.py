@@ -1,7 +1,8 @@
 """A modelled host's watchdog device, and its agent's lease and boot gate.
 
 It is written from the manual, and shares no code with the real agent. Each
-feed is as late as the lease allows, which is the worst case for a proof.
+feed is as late as the lease allows, and the device resets only at its second
+expiry, which is the worst case for a proof.
 """
 
 import math
@@ -28,7 +29,9 @@ class Watchdog:
 
     @property
     def resets_at(self) -> float:
-        return self._fed_at + self.timers.timeout if self.armed else math.inf
+        if not self.armed:
+            return math.inf
+        return self._fed_at + 2 * self.timers.timeout
 
     @property
     def may_arm(self) -> bool:

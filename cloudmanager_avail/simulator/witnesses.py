@@ -5,12 +5,15 @@ from typing import Self
 
 from oslo_config import cfg
 
+from cloudmanager_avail.check.pool import Question, Reply
 from cloudmanager_avail.errors import ConfigError
 from cloudmanager_avail.model.verdict import RECORD
 from cloudmanager_avail.simulator.datacenter import Datacenter
 from cloudmanager_avail.simulator.hardware import WitnessState
-from cloudmanager_avail.witness.asker import Question, Reply
+from cloudmanager_avail.storage.record import Problem
 from cloudmanager_avail.witness.base import Answer, Guest, Witness
+
+_FAILS = Problem.UNREACHABLE
 
 
 class _Modelled(Witness):
@@ -60,16 +63,16 @@ class Tcp(_Modelled):
 
 
 class VirtualAsker:
-    """Keeps to the rules and deadlines of the real Asker."""
+    """Keeps to the rules and deadlines of the real Pool."""
 
     def __init__(self, witness: _Modelled) -> None:
         self._witness = witness
-        self._running: dict[str, Reply] = {}
+        self._running: dict[str, Reply[Answer]] = {}
         self._hung: set[str] = set()
 
     def exchange(
         self, questions: Iterable[Question], now: float
-    ) -> list[Reply]:
+    ) -> list[Reply[Answer]]:
         for question in sorted(questions, key=lambda each: each.purpose):
             if question.host not in self._running:
                 self._running[question.host] = self._reply(question, now)
@@ -78,16 +81,16 @@ class VirtualAsker:
             del self._running[reply.question.host]
         return ended
 
-    def _reply(self, question: Question, now: float) -> Reply:
+    def _reply(self, question: Question, now: float) -> Reply[Answer]:
         witness, host = self._witness, question.host
         state = witness.datacenter.witnesses[witness.name]
         if state is WitnessState.HANGS:
             wait = 0 if host in self._hung else witness.deadline
             self._hung.add(host)
-            return Reply(question, now, now + wait, None, "it hangs")
+            return Reply(question, now, now + wait, None, _FAILS, "it hangs")
         self._hung.discard(host)
         if state is WitnessState.FAILS:
-            return Reply(question, now, now, None, "it is refused")
+            return Reply(question, now, now, None, _FAILS, "it is refused")
         witness.datacenter.cloud.catch_up()
         answer = witness.ask(host, question.guests)
         waits = answer.silent if witness.SEES_GUESTS else not answer.host

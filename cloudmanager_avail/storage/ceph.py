@@ -1,9 +1,11 @@
 """A pool of Ceph whose every call ends in time, and says why it failed."""
 
+import contextlib
 import errno
 import json
 import math
 import os
+import re
 import threading
 import time
 import weakref
@@ -38,6 +40,8 @@ _CLIENT = {
     "objecter_tick_interval": "1",
     "rados_mon_op_timeout": str(DIAGNOSIS_TIME),
 }
+# A key is in base64, and begins with its type in two bytes: 2 for this one.
+_AES256K = re.compile(r"(^|=)[\s\"]*Ag[A-D][\w+/]{56}", re.MULTILINE)
 _STOPS_IO = (
     "OSDMAP_FLAGS",
     "OSD_FULL",
@@ -152,6 +156,9 @@ class Pool:
 
         return self._call(send)
 
+    def cluster_id(self) -> str:
+        return str(self._call(lambda session: session.cluster.get_fsid()))
+
     def own_address(self) -> str:
         """Return the address by which Ceph knows this client."""
         return str(self._call(lambda session: session.cluster.get_addrs()))
@@ -242,6 +249,7 @@ class Pool:
         for name, value in self._options.items():
             cluster.conf_set(name, value)
         refused = _why_refused(cluster, user)
+        unusable = _why_unusable(cluster)
         _attempt(
             cluster.connect,
             f"cannot connect to Ceph as {user}",
@@ -250,6 +258,8 @@ class Pool:
                 errno.EPERM: refused,
                 errno.EACCES: refused,
                 errno.ENOENT: f"{self._conf} names no monitor",
+                errno.EIO: unusable,
+                errno.EINVAL: unusable,
             },
         )
         _attempt(
@@ -260,12 +270,30 @@ class Pool:
         return session
 
 
+def _key_files(cluster: Any) -> list[str]:
+    keyrings = cluster.conf_get("keyring").split(",")
+    return [*map(str.strip, keyrings), cluster.conf_get("keyfile")]
+
+
+def _why_unusable(cluster: Any) -> str:
+    """librados gives up on a whole file for one key that it cannot decode."""
+    texts = {"the option key": cluster.conf_get("key")}
+    for path in _key_files(cluster):
+        with contextlib.suppress(OSError):
+            texts[path] = Path(path).read_text(errors="replace")
+    for place, text in texts.items():
+        if _AES256K.search(text):
+            return (
+                f"{place} holds a key of the type aes256k, which this "
+                "librados cannot use; install that of Ceph 19.2.6, 20.2.4 or "
+                "a later release, or use a key of the type aes"
+            )
+    return ""
+
+
 def _why_refused(cluster: Any, user: str) -> str:
     """Without a key, Ceph tries to do without, and is refused as well."""
-    paths = [
-        *cluster.conf_get("keyring").split(","),
-        cluster.conf_get("keyfile"),
-    ]
+    paths = _key_files(cluster)
     if cluster.conf_get("key") or any(os.access(p, os.R_OK) for p in paths):
         return f"Ceph refuses the key of {user}"
     return f"this user can read no keyring of {user}, such as {paths[0]}"
@@ -283,4 +311,4 @@ def _attempt(
     else:
         return
     usual = f"{failure}: {os.strerror(number)}"
-    raise Unreadable(Problem.UNREACHABLE, causes.get(number, usual))
+    raise Unreadable(Problem.UNREACHABLE, causes.get(number) or usual)

@@ -6,6 +6,7 @@ from pathlib import Path
 from cloudmanager_avail.conf import storage
 from cloudmanager_avail.storage import files
 from cloudmanager_avail.storage.base import Section, StorageDriver
+from cloudmanager_avail.storage.record import HOSTS, file_name, hosts_of
 
 
 def _path_option(section: Section) -> str:
@@ -35,7 +36,7 @@ class Directory(StorageDriver):
     @property
     def how_to_write(self) -> str:
         return (
-            f"Let the agents write to {self._root / files.HOSTS}: give it "
+            f"Let the agents write to {self._root / HOSTS}: give it "
             "their group and mode 2775."
         )
 
@@ -46,7 +47,8 @@ class Directory(StorageDriver):
         files.check_marker(self._root)
 
     def hosts(self) -> list[str]:
-        return files.recorded_hosts(self._root)
+        self.check_marker()
+        return hosts_of(os.listdir(self._root / HOSTS))
 
     def read(self, host: str) -> bytes:
         return files.read(self._root, host)
@@ -55,7 +57,7 @@ class Directory(StorageDriver):
         files.write(self._root, host, data)
 
     def why_unwritable(self, host: str) -> str | None:
-        record = self._root / files.HOSTS / files.file_name(host)
+        record = self._root / HOSTS / file_name(host)
         path = record if os.path.lexists(record) else record.parent
         if os.access(path, os.W_OK):
             return None

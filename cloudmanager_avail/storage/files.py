@@ -2,21 +2,24 @@
 
 import contextlib
 import errno
+import fcntl
+import functools
 import os
 import stat
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from cloudmanager_avail.storage import names, record
-from cloudmanager_avail.storage.delegations import open_unlent
-from cloudmanager_avail.storage.names import HOSTS as HOSTS
-from cloudmanager_avail.storage.names import MARKER as MARKER
-from cloudmanager_avail.storage.record import Problem, Unreadable
+from cloudmanager_avail.storage import record
+from cloudmanager_avail.storage.base import Problem, Unreadable
+from cloudmanager_avail.storage.record import HOSTS, MARKER, file_name
 
 # Any compute host can put a link or a FIFO in a record's place.
 _WARY = os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
 _ACCESS_OF_GROUP = stat.S_ISGID | stat.S_IWGRP | stat.S_ISVTX
-file_name = names.of_record
+_MOUNTS = Path("/proc/self/mountinfo")
+# A device's number is used again after an unmount.
+_REMEMBERED_FOR = 10
 
 
 def initialise(root: Path, name: str) -> bool:
@@ -31,7 +34,7 @@ def initialise(root: Path, name: str) -> bool:
     try:
         with (root / MARKER).open("x") as marker:
             os.fchmod(marker.fileno(), 0o644)
-            marker.write(names.marker_text(name))
+            marker.write(record.marker_text(name))
             marker.flush()
             os.fsync(marker.fileno())
     except FileExistsError:
@@ -45,7 +48,7 @@ def check_marker(root: Path) -> None:
         # Opened, because NFS answers stat from its cache.
         marker = root / MARKER
         device = marker.lstat().st_dev
-        os.close(open_unlent(marker, os.O_RDONLY | _WARY, device))
+        os.close(_open_unlent(marker, os.O_RDONLY | _WARY, device))
     except FileNotFoundError:
         raise Unreadable(
             Problem.UNMOUNTED,
@@ -56,11 +59,6 @@ def check_marker(root: Path) -> None:
         raise Unreadable(
             Problem.IO_ERROR, f"{root}: {error.strerror}"
         ) from None
-
-
-def recorded_hosts(root: Path) -> list[str]:
-    check_marker(root)
-    return names.hosts_of(os.listdir(root / HOSTS))
 
 
 def write(root: Path, host: str, data: bytes) -> None:
@@ -108,13 +106,12 @@ def read(root: Path, host: str) -> bytes:
         with _opened(root, host, os.O_RDONLY) as (fd, info):
             if info.st_size > record.MAX_BYTES:
                 raise Unreadable(Problem.TOO_LARGE, "the file is over 1 MiB")
-            data = os.read(fd, info.st_size)
+            return os.read(fd, info.st_size)
     except FileNotFoundError:
         check_marker(root)
         raise Unreadable(Problem.MISSING, "there is no record") from None
     except OSError as error:
         raise Unreadable(Problem.IO_ERROR, str(error.strerror)) from None
-    return data
 
 
 @contextlib.contextmanager
@@ -138,7 +135,7 @@ def _opened(
             else:
                 if not stat.S_ISREG(info.st_mode):
                     raise irregular
-            fd = open_unlent(name, flags | _WARY, info.st_dev, directory)
+            fd = _open_unlent(name, flags | _WARY, info.st_dev, directory)
         finally:
             os.close(directory)
     except OSError as error:
@@ -152,3 +149,38 @@ def _opened(
         yield fd, info
     finally:
         os.close(fd)
+
+
+def _open_unlent(
+    path: str | Path, flags: int, device: int, dir_fd: int | None = None
+) -> int:
+    """Open a file whose `st_dev` is `device`, so that NFS does not lend it.
+
+    A write waits until every reader has given its delegation back, which for
+    a reader that has just died takes a whole lease. And a file that is lent
+    opens without a word to the server, even to one that is down.
+    """
+    if device not in _nfs4_devices(int(time.monotonic() // _REMEMBERED_FOR)):
+        # Elsewhere O_DIRECT may be refused, or demand aligned buffers.
+        return os.open(path, flags, 0o644, dir_fd=dir_fd)
+    # From NFS 4.1 on, Linux then tells the server that it wants none.
+    fd = os.open(path, flags | os.O_DIRECT, 0o644, dir_fd=dir_fd)
+    try:
+        fcntl.fcntl(fd, fcntl.F_SETFL, flags)
+    except OSError:
+        os.close(fd)
+        raise
+    return fd
+
+
+@functools.lru_cache(maxsize=1)
+def _nfs4_devices(_period: int) -> frozenset[int]:
+    try:
+        lines = _MOUNTS.read_bytes().splitlines()
+    except OSError:
+        return frozenset()
+    return frozenset(
+        os.makedev(*map(int, line.split()[2].split(b":")))
+        for line in lines
+        if b" - nfs4 " in line
+    )

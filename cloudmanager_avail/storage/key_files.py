@@ -82,7 +82,10 @@ def save(path: Path, keys: Sequence[Key], replace: bool) -> None:
             draft.touch(0o600)
             with draft.open("w", encoding="utf-8") as file:
                 if replace and target.exists():
-                    _keep_access(target.stat(), file.fileno())
+                    # Root replaces it, and the service must still read it.
+                    old = target.stat()
+                    os.fchown(file.fileno(), old.st_uid, old.st_gid)
+                    os.fchmod(file.fileno(), old.st_mode & 0o640)
                 file.write(as_text(keys))
                 file.flush()
                 os.fsync(file.fileno())
@@ -96,12 +99,6 @@ def save(path: Path, keys: Sequence[Key], replace: bool) -> None:
         raise Error(f"{path} exists, and is left as it is") from None
     except OSError as error:
         raise Error(f"cannot write {path}: {error.strerror}") from None
-
-
-def _keep_access(old: os.stat_result, fd: int) -> None:
-    """Root replaces the file, and the service must still read it."""
-    os.fchown(fd, old.st_uid, old.st_gid)
-    os.fchmod(fd, old.st_mode & 0o640)
 
 
 class KeyFile:
@@ -126,18 +123,14 @@ class KeyFile:
     def keys(self) -> Sequence[Key]:
         if (now := time.monotonic()) > self._read_at + _READ_EVERY:
             self._read_at = now
-            if cause := self._read_again():
-                self._fault.start(f"{cause}; the earlier keys stay in use")
+            try:
+                keys = load(self._path, self._host)
+                if set(keys).isdisjoint(self._keys):
+                    why = "has only other keys, which need a restart"
+                    raise ConfigError(f"{self._path} {why}")
+            except ConfigError as error:
+                self._fault.start(f"{error}; the earlier keys stay in use")
             else:
+                self._keys = keys
                 self._fault.end()
         return self._keys
-
-    def _read_again(self) -> str | None:
-        try:
-            keys = load(self._path, self._host)
-        except ConfigError as error:
-            return str(error)
-        if set(keys).isdisjoint(self._keys):
-            return f"{self._path} has only other keys, which need a restart"
-        self._keys = keys
-        return None

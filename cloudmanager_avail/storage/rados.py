@@ -4,7 +4,7 @@ import contextlib
 from typing import Any
 
 from cloudmanager_avail.conf import storage
-from cloudmanager_avail.storage import ceph, names
+from cloudmanager_avail.storage import ceph, record
 from cloudmanager_avail.storage.base import (
     MAX_BYTES,
     Problem,
@@ -13,7 +13,7 @@ from cloudmanager_avail.storage.base import (
     Unreadable,
 )
 
-_PREFIX = f"{names.HOSTS}/"
+_PREFIX = f"{record.HOSTS}/"
 # Enough for 600 VMs. The bindings allocate all that a read asks for.
 _USUAL_BYTES = 2**15
 
@@ -76,15 +76,15 @@ class Rados(StorageDriver):
     def initialise(self) -> bool:
         # Looking first needs no right to write.
         with contextlib.suppress(FileNotFoundError):
-            self._pool.call(lambda io: io.stat(names.MARKER))
+            self._pool.call(lambda io: io.stat(record.MARKER))
             return False
-        marker = names.marker_text(self.section.name).encode()
-        self._pool.call(lambda io: io.write_full(names.MARKER, marker))
+        marker = record.marker_text(self.section.name).encode()
+        self._pool.call(lambda io: io.write_full(record.MARKER, marker))
         return True
 
     def check_marker(self) -> None:
         try:
-            self._pool.call(lambda io: io.stat(names.MARKER))
+            self._pool.call(lambda io: io.stat(record.MARKER))
         except FileNotFoundError:
             raise Unreadable(
                 Problem.UNMOUNTED,
@@ -97,7 +97,7 @@ class Rados(StorageDriver):
         self.check_marker()
         keys = self._pool.call(lambda io: [o.key for o in io.list_objects()])
         ours = (key for key in keys if key.startswith(_PREFIX))
-        return names.hosts_of(key.removeprefix(_PREFIX) for key in ours)
+        return record.hosts_of(key.removeprefix(_PREFIX) for key in ours)
 
     def read(self, host: str) -> bytes:
         for length in (_USUAL_BYTES, MAX_BYTES + 1):
@@ -139,4 +139,4 @@ class Rados(StorageDriver):
 
 
 def _object(host: str) -> str:
-    return _PREFIX + names.of_record(host)
+    return _PREFIX + record.file_name(host)

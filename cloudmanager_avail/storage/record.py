@@ -1,22 +1,33 @@
-"""The record that an agent writes: one line of JSON with a checksum."""
+"""What a storage holds: a marker, and each agent's line of JSON."""
 
 import dataclasses
 import enum
 import json
+import urllib.parse
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeGuard
 
 from cloudmanager_avail.model.lease import Arming
 from cloudmanager_avail.model.settings import MAX_INTERVAL
+from cloudmanager_avail.model.shown import (
+    LONGEST_STORE,
+    NOTHING,
+    Shown,
+    identity,
+)
 
+#: What every storage calls its marker, and the place of its records.
+MARKER = "cloudmanager-avail.storage"
+HOSTS = "hosts"
 FORMAT = 1
 MAX_BYTES = 2**20
 # A record is not called stale before this many of its writer's intervals.
 STILL_INTERVALS = 3
 
 _LONGEST = 86400
+_MOST_UNWRITTEN = 200
 _CHECKSUM = b',"checksum":"%08x"}'
 _CHECKSUM_LENGTH = len(_CHECKSUM % 0)
 _TYPES: dict[str, tuple[type, ...]] = {
@@ -88,6 +99,25 @@ class Record:
     #: The kernel's id of this boot.
     boot: str | None = None
     watchdog: Arming | None = None
+    shown: Shown = NOTHING
+    #: The running VMs that have not written yet. None if it does not tell.
+    unwritten: Sequence[str] | None = None
+
+
+def marker_text(storage: str) -> str:
+    return json.dumps({"format": 1, "name": storage}) + "\n"
+
+
+def file_name(host: str) -> str:
+    return urllib.parse.quote(host.lower(), safe="") + ".json"
+
+
+def hosts_of(names: Iterable[str]) -> list[str]:
+    return [
+        urllib.parse.unquote(name.removesuffix(".json"))
+        for name in names
+        if name.endswith(".json")
+    ]
 
 
 def encode(record: Record) -> bytes:
@@ -98,6 +128,9 @@ def encode(record: Record) -> bytes:
         fields["boot"] = record.boot
     if record.watchdog:
         fields["watchdog"] = dataclasses.asdict(record.watchdog)
+    fields |= {k: v for k, v in record.shown._asdict().items() if v}
+    if _is_few(record.unwritten):
+        fields["unwritten"] = record.unwritten
     text = json.dumps({"format": FORMAT, **fields}, separators=(",", ":"))
     return with_checksum(text.encode()[:-1])
 
@@ -152,17 +185,33 @@ def decode(data: bytes, host: str) -> Record:
             Problem.FOREIGN, f"the record names {fields['host'][:255]!r}"
         )
     known = {name: fields[name] for name in _TYPES}
-    boot = fields.get("boot")
+    boot, store = fields.get("boot"), fields.get("store", "")
+    machine, unwritten = fields.get("machine"), fields.get("unwritten")
     return Record(
         **known,
         contested=fields.get("contested", False),
         boot=boot if _is_word(boot) else None,
         watchdog=parse_arming(fields.get("watchdog")),
+        shown=Shown(
+            store if _is_word(store, LONGEST_STORE) else "",
+            identity(machine) if _is_few(machine) else (),
+        ),
+        unwritten=unwritten if _is_few(unwritten) else None,
     )
 
 
-def _is_word(value: object) -> bool:
-    return isinstance(value, str) and len(value) <= 64 and value.isprintable()
+def _is_word(value: object, most: int = 64) -> bool:
+    return (
+        isinstance(value, str) and len(value) <= most and value.isprintable()
+    )
+
+
+def _is_few(words: object) -> TypeGuard[list[str]]:
+    return (
+        isinstance(words, list)
+        and len(words) <= _MOST_UNWRITTEN
+        and all(map(_is_word, words))
+    )
 
 
 def parse_arming(field: object) -> Arming | None:

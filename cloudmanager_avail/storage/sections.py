@@ -3,18 +3,19 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import cast
 
 from oslo_config import cfg
 
 from cloudmanager_avail.common import drivers
+from cloudmanager_avail.common.redaction import hide, texts_in
 from cloudmanager_avail.conf import check, group, signing, storage
 from cloudmanager_avail.errors import ConfigError
+from cloudmanager_avail.model.hearing import Signature
 from cloudmanager_avail.model.hosts import HostSet
 from cloudmanager_avail.storage.base import Section, StorageDriver
 from cloudmanager_avail.storage.key_files import KeyFile
-from cloudmanager_avail.storage.signed import Signing, Stamps, Verifying
-
-Wrap = Callable[[StorageDriver], StorageDriver]
+from cloudmanager_avail.storage.signature import Signing, Stamps, Verifying
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,12 @@ class Storage:
     driver_class: type[StorageDriver]
     #: The hosts whose records count only with a valid signature.
     must_sign: HostSet = field(default_factory=HostSet)
-    wrap: Wrap | None = field(default=None, compare=False)
+    key_file: Callable[[], KeyFile] | None = field(default=None, compare=False)
+    stamps: Stamps = field(default_factory=Stamps, compare=False)
+    #: By host in lower case, what the reads of its drivers have shown.
+    signatures: dict[str, Signature] = field(
+        default_factory=dict, compare=False
+    )
 
     @property
     def name(self) -> str:
@@ -33,7 +39,13 @@ class Storage:
     def open(self) -> StorageDriver:
         """Return a driver that signs or verifies, if that is configured."""
         driver = self.open_without_keys()
-        return self.wrap(driver) if self.wrap else driver
+        if self.key_file is None:
+            return driver
+        keys = self.key_file()
+        if self.section.for_agent:
+            return cast(StorageDriver, Signing(driver, keys, self.stamps))
+        verifying = Verifying(driver, keys, self.must_sign, self.signatures)
+        return cast(StorageDriver, verifying)
 
     def open_without_keys(self) -> StorageDriver:
         """For work that reads and writes no record."""
@@ -51,16 +63,22 @@ def for_controller(conf: cfg.ConfigOpts) -> list[Storage]:
 def _read(conf: cfg.ConfigOpts, host: str | None) -> list[Storage]:
     timeout = group.value(conf, check.GROUP, check.READ_TIMEOUT)
     settings = signing.read(conf)
-    storages, wrap = [], _wrap(settings, host)
+    must_sign = settings.required_hosts
+    path = settings.key_file if host else settings.master_key_file
+    if must_sign and not (host or path):
+        raise ConfigError(
+            f"[{signing.GROUP}] required_hosts: needs master_key_file"
+        )
+    # Read when the first storage is opened, since many commands need no key.
+    keys = functools.cache(lambda: KeyFile(path, host)) if path else None
+    storages, stamps = [], Stamps()
     for name in group.sections(conf, storage.FAMILY):
         header = f"{storage.FAMILY}:{name}"
         kind = group.value(conf, header, storage.DRIVER).lower()
         if kind == "file" and "pool" in group.written(conf, header):
             raise ConfigError(f"[{header}] pool: a pool needs driver = rados")
         driver: type[StorageDriver] = drivers.load(
-            drivers.STORAGE,
-            kind,
-            f"[{header}] driver",
+            drivers.STORAGE, kind, f"[{header}] driver"
         )
         values = group.read(conf, header, [*storage.OPTS, *driver.OPTS])
         if not values["hosts"]:
@@ -71,23 +89,11 @@ def _read(conf: cfg.ConfigOpts, host: str | None) -> list[Storage]:
             try:
                 driver.validate(section)
             except ValueError as error:
-                raise ConfigError(f"[{header}] {error}") from None
-            hosts, must_sign = values["hosts"], settings.required_hosts
-            storages.append(Storage(hosts, section, driver, must_sign, wrap))
-    return storages
-
-
-def _wrap(settings: signing.SigningSettings, host: str | None) -> Wrap | None:
-    path = settings.key_file if host else settings.master_key_file
-    if path is None:
-        if settings.required_hosts and not host:
-            raise ConfigError(
-                f"[{signing.GROUP}] required_hosts: needs master_key_file"
+                secret = [options[o.dest] for o in driver.OPTS if o.secret]
+                text = hide(str(error), texts_in(secret))
+                raise ConfigError(f"[{header}] {text}") from None
+            hosts = values["hosts"]
+            storages.append(
+                Storage(hosts, section, driver, must_sign, keys, stamps)
             )
-        return None
-    # Read when the first storage is opened, since many commands need no key.
-    key_file = functools.cache(lambda: KeyFile(path, host))
-    if host:
-        stamps = Stamps()
-        return lambda driver: Signing(driver, key_file(), stamps)
-    return lambda driver: Verifying(driver, key_file(), settings)
+    return storages

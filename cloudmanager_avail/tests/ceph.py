@@ -9,7 +9,7 @@ from cloudmanager_avail.tests.helpers import examples_in
 from tools.miniceph.cluster import Cluster
 
 PAGE = "install/first-setup-ceph.rst"
-WITNESS_PAGE = "admin/ceph-witness.rst"
+WITNESS_PAGE = PAGE
 BLOCKLIST_PAGE = "admin/blocklist.rst"
 
 

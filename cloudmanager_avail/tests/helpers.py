@@ -27,10 +27,15 @@ CHECK = "extra_availability_check"
 
 
 def write_config(path, *layers):
-    """Write sections, given as dicts; a later layer wins."""
+    """Write sections, given as dicts; a later layer wins. None leaves out."""
     parser = configparser.RawConfigParser(default_section="")
     for layer in layers:
-        parser.read_dict(layer)
+        for name, options in layer.items():
+            parser.read_dict({name: dict.fromkeys(options, "")})
+            for option, value in options.items():
+                parser.set(name, option, str(value))
+                if value is None:
+                    parser.remove_option(name, option)
     with open(path, "w") as file:
         parser.write(file)
     return path

@@ -7,15 +7,15 @@ import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 PASSWORD = "s3cret-pw"
-_ROOT = "/redfish/v1"
-_SYSTEM = f"{_ROOT}/Systems/1"
-_SESSIONS = f"{_ROOT}/SessionService/Sessions"
-_RESET = f"{_SYSTEM}/Actions/ComputerSystem.Reset"
 _BASIC = "Basic " + base64.b64encode(f"admin:{PASSWORD}".encode()).decode()
 
 
 class RedfishDevice:
-    def __init__(self, stack, tls=None):
+    def __init__(self, stack, tls=None, system="1", prefix=""):
+        self._root = f"{prefix}/redfish/v1"
+        self._system = f"{self._root}/Systems/{system}"
+        self._sessions = f"{self._root}/SessionService/Sessions"
+        self._action = f"{self._system}/Actions/ComputerSystem.Reset"
         self.sessions_only = False
         #: The statuses with which to refuse the next commands.
         self.refusals = []
@@ -27,7 +27,7 @@ class RedfishDevice:
             "Name": "machine",
             "PowerState": "On",
             "Boot": {},
-            "Actions": {"#ComputerSystem.Reset": {"target": _RESET}},
+            "Actions": {"#ComputerSystem.Reset": {"target": self._action}},
         }
         server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         server.device = self
@@ -46,27 +46,30 @@ class RedfishDevice:
 
     def answer(self, method, path, headers, body):
         """Return the status, the document and further headers."""
-        if path == _ROOT:
+        if path == self._root:
             root = {
                 "Id": "root",
                 "Name": "root",
-                "Systems": {"@odata.id": f"{_ROOT}/Systems"},
-                "Links": {"Sessions": {"@odata.id": _SESSIONS}},
+                "Systems": {"@odata.id": f"{self._root}/Systems"},
+                "Links": {"Sessions": {"@odata.id": self._sessions}},
             }
             return 200, root, {}
-        if (method, path) == ("POST", _SESSIONS):
+        if (method, path) == ("POST", self._sessions):
             return self._log_in(body)
         basic = headers["Authorization"] == _BASIC and not self.sessions_only
         if not basic and headers["X-Auth-Token"] not in self.sessions:
             return 401, {}, {}
         if method == "DELETE":
-            self.sessions.remove(path.removeprefix(f"{_SESSIONS}/"))
+            self.sessions.remove(path.removeprefix(f"{self._sessions}/"))
             return 200, {}, {}
-        if path == _RESET:
+        if path == self._action:
             return self._reset(body["ResetType"])
-        if path == _SYSTEM:
+        if path == self._system:
             return 200, self.system, {}
-        return 200, {"Name": "all", "Members": [{"@odata.id": _SYSTEM}]}, {}
+        if path == f"{self._root}/Systems":
+            members = [{"@odata.id": self._system}]
+            return 200, {"Name": "all", "Members": members}, {}
+        return 404, {}, {}
 
     def _log_in(self, body):
         if body != {"UserName": "admin", "Password": PASSWORD}:
@@ -74,7 +77,10 @@ class RedfishDevice:
         self.on_login()
         self.sessions.add(token := uuid.uuid4().hex)
         self.logins += 1
-        headers = {"X-Auth-Token": token, "Location": f"{_SESSIONS}/{token}"}
+        headers = {
+            "X-Auth-Token": token,
+            "Location": f"{self._sessions}/{token}",
+        }
         return 201, {}, headers
 
     def _reset(self, command):

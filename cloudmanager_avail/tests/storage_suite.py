@@ -8,9 +8,10 @@ import time
 
 import pytest
 
+from cloudmanager_avail.check.pool import MARKER, Question
+from cloudmanager_avail.check.storage_patrol import storage_pool
 from cloudmanager_avail.storage import sections
 from cloudmanager_avail.storage.base import MAX_BYTES, Unreadable
-from cloudmanager_avail.storage.reader import MARKER, Reader
 from cloudmanager_avail.storage.record import encode, fetch
 from cloudmanager_avail.tests.helpers import (
     cli,
@@ -123,11 +124,13 @@ class StorageSuite:
         hosts = [f"c{number}" for number in range(100)]
         for host in hosts:
             agent.write(host, encode(record(host)))
-        reader, found = Reader(controller), {}
+        reader, found = storage_pool(controller), {}
 
         def exchange(wanted=()):
-            for read in reader.exchange(wanted, time.monotonic()):
-                found[read.host] = read.record or read.problem
+            for read in reader.exchange(
+                map(Question, wanted), time.monotonic()
+            ):
+                found[read.question.host] = read.answer or read.problem
             return len(found) == 102
 
         exchange([MARKER, "other", *hosts])

@@ -23,6 +23,8 @@ class Answer:
     silent: Set[str] = frozenset()
     #: The VMs that have ended in good order.
     stopped: Set[str] = frozenset()
+    #: For each VM, where its own disk is or is not: see `model.shown`.
+    stores: Mapping[str, str] = field(default_factory=dict)
 
 
 class Witness(abc.ABC):

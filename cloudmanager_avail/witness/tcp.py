@@ -13,6 +13,7 @@ from typing import Any, Self
 
 from oslo_config import cfg
 
+from cloudmanager_avail.common import addresses
 from cloudmanager_avail.conf import group, probe
 from cloudmanager_avail.errors import ConfigError, Error
 from cloudmanager_avail.model.hosts import HostSet
@@ -22,11 +23,10 @@ _ANSWERS = (0, errno.ECONNREFUSED, errno.ECONNRESET)
 _SILENCE = (errno.ETIMEDOUT, errno.EHOSTUNREACH, errno.EHOSTDOWN)
 # The resolver waits 5 s for a name server before it tries the next.
 _LOOKUP_TIME = 6
-_PLAIN_NAME = re.compile(r"\w[\w.-]*", re.ASCII)
 
 
 class Tcp(Witness):
-    AT_ONCE = 32
+    AT_ONCE = 24
 
     def __init__(
         self,
@@ -49,10 +49,13 @@ class Tcp(Witness):
         found = []
         for name in group.sections(conf, probe.FAMILY):
             section = f"{probe.FAMILY}:{name}"
-            values = group.read(conf, section, probe.OPTS)
-            if mistake := _mistake(values["hosts"], values["address"]):
-                raise ConfigError(f"[{section}] {mistake}")
-            found.append(cls(name, timeout, **values))
+            values = group.read(conf, section, probe.OPTS, probe.REMOVED)
+            try:
+                address, port = _split(values["address"])
+                _check(values["hosts"], address)
+            except ValueError as error:
+                raise ConfigError(f"[{section}] {error}") from None
+            found.append(cls(name, timeout, values["hosts"], address, port))
         if not found:
             raise ConfigError("the tcp witness needs a [probe:NAME] section")
         return found
@@ -61,10 +64,7 @@ class Tcp(Witness):
         return host in self._hosts
 
     def ask(self, host: str, guests: Sequence[Guest]) -> Answer:
-        # A compute host chooses its own name.
-        if "{" in self._address and not _PLAIN_NAME.fullmatch(host):
-            raise Error(f"{host!r} is not a plain host name")
-        address = _fill_in(self._address, host)
+        address = addresses.expand(self._address, host)
         failure = None
         with contextlib.ExitStack() as sockets:
             for number in self._connect(self._look_up(address), sockets):
@@ -78,6 +78,7 @@ class Tcp(Witness):
 
     def _look_up(self, address: str) -> Sequence[Any]:
         try:
+            addresses.refuse_ambiguous(address)
             return socket.getaddrinfo(
                 address, self._port, type=socket.SOCK_STREAM
             )
@@ -85,6 +86,8 @@ class Tcp(Witness):
             why = error.strerror
         except UnicodeError:
             why = "it is not a valid name"
+        except ValueError as error:
+            why = str(error)
         raise Error(f"cannot look up {address}: {why}")
 
     def _connect(
@@ -115,23 +118,32 @@ class Tcp(Witness):
                 yield key.data.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
 
 
-def _fill_in(address: str, host: str) -> str:
-    short = host.partition(".")[0]
-    return address.replace("{host}", host).replace("{short_host}", short)
+def _split(text: str) -> tuple[str, int]:
+    """Without brackets, the end of an IPv6 address is no port."""
+    parts = re.fullmatch(r"(\[.*\]|[^:]*)(?::(\d{1,9}))?", text, re.ASCII)
+    address, port = parts.groups("22") if parts else (text, "22")
+    if not 0 < int(port) < 2**16:
+        raise ValueError("address: its port must be from 1 to 65535")
+    return address.removeprefix("[").removesuffix("]"), int(port)
 
 
-def _mistake(hosts: HostSet, address: str) -> str | None:
+def _check(hosts: HostSet, address: str) -> None:
     if not hosts:
-        return "hosts: must not be empty"
-    example = _fill_in(address, "1")
-    if re.search(r"[{}]", example):
-        return "address: only {host} and {short_host} are filled in"
-    if not _PLAIN_NAME.fullmatch(example):
+        raise ValueError("hosts: must not be empty")
+    try:
+        example = addresses.example(address)
+        addresses.refuse_ambiguous(example)
+    except ValueError as error:
+        raise ValueError(f"address: {error}") from None
+    if not addresses.is_plain(example):
         try:
-            ipaddress.IPv6Address(example)
+            ipaddress.IPv6Address(addresses.expand(address, "1"))
         except ValueError:
-            return "address: must be a name or an IP address, with no port"
+            raise ValueError(
+                "address: must be HOST, HOST:PORT or [IPV6]:PORT"
+            ) from None
     # One machine would answer for all the others.
-    if example == address and not _PLAIN_NAME.fullmatch(str(hosts)):
-        return "address: needs {host} or {short_host}, unless hosts names one"
-    return None
+    if example == address and not addresses.is_plain(str(hosts)):
+        raise ValueError(
+            "address: needs {host} or {short_host}, unless hosts names one"
+        )

@@ -37,15 +37,15 @@ autoprogram_cliff_ignored = [
 ]
 man_pages = [
     ("reference/cli", project, "operate host recovery", author, 1),
-    ("reference/agent", f"{project}-agent", "write VM states", author, 8),
+    ("reference/services", f"{project}-agent", "write VM states", author, 8),
     (
-        "reference/controller",
+        "reference/services",
         f"{project}-controller",
         "recover hosts",
         author,
         8,
     ),
-    ("reference/api-server", f"{project}-api", "serve the API", author, 8),
+    ("reference/services", f"{project}-api", "serve the API", author, 8),
     (
         "admin/masakari",
         f"{project}-masakari-verify",

@@ -36,76 +36,74 @@ tests:
               summary: The controller cannot poll Nova, and decides nothing.
   - interval: 1m
     input_series:
-      - {series: 'cloudmanager_avail_incidents{state="held"}', values: 0 0 1}
-      - {series: 'cloudmanager_avail_incidents{state="recovered"}', values: 1x3}
+      - {series: 'cloudmanager_avail_host_incident{host="c1",state="held"}', values: _ _ 1}
+      - {series: 'cloudmanager_avail_host_incident{host="c2",state="recovered"}', values: 1x3}
     alert_rule_test:
       - {alertname: AvailIncidentNeedsOperator, eval_time: 1m}
       - alertname: AvailIncidentNeedsOperator
         eval_time: 2m
         exp_alerts:
-          - exp_labels: {severity: critical, state: held}
+          - exp_labels: {severity: critical, host: c1, state: held}
             exp_annotations:
-              summary: An incident is held; see `incident list`.
+              summary: c1 waits for a decision; see `incident show c1`.
   - interval: 1m
     input_series:
-      - {series: 'cloudmanager_avail_incidents{state="evacuating"}', values: 1x20}
+      - {series: 'cloudmanager_avail_host_incident{host="c1",state="evacuating"}', values: 1x20}
     alert_rule_test:
       - {alertname: AvailRecoverySlow, eval_time: 14m}
       - alertname: AvailRecoverySlow
         eval_time: 16m
         exp_alerts:
-          - exp_labels: {severity: critical, state: evacuating}
+          - exp_labels: {severity: critical, host: c1, state: evacuating}
             exp_annotations:
-              summary: A recovery is still evacuating; see `incident list`.
+              summary: The recovery of c1 is still evacuating.
   - interval: 1m
     input_series:
-      - {series: 'cloudmanager_avail_hosts{state="unknown"}', values: 0 0 1x5}
-      - {series: 'cloudmanager_avail_hosts{state="alive"}', values: 1x7}
+      - {series: 'cloudmanager_avail_host_incident{host="c1",cause="unknown"}', values: _ _ 1x5}
+      - {series: 'cloudmanager_avail_host_incident{host="c2",cause="alive"}', values: 1x7}
     alert_rule_test:
       - {alertname: AvailVerdictUnknown, eval_time: 1m}
       - alertname: AvailVerdictUnknown
         eval_time: 4m
         exp_alerts:
-          - exp_labels: {severity: critical, state: unknown}
+          - exp_labels: {severity: critical, host: c1}
             exp_annotations:
-              summary: A host is down, and the check cannot tell if it is alive.
+              summary: c1 is down, and the check cannot tell if it is alive.
   - interval: 1m
     input_series:
-      - {series: 'cloudmanager_avail_incidents{state="watching"}', values: 1x20}
+      - {series: 'cloudmanager_avail_host_incident{host="c1",state="watching"}', values: 1x20}
     alert_rule_test:
       - {alertname: AvailHostStaysDown, eval_time: 9m}
       - alertname: AvailHostStaysDown
         eval_time: 11m
         exp_alerts:
-          - exp_labels: {severity: warning, state: watching}
+          - exp_labels: {severity: warning, host: c1}
             exp_annotations:
-              summary: A host stays down in Nova, and is not being recovered.
+              summary: c1 stays down in Nova, and is not being recovered.
   - interval: 1m
     input_series:
-      - {series: 'cloudmanager_avail_host_unprotected{instance="a",host="c1"}', values: 1x9}
-      - {series: 'cloudmanager_avail_leader{instance="a"}', values: 1x9}
-      - {series: 'cloudmanager_avail_host_unprotected{instance="b",host="c2"}', values: 1x9}
-      - {series: 'cloudmanager_avail_leader{instance="b"}', values: 0x9}
+      - {series: 'cloudmanager_avail_host_unprotected{host="c1",status="false"}', values: 1x9}
+      - {series: 'cloudmanager_avail_host_unprotected{host="c2",status="unknown"}', values: 1x9}
     alert_rule_test:
       - {alertname: AvailHostUnprotected, eval_time: 4m}
       - alertname: AvailHostUnprotected
         eval_time: 6m
         exp_alerts:
-          - exp_labels: {severity: warning, instance: a, host: c1}
+          - exp_labels: {severity: warning, host: c1}
             exp_annotations:
-              summary: c1 is unprotected; run `doctor`.
+              summary: c1 is unprotected; see `host show c1`.
   - interval: 1m
     input_series:
       - {series: 'cloudmanager_avail_storage_up{storage="nfs1"}', values: 1x9}
-      - {series: 'cloudmanager_avail_storage_silent_hosts{storage="nfs1"}', values: 3x9}
+      - {series: 'cloudmanager_avail_host_fault{host="c1",cause="record_stopped"}', values: 1x9}
     alert_rule_test:
       - {alertname: AvailStorageFailing, eval_time: 4m}
       - alertname: AvailStorageFailing
         eval_time: 6m
         exp_alerts:
-          - exp_labels: {severity: warning, storage: nfs1}
+          - exp_labels: {severity: warning, host: c1}
             exp_annotations:
-              summary: Storage nfs1 is unreadable, or not written to.
+              summary: c1 does not write to a storage.
   - interval: 1m
     input_series:
       - {series: 'cloudmanager_avail_recovery_enabled', values: 0x800}
@@ -130,19 +128,20 @@ tests:
               summary: The controller cannot use its journal, and acts on nothing.
   - interval: 1m
     input_series:
-      - {series: 'cloudmanager_avail_distrusted_devices', values: 0 0 1}
+      - {series: 'cloudmanager_avail_host_fault{host="c1",cause="power_wrong"}', values: 1x3}
     alert_rule_test:
       - {alertname: AvailPowerDeviceWrong, eval_time: 1m}
       - alertname: AvailPowerDeviceWrong
-        eval_time: 2m
+        eval_time: 3m
         exp_alerts:
-          - exp_labels: {severity: warning}
+          - exp_labels: {severity: warning, host: c1}
             exp_annotations:
-              summary: A power device reads off while its host runs; run `doctor`.
+              summary: A power device of c1 reads off while it runs.
   - interval: 1m
     input_series:
       - {series: 'cloudmanager_avail_witness_up{witness="rbd"}', values: 0x10}
       - {series: 'cloudmanager_avail_witness_up{witness="record"}', values: 0x10}
+      - {series: 'cloudmanager_avail_host_fault{host="c1",cause="witness_silent"}', values: 1x10}
     alert_rule_test:
       - {alertname: AvailWitnessFailing, eval_time: 4m}
       - alertname: AvailWitnessFailing
@@ -150,19 +149,22 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, witness: rbd}
             exp_annotations:
-              summary: Witness rbd fails, or does not hear a host.
+              summary: Witness rbd fails.
+          - exp_labels: {severity: warning, host: c1}
+            exp_annotations:
+              summary: A witness does not hear c1.
   - interval: 1m
     input_series:
-      - {series: 'cloudmanager_avail_capacity_hosts{outlook="no_room"}', values: 0 0 1}
-      - {series: 'cloudmanager_avail_capacity_hosts{outlook="tight"}', values: 1x3}
+      - {series: 'cloudmanager_avail_host_fault{host="c1",cause="room"}', values: _ _ 1}
+      - {series: 'cloudmanager_avail_host_fault{host="c2",cause="left_behind"}', values: 1x3}
     alert_rule_test:
       - {alertname: AvailNoRoom, eval_time: 1m}
       - alertname: AvailNoRoom
         eval_time: 2m
         exp_alerts:
-          - exp_labels: {severity: warning, outlook: no_room}
+          - exp_labels: {severity: warning, host: c1}
             exp_annotations:
-              summary: Some host's servers would not fit elsewhere; run `capacity`.
+              summary: The servers of c1 would not fit elsewhere; run `capacity`.
   - interval: 1m
     input_series:
       - {series: 'cloudmanager_avail_crashed_servers{state="given_up"}', values: 0 0 1}
@@ -209,3 +211,14 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: Notifications cannot be sent, and wait in the journal.
+  - interval: 1m
+    input_series:
+      - {series: 'cloudmanager_avail_servers_run_twice', values: 0 0 1}
+    alert_rule_test:
+      - {alertname: AvailServerRunsTwice, eval_time: 1m}
+      - alertname: AvailServerRunsTwice
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: A server was seen to run on two hosts; see `status`.

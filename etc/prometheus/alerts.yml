@@ -25,54 +25,72 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The controller cannot poll Nova, and decides nothing.
-      - alert: AvailIncidentNeedsOperator
-        expr: cloudmanager_avail_incidents{state=~"held|waiting|halted|incomplete"} > 0
+      - alert: AvailServerRunsTwice
+        expr: cloudmanager_avail_servers_run_twice > 0
         labels: {severity: critical}
         annotations:
-          summary: An incident is {{ $labels.state }}; see `incident list`.
+          summary: A server was seen to run on two hosts; see `status`.
+      - alert: AvailIncidentNeedsOperator
+        expr: >-
+          max by (host, state) (
+          cloudmanager_avail_host_incident{state=~"held|waiting|halted|incomplete"}
+          or cloudmanager_avail_host_incident{cause="unmovable"})
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.host }} waits for a decision; see `incident show {{ $labels.host }}`."
       - alert: AvailRecoverySlow
-        expr: cloudmanager_avail_incidents{state=~"fencing|evacuating"} > 0
+        expr: max by (host, state) (cloudmanager_avail_host_incident{state=~"fencing|evacuating"})
         for: 15m
         labels: {severity: critical}
         annotations:
-          summary: A recovery is still {{ $labels.state }}; see `incident list`.
+          summary: The recovery of {{ $labels.host }} is still {{ $labels.state }}.
       - alert: AvailVerdictUnknown
-        expr: cloudmanager_avail_hosts{state="unknown"} > 0
+        expr: max by (host) (cloudmanager_avail_host_incident{cause="unknown"})
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: A host is down, and the check cannot tell if it is alive.
+          summary: "{{ $labels.host }} is down, and the check cannot tell if it is alive."
       - alert: AvailHostStaysDown
-        expr: cloudmanager_avail_incidents{state="watching"} > 0
+        expr: max by (host) (cloudmanager_avail_host_incident{state="watching"})
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: A host stays down in Nova, and is not being recovered.
+          summary: "{{ $labels.host }} stays down in Nova, and is not being recovered."
       - alert: AvailHostUnprotected
-        # A standby does not know which hosts are in maintenance.
-        expr: cloudmanager_avail_host_unprotected and on (instance) cloudmanager_avail_leader == 1
+        # A host that is down has the alerts above.
+        expr: max by (host) (cloudmanager_avail_host_unprotected{status="false", cause!="host_down"})
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.host }} is unprotected; run `doctor`."
+          summary: "{{ $labels.host }} is unprotected; see `host show {{ $labels.host }}`."
       - alert: AvailPowerDeviceWrong
-        expr: cloudmanager_avail_distrusted_devices > 0
+        # A host that has just lost its power reads off until Nova shows it down.
+        expr: max by (host) (cloudmanager_avail_host_fault{cause="power_wrong"})
+        for: 2m
         labels: {severity: warning}
         annotations:
-          summary: A power device reads off while its host runs; run `doctor`.
+          summary: A power device of {{ $labels.host }} reads off while it runs.
       - alert: AvailStorageFailing
-        expr: cloudmanager_avail_storage_up == 0 or cloudmanager_avail_storage_silent_hosts > 0
+        expr: >-
+          cloudmanager_avail_storage_up == 0
+          or max by (host) (cloudmanager_avail_host_fault{cause=~"no_record|record_stopped|record_refused"})
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: Storage {{ $labels.storage }} is unreadable, or not written to.
+          summary: >-
+            {{ if $labels.host }}{{ $labels.host }} does not write to a storage.{{ else }}Storage
+            {{ $labels.storage }} is unreadable.{{ end }}
       - alert: AvailWitnessFailing
         # The record's failures are the alert above.
-        expr: cloudmanager_avail_witness_up{witness!="record"} == 0 or cloudmanager_avail_witness_silent_hosts{witness!="record"} > 0
+        expr: >-
+          cloudmanager_avail_witness_up{witness!="record"} == 0
+          or max by (host) (cloudmanager_avail_host_fault{cause=~"witness_fails|witness_silent"})
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: Witness {{ $labels.witness }} fails, or does not hear a host.
+          summary: >-
+            {{ if $labels.host }}A witness does not hear {{ $labels.host }}.{{ else }}Witness
+            {{ $labels.witness }} fails.{{ end }}
       - alert: AvailRecoveryOff
         expr: cloudmanager_avail_recovery_enabled == 0
         for: 12h
@@ -80,10 +98,10 @@ groups:
         annotations:
           summary: Recovery is paused, or in observe mode.
       - alert: AvailNoRoom
-        expr: cloudmanager_avail_capacity_hosts{outlook="no_room"} > 0
+        expr: max by (host) (cloudmanager_avail_host_fault{cause="room"})
         labels: {severity: warning}
         annotations:
-          summary: Some host's servers would not fit elsewhere; run `capacity`.
+          summary: The servers of {{ $labels.host }} would not fit elsewhere; run `capacity`.
       - alert: AvailServerKeepsCrashing
         expr: cloudmanager_avail_crashed_servers{state="given_up"} > 0
         labels: {severity: warning}

@@ -8,9 +8,9 @@ config:
   node_tracker: {settle_time: 60}
   fencing: {kdump_wait: 180, methods: 'power, watchdog'}
   host_tasks: {shared_disk_hosts: '*'}
-  agent: {watchdog: /dev/watchdog}
+  agent: {watchdog: /dev/watchdog, watchdog_timeout: 11}
 hosts:
-  c1: {servers: [active, grouped, paused, local_disk], disks: rbd, traits: []}
+  c1: {servers: [paused, active, grouped, local_disk], disks: rbd, traits: []}
   c2: {servers: [active, grouped], disks: rbd}
   c3: {servers: [active], disks: rbd}
   c4: {servers: [], disks: rbd}

@@ -1,7 +1,6 @@
 about: >
-  The controller loses the storage, and Nova every host, for longer than
-  blind_grace. One host returns a minute after the others: the hold outlasts
-  its cause.
+  The controller loses the storage, and Nova every host, for minutes. One host
+  returns a minute after the others: the hold outlasts its cause.
 hosts: {c1: 3, c2: 2, c3: 2}
 events:
   - {at: 0, do: bus_fails, for: 400}

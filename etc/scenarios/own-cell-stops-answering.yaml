@@ -7,7 +7,7 @@ hosts:
   d1: {servers: 1, cell: cell2}
 events:
   - {at: 0, do: host_dies, host: c1}
-  - {at: 0, after: disable, do: cell_down, cell: cell1, for: 20}
+  - {at: 0, after: evacuate, do: cell_down, cell: cell1, for: 20}
 expect:
   powered_off: [c1]
   moved: 3

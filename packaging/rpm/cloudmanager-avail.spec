@@ -30,6 +30,7 @@ BuildRequires:  python3-oslo-config
 BuildRequires:  python3-oslo-db
 BuildRequires:  python3-oslo-log
 BuildRequires:  python3-oslo-service
+BuildRequires:  python3-oslo-utils
 BuildRequires:  python3-pbr
 BuildRequires:  python3-pip
 BuildRequires:  python3-prometheus_client
@@ -80,10 +81,12 @@ Summary:        Host recovery for OpenStack Nova - controller
 Requires:       %{name}-common = %{version}-%{release}
 Requires:       python3-PyMySQL
 Requires:       python3-alembic >= 1.13.2
+Requires:       python3-amqp >= 5.3.1
 Requires:       python3-cliff >= 4.9.1
 Requires:       python3-keystoneauth1 >= 5.10.0
 Requires:       python3-novaclient >= 18.9.0
 Requires:       python3-oslo-db >= 17.2.1
+Requires:       python3-oslo-utils >= 8.2.0
 Requires:       python3-prometheus_client >= 0.21.1
 Requires:       python3-pyyaml
 Requires:       python3-sqlalchemy >= 2.0.40

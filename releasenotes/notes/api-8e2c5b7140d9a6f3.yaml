@@ -6,12 +6,8 @@ features:
     may look, an admin may order, and a project's member sees the outages of that
     project's servers.
   - |
-    With ``[incident_notifications] enabled``, the controller tells other systems
-    of incidents and of their servers through oslo.messaging.
+    The controller can tell other systems of incidents and of their servers
+    through oslo.messaging.
   - |
     ``status`` says whether the cloud is protected, and what waits for a
     decision. ``incident list`` takes ``--state`` and ``--limit``.
-upgrade:
-  - |
-    Load the new ``alerts.yml``, which has an alert for notifications that
-    cannot be sent.

@@ -11,8 +11,7 @@ fixes:
   - |
     A damaged SQLite journal gives one error, and the controller stops acting.
   - |
-    A ``state_path`` with ``?`` or ``%41`` is taken as written. A journal that
-    is already in the other place stays in use, with a warning.
+    A ``state_path`` with ``?`` or ``%41`` is taken as written.
   - |
     The metrics port serves 16 connections at once and drops silent ones to
     make room, so its clients cannot use up the controller's open files.

@@ -1,9 +1,8 @@
 ---
 features:
   - |
-    The ``ipmi`` driver takes ``privilege = operator``. The ``redfish`` driver
-    takes ``ciphers``, and works with devices that accept only sessions or
-    whose system has no ``Boot``.
+    The ``redfish`` driver takes ``ciphers``, and works with devices that
+    accept only sessions or whose system has no ``Boot``.
 upgrade:
   - |
     A ``plug`` is refused at start for ``driver = ipmi`` and for fence agents

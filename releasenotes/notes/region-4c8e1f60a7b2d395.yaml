@@ -18,9 +18,5 @@ features:
     and ``maintenance list`` shows them. There is a dashboard for Grafana.
 upgrade:
   - |
-    Load the new ``alerts.yml``, which has four more alerts. The leader now
-    lists every server once an hour, one host at a time; set ``[metrics]
-    capacity_interval = 0`` to stop that.
-  - |
     ``doctor`` now tests the room for every host's servers, and counts server
     groups and traits, so it may find a lack of room that it used to miss.

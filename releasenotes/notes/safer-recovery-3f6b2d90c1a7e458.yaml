@@ -1,10 +1,6 @@
 ---
 upgrade:
   - |
-    The journal has schema 5. With a shared database, stop the controllers, run
-    ``cloudmanager-avail db sync``, and start them again. A controller upgrades
-    its own SQLite journal when it starts.
-  - |
     A server with a disk of its own now moves only among the hosts of
     ``shared_disk_hosts``, so list the destinations there too. Put ``|`` between
     groups of hosts that share different storages.
@@ -14,14 +10,11 @@ upgrade:
     ``cloudmanager:allow_rebuild=true``.
   - |
     The leading controller reads each running host's power device every 15
-    minutes. ``[power:NAME] check_interval`` changes that. Load the new
-    ``alerts.yml``, which has ``AvailPowerDeviceWrong`` and
-    ``AvailJournalFailing``.
+    minutes, and ``AvailPowerDeviceWrong`` fires for one that reads off.
 features:
   - |
-    ``[host_tasks] evacuation_delay`` waits after the power-off, and
-    ``disk_lock_time`` keeps a server's last retry until a dead host's locks
-    have expired.
+    ``[host_tasks] disk_lock_time`` keeps a server's last retry until a dead
+    host's locks have expired.
   - |
     ``doctor`` and ``host list`` report the settings that the leader runs with,
     and say where the file differs. A held incident names every obstacle.

@@ -10,16 +10,14 @@ features:
     ``AvailWitnessFailing``.
   - |
     ``hold_unheard`` holds a lost host that no witness heard up to its last
-    report to Nova. ``hang_grace`` bounds the wait for a record that hangs, and
-    is ``blind_grace`` unless you set it.
+    report to Nova.
   - |
     ``incident approve`` also recovers a host whose verdict is ``unknown``.
 upgrade:
   - |
     The check of a host begins when the patrol finds it silent, so a dead host
     is powered off as soon as Nova shows it down, about 12 seconds sooner than
-    before. A host that freezes has that much less time to wake. To keep the
-    wait after Nova's verdict, set ``[node_tracker] mutex`` to 4 or more.
+    before. A host that freezes has that much less time to wake.
   - |
     The example of the fast profile now needs two witnesses, and otherwise waits
     for Nova. A copy of the older example works as before while ``record`` is

@@ -1,4 +1,4 @@
-"""Network namespaces, for clients of Ceph with addresses of their own."""
+"""Network namespaces, for hosts and clients with addresses of their own."""
 
 from __future__ import annotations
 
@@ -6,11 +6,13 @@ import contextlib
 import ctypes
 import os
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tools.lab.report import Failure
 
+#: What a namespace calls its link to the bridge.
+CABLE = "eth1"
 _CLONE_NEWNET = 0x40000000
 _LINK = "client"
 _LIBC = ctypes.CDLL(None, use_errno=True)
@@ -59,6 +61,27 @@ def add_client(path: Path, number: int) -> None:
         _LOCALNET.format("eth0"),
         f"ip route add 127.0.0.1 dev eth0 src {address(number)}",
         prefix=there,
+    )
+
+
+def add_bridge(own_address: str, clients: Sequence[Path]) -> None:
+    """Join this namespace and those of `add_client` by a second network."""
+    _shell(
+        "ip link add lab up type bridge",
+        f"ip address add {own_address} dev lab",
+    )
+    for number, path in enumerate(clients, 1):
+        peer = f"peer name {CABLE} netns {path}"
+        _shell(f"ip link add cable{number} up master lab type veth {peer}")
+        _shell(f"ip link set {CABLE} up", prefix=enter(path))
+
+
+def remove_taps(path: Path) -> None:
+    """They outlive their processes, but would not outlive a boot."""
+    _shell(
+        "ip -brief link show type tun | cut -d' ' -f1 |",
+        "xargs -r -n1 ip link delete",
+        prefix=enter(path),
     )
 
 

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from tools.lab.report import dispatch, say
-from tools.miniceph import bindings
+from tools.miniceph import bindings, release
 from tools.miniceph.cluster import DEFAULT_PORT, PORTS, Cluster
 
 
@@ -22,6 +22,10 @@ def do_up(args: argparse.Namespace) -> None:
 
 def do_down(args: argparse.Namespace) -> None:
     Cluster.load(args.dir.absolute()).down()
+
+
+def do_install(_args: argparse.Namespace) -> None:
+    release.install()
 
 
 def do_link(_args: argparse.Namespace) -> None:
@@ -42,6 +46,10 @@ def build_parser() -> argparse.ArgumentParser:
     up.add_argument("--cephfs", action="store_true", help="start an MDS too")
     down = verbs.add_parser("down", help="stop it, and drop its data")
     down.set_defaults(handler=do_down)
+    install = verbs.add_parser(
+        "install", help="fetch the Debian release in MINICEPH_SUITE, if any"
+    )
+    install.set_defaults(handler=do_install)
     link = verbs.add_parser("link", help="let this Python import rados, rbd")
     link.set_defaults(handler=do_link)
     return parser

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import json
+import platform
 import shutil
 import subprocess
 import uuid
@@ -12,6 +13,7 @@ from typing import Any
 
 from tools.lab.daemons import LOOPBACK, Command, Daemons, check_port_free
 from tools.lab.report import Failure
+from tools.miniceph import release
 
 DEFAULT_PORT = 26300
 PORTS = 40
@@ -51,6 +53,8 @@ mds data = {directory}/mds
 osd data = {directory}/osd
 # Without one it does not answer `ceph tell`.
 admin socket = {directory}/osd.asok
+# Debian 13's default is a relative path, with which RBD cannot work.
+osd class dir = /usr/lib/{machine}-linux-gnu/rados-classes
 bluestore block size = 4G
 cluster addr = {address}
 {listen}
@@ -86,6 +90,11 @@ class Cluster:
     def daemons(self) -> Daemons:
         """They are named mon, mgr, osd and mds."""
         return Daemons(self.directory, CEPH_CONF=str(self.conf))
+
+    @property
+    def _usr(self) -> Path:
+        """A link to its programs, if they are another release's."""
+        return self.directory / "usr"
 
     def keyring(self, name: str) -> Path:
         return self.directory / f"{name}.keyring"
@@ -149,8 +158,11 @@ class Cluster:
         return path
 
     def _inside(self, *command: str | Path) -> Command:
-        enter = ["ip", "netns", "exec", self.namespace]
-        return [*map(str, enter if self.namespace else []), *command]
+        if self._usr.is_symlink():
+            command = (*release.enter(self._usr), *command)
+        if self.namespace:
+            command = ("ip", "netns", "exec", self.namespace, *command)
+        return command
 
     def _claim(self) -> None:
         directory, daemons = self.directory, self.daemons
@@ -164,8 +176,11 @@ class Cluster:
             if self.address != LOOPBACK:
                 raise Failure("an address needs a network namespace")
             check_port_free(self.port, "another port")
+        usr = release.usr()
         for name in ("log", "pid", "mgr", "mds", "osd"):
             (directory / name).mkdir(parents=True)
+        if usr:
+            self._usr.symlink_to(usr)
         state = dataclasses.asdict(self)
         del state["directory"]
         (directory / _STATE).write_text(json.dumps(state))
@@ -175,7 +190,7 @@ class Cluster:
         listen = _LISTEN.format(
             address=address, first=port + 1, last=port + PORTS - 1
         )
-        fields = dataclasses.asdict(self)
+        fields = dataclasses.asdict(self) | {"machine": platform.machine()}
         self.conf.write_text(_CONF.format(fsid=fsid, listen=listen, **fields))
         admin, own = self.keyring("client.admin"), self.keyring("mon.a")
         everything = [

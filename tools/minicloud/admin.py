@@ -83,6 +83,10 @@ class Admin:
         url = self.cloud.url("cinder", f"/v3{path}")
         return self.call("cinder-api", method, url, body)
 
+    def neutron(self, method: str, path: str, body: object = None) -> Any:
+        url = self.cloud.url("neutron", f"/v2.0{path}")
+        return self.call("neutron", method, url, body)
+
     def placement(self, path: str) -> Any:
         return self.call("placement", "GET", self.cloud.url("placement", path))
 

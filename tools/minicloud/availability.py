@@ -25,9 +25,15 @@ def _command(program: str) -> Command:
     return [path, f"--config-file={CONFIG}"]
 
 
+def operators_rule(project: str) -> str:
+    return f'"availability:operators": "project_id:{project}"'
+
+
 def configure(admin: Admin, operators_project: str) -> None:
     cloud, storage = admin.cloud, _HOME / "storage"
     storage.mkdir(parents=True)
+    rules = _HOME / "policy.yaml"
+    rules.write_text(operators_rule(operators_project))
     config: Config = {
         "DEFAULT": {"state_path": _HOME, "host": "controller"},
         "extra_availability_check": {
@@ -37,7 +43,8 @@ def configure(admin: Admin, operators_project: str) -> None:
             "patrol_interval": 2,
         },
         "node_tracker": {"loop_time": 2},
-        "host_tasks": {"shared_disk_hosts": "*"},
+        # The agents' domains do not follow Nova's fake driver.
+        "host_tasks": {"shared_disk_hosts": "*", "verify_timeout": 0},
         "metrics": {"enabled": False},
         "agent": {"interval": 1},
         "storage:nfs1": {"compute_path": storage, "controller_path": storage},
@@ -47,10 +54,8 @@ def configure(admin: Admin, operators_project: str) -> None:
         },
         "nova": cloud.credentials("service", "service"),
         "keystone_authtoken": authtoken(cloud),
-        "availability_api": {
-            "port": cloud.port("availability"),
-            "operators_project_id": operators_project,
-        },
+        "availability_api": {"port": cloud.port("availability")},
+        "oslo_policy": {"policy_file": rules},
     }
     write_config(CONFIG, config)
     for host in cloud.hosts:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import getpass
+import subprocess
 from collections.abc import Sequence
 
 from tools.minicloud.cloud import Cloud
@@ -10,6 +11,7 @@ from tools.minicloud.places import APT_PACKAGES, DATA, ETC, LOGS, LOOPBACK
 from tools.minicloud.processes import run, service_env, spawn, wait_listening
 
 DATABASES = ("keystone", "placement", "nova_api", "nova", "nova_cell0")
+RABBITMQCTL = APT_PACKAGES["rabbitmq-server"].with_name("rabbitmqctl")
 ERLANG_ON_LOOPBACK = (
     "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}"
 )
@@ -109,6 +111,16 @@ def spawn_rabbitmq(cloud: Cloud, prefix: str = "") -> None:
 
 
 def rabbitmqctl(cloud: Cloud, *arguments: str) -> None:
-    program = APT_PACKAGES["rabbitmq-server"].with_name("rabbitmqctl")
     env = service_env() | rabbitmq_env(cloud)
-    run("rabbitmqctl", [program, *arguments], env)
+    run("rabbitmqctl", [RABBITMQCTL, *arguments], env)
+
+
+def queues(cloud: Cloud) -> set[str]:
+    """Return the queues that somebody reads; none while the broker starts."""
+    listed = subprocess.run(
+        [RABBITMQCTL, "list_consumers", "--silent", "queue_name"],
+        env=service_env() | rabbitmq_env(cloud),
+        capture_output=True,
+        text=True,
+    )
+    return set() if listed.returncode else set(listed.stdout.split())

@@ -28,6 +28,17 @@ PIP_PACKAGES = (
     "python-memcached",  # Unused, but Keystone logs errors without it.
     "python-novaclient",
 )
+# The labs start their own daemons. A machine's own policy is left alone.
+_WITHOUT_SERVICES = """
+policy=/usr/sbin/policy-rc.d
+if [ ! -e $policy ]; then
+    trap 'rm -f $policy' EXIT
+    trap 'exit 1' HUP INT TERM
+    printf '#!/bin/sh\\nexit 101\\n' >$policy
+    chmod 755 $policy
+fi
+DEBIAN_FRONTEND=noninteractive apt-get "$@"
+"""
 
 
 def install_venv(venv: Path, pins: Path, *packages: str) -> None:
@@ -67,12 +78,12 @@ def install_dashboard() -> None:
 
 
 def install_debian(packages: Mapping[str, Path]) -> None:
-    """Install each package whose file is missing."""
+    """Install each package whose file is missing, and start no service."""
     missing = [n for n, path in packages.items() if not path.exists()]
     if missing:
         say(f"installing {' '.join(missing)}")
         sudo = ["sudo"] if os.getuid() else []
-        apt = [*sudo, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get"]
+        apt = [*sudo, "sh", "-ec", _WITHOUT_SERVICES, "sh"]
         install = ["install", "-y", "--no-install-recommends", *missing]
         run("install", [*apt, "update"], os.environ)
         run("install", [*apt, *install], os.environ)

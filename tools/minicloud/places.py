@@ -15,6 +15,7 @@ VENV = Path(
 ).absolute()
 MASAKARI_VENV = VENV.with_name(f"{VENV.name}-masakari")
 DASHBOARD_VENV = VENV.with_name(f"{VENV.name}-dashboard")
+NEUTRON_VENV = VENV.with_name(f"{VENV.name}-neutron")
 STATE_DIR = Path(
     os.environ.get("MINICLOUD_DIR")
     or Path(tempfile.gettempdir()) / f"minicloud-{os.getuid()}"
@@ -40,7 +41,7 @@ PORTS = (
     "second-erlang",
 )
 #: These follow, and only minicompute uses them.
-MORE_PORTS = ("glance", "cinder", "ceph")
+MORE_PORTS = ("glance", "cinder", "neutron", "ceph")
 APT_PACKAGES = {
     "mariadb-server": Path("/usr/sbin/mariadbd"),
     # The command on PATH is a wrapper tied to the system-wide instance.

@@ -6,8 +6,9 @@ import importlib
 import json
 import socketserver
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from http import HTTPStatus
+from pathlib import Path
 from typing import Any
 from wsgiref import simple_server
 
@@ -85,10 +86,17 @@ def serve(module: str, port: int) -> None:
     server.serve_forever()
 
 
-def spawn_wsgi(name: str, module: str, port: int, *arguments: str) -> None:
-    python = VENV / "bin" / "python"
+def spawn_wsgi(
+    name: str,
+    module: str,
+    port: int,
+    *arguments: str,
+    venv: Path = VENV,
+    env: Mapping[str, str] | None = None,
+) -> None:
+    python = venv / "bin" / "python"
     command: Command = [python, "-m", __name__, module, str(port), *arguments]
-    spawn(name, command, PYTHONPATH=str(HERE.parents[1]))
+    spawn(name, command, PYTHONPATH=str(HERE.parents[1]), **(env or {}))
 
 
 if __name__ == "__main__":

@@ -41,9 +41,12 @@ def build_parser() -> argparse.ArgumentParser:
     verbs = parser.add_subparsers(required=True, metavar="VERB", dest="verb")
     for name, text in _VERBS.items():
         verbs.add_parser(name, help=text, description=text)
+    verbs.choices["install"].add_argument(
+        "--neutron", action="store_true", help="install Neutron and OVN too"
+    )
     up = verbs.choices["up"]
     up.add_argument(
-        "--port", type=int, default=DEFAULT_PORT, help="the first of 52"
+        "--port", type=int, default=DEFAULT_PORT, help="the first of 57"
     )
     for kind, count, where in (
         ("rbd", 2, "on RBD"),
@@ -62,6 +65,11 @@ def build_parser() -> argparse.ArgumentParser:
         action="store_true",
         help="give each host its own address towards Ceph, and its own boot "
         "id; only inside a network namespace",
+    )
+    up.add_argument(
+        "--neutron",
+        action="store_true",
+        help="run Neutron with OVN instead of a stub; implies --addresses",
     )
     up.add_argument("--report-interval", type=int, default=2)
     up.add_argument("--service-down-time", type=int, default=8)

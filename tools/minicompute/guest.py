@@ -15,6 +15,7 @@ ALARM, RECORDS = 2048, 2**16
 MAGIC = 0x21474F4C
 #: A disk must be at least this large.
 DISK_SIZE = (ALARM + RECORDS) * SECTOR
+_LENGTH = ALARM * SECTOR
 
 
 @functools.cache
@@ -23,23 +24,31 @@ def image(ticks: int = 4) -> bytes:
 
     The guest rests for `ticks` of 55 ms between two writes.
     """
-    symbols = {"ALARM": ALARM, "RECORDS": RECORDS, "MAGIC": MAGIC}
-    symbols["TICKS"] = ticks
+    return _assemble("guest.s", 0x7C00, TICKS=ticks).ljust(_LENGTH, b"\0")
+
+
+def answering_image() -> bytes:
+    """Return the image of a guest that also answers ARP and ping."""
+    return (_assemble("responder.s", 0x600) + image())[:_LENGTH]
+
+
+def _assemble(file: str, origin: int, **symbols: int) -> bytes:
+    symbols |= {"ALARM": ALARM, "RECORDS": RECORDS, "MAGIC": MAGIC}
     defined = [f"--defsym={name}={value}" for name, value in symbols.items()]
-    source = str(Path(__file__).resolve().with_suffix(".s"))
-    link = "ld -m elf_i386 -Ttext=0x7c00 --oformat=binary -o guest guest.o"
+    source = str(Path(__file__).resolve().with_name(file))
+    link = f"ld -m elf_i386 -Ttext={origin:#x} --oformat=binary -o guest"
     with tempfile.TemporaryDirectory() as directory:
         for command in (
             ["as", "--32", *defined, "-o", "guest.o", source],
-            link.split(),
+            [*link.split(), "guest.o"],
         ):
             subprocess.run(command, cwd=directory, check=True)
         code = Path(directory, "guest").read_bytes()
-    return code[:SECTOR].ljust(ALARM * SECTOR, b"\0")
+    return code[:SECTOR]
 
 
-def upload(admin: Admin, **properties: str) -> str:
-    """Add the image to Glance, and return its id."""
+def upload(admin: Admin, data: bytes = b"", **properties: str) -> str:
+    """Add an image, or the usual one, to Glance, and return its id."""
     fields = {
         "name": "counter",
         "visibility": "public",
@@ -47,5 +56,5 @@ def upload(admin: Admin, **properties: str) -> str:
         "container_format": "bare",
     }
     made = admin.glance("POST", "/images", fields | properties)
-    admin.glance("PUT", f"/images/{made['id']}/file", image())
+    admin.glance("PUT", f"/images/{made['id']}/file", data or image())
     return str(made["id"])

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import fcntl
 import os
 import platform
 import shutil
 import signal
 import uuid
+from collections.abc import Iterator
 from pathlib import Path
 
 from tools.lab import namespaces
 from tools.lab.daemons import Command, Daemons
 from tools.lab.process import Process
 from tools.minicloud.places import VENV
+from tools.minicompute import ovn
 
 #: Where a host keeps its servers' own disks. Its name begins with this.
 KINDS = ("rbd", "shared", "local")
@@ -82,6 +85,11 @@ class Host:
         return self.directory / "network"
 
     @property
+    def switch(self) -> ovn.Database:
+        """Its Open vSwitch's database, if the lab has Neutron."""
+        return ovn.Database(self.directory / "ovs/conf.db")
+
+    @property
     def _boot_id(self) -> Path:
         return self.directory / "boot_id"
 
@@ -122,21 +130,38 @@ class Host:
         """A host that has crashed still has power."""
         return self._power.exists() or bool(self.processes())
 
-    def power_on(self) -> None:
-        """Start libvirtd and nova-compute, unless they run."""
+    def give_power(self) -> None:
+        """It is on and runs nothing, as if it were still in its firmware."""
         self._power.touch()
-        if not self.daemons.running(f"{self.name}.libvirtd"):
-            self._start_libvirtd()
-        if not self.daemons.running(self.name):
-            self.start_compute()
+
+    def power_on(self) -> None:
+        """Start libvirtd, Open vSwitch and nova-compute, unless they run."""
+        with self._switching():
+            self.give_power()
+            if not self.daemons.running(f"{self.name}.libvirtd"):
+                self._start_libvirtd()
+            if self.switch.path.exists():
+                self._start_open_vswitch()
+            if not self.daemons.running(self.name):
+                self.start_compute()
 
     def power_off(self) -> None:
-        self.kill()
-        self._power.unlink(missing_ok=True)
+        with self._switching():
+            self.kill()
+            self._power.unlink(missing_ok=True)
+
+    @contextlib.contextmanager
+    def _switching(self) -> Iterator[None]:
+        """Or a boot would go on starting processes after a power-off."""
+        with (self.directory / "switch").open("w") as switch:
+            fcntl.flock(switch, fcntl.LOCK_EX)
+            yield
 
     def _start_libvirtd(self) -> None:
         # A boot empties /run. Old pids would be other processes' now.
         shutil.rmtree(self._socket.parent, ignore_errors=True)
+        if self.switch.path.exists():
+            namespaces.remove_taps(self.network)
         self._boot_id.write_text(f"{uuid.uuid4()}\n")
         unshare = ["unshare", "--mount-proc", "--pid", "--uts", "--fork"]
         script = ["sh", "-c", _LIBVIRTD, "sh", str(self._home)]
@@ -144,9 +169,18 @@ class Host:
         name = f"{self.name}.libvirtd"
         self.daemons.wait_for("its socket", self._socket.exists, name)
 
+    def _start_open_vswitch(self) -> None:
+        for part, command in ovn.switch_parts(self.switch).items():
+            if not self.daemons.running(f"{self.name}.{part}"):
+                self.spawn(part, command, **self.switch.env)
+
     def start_compute(self) -> None:
         python, config = VENV / "bin/python", f"--config-file={self.config}"
-        self.daemons.spawn(self.name, [python, "-c", _NOVA_COMPUTE, config])
+        command: Command = [python, "-c", _NOVA_COMPUTE, config]
+        if self.switch.path.exists():
+            # It makes the guests' taps, which must be beside the switch.
+            command = [*namespaces.enter(self.network), *command]
+        self.daemons.spawn(self.name, command)
 
     def kill_compute(self) -> None:
         self.daemons.kill(self.name)

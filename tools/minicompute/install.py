@@ -5,10 +5,11 @@ from __future__ import annotations
 from pathlib import Path
 
 from tools.lab.report import Failure, say
-from tools.miniceph import bindings
+from tools.miniceph import bindings, release
 from tools.minicloud import install as base
 from tools.minicloud import places
 from tools.minicloud.cloud import claim_state_dir
+from tools.minicompute import ovn
 from tools.minicompute.host import DRIVERS
 
 _LIB = DRIVERS.parents[1]
@@ -28,6 +29,8 @@ APT_PACKAGES = places.APT_PACKAGES | {
     "qemu-utils": Path("/usr/bin/qemu-img"),
 }
 PIP_PACKAGES = (*base.PIP_PACKAGES, "glance", "cinder", "libvirt-python")
+# Neutron imports eventlet, but does not require it.
+NEUTRON_PACKAGES = ("neutron", "eventlet", "PyMySQL")
 
 
 def install() -> None:
@@ -38,9 +41,23 @@ def install() -> None:
     base.install_venv(places.VENV, pins, *PIP_PACKAGES)
     [site_packages] = places.VENV.glob("lib/python3*/site-packages")
     bindings.link(site_packages)
+    release.install()
 
 
-def check_installed() -> None:
-    for path in (places.VENV / "bin/cinder-volume", *APT_PACKAGES.values()):
+def install_neutron() -> None:
+    base.install_debian(ovn.APT_PACKAGES)
+    say(f"installing Neutron in {places.NEUTRON_VENV}")
+    pins = Path(__file__).with_name("constraints-neutron.txt")
+    base.install_venv(places.NEUTRON_VENV, pins, *NEUTRON_PACKAGES)
+
+
+def check_installed(neutron: bool) -> None:
+    paths = [places.VENV / "bin/cinder-volume", *APT_PACKAGES.values()]
+    remedy = "minicompute install"
+    if neutron:
+        paths.append(places.NEUTRON_VENV / "bin/neutron-db-manage")
+        paths += ovn.APT_PACKAGES.values()
+        remedy += " --neutron"
+    for path in paths:
         if not path.exists():
-            raise Failure(f"{path} is missing; run `minicompute install`")
+            raise Failure(f"{path} is missing; run `{remedy}`")

@@ -15,8 +15,10 @@ from tools.minicloud.admin import Admin
 from tools.minicloud.cloud import Cloud
 from tools.minicloud.places import FLAVOR, IMAGE_ID, STATE_FILE
 from tools.minicompute.host import Host
+from tools.minicompute.ovn import PHYSICAL_NETWORK
 
 CEPH = "ceph"
+ANSWERING_IMAGE = "6d696e69-636f-4d70-8400-000000000003"
 HOST = "OS-EXT-SRV-ATTR:host"
 
 
@@ -48,6 +50,10 @@ class Lab:
                 return str(each["volumeId"])
         return None
 
+    def ports(self, server_id: str) -> Any:
+        path = f"/ports?device_id={server_id}"
+        return self.admin.neutron("GET", path)["ports"]
+
     def qemus(self, server_id: str) -> dict[str, Process]:
         """Return the server's QEMUs by host, whatever Nova believes."""
         return {
@@ -61,16 +67,25 @@ class Lab:
         name: str,
         host: str,
         on_volume: bool = False,
-        image: str = IMAGE_ID,
+        image: str | None = None,
+        with_port: bool = False,
         **fields: object,
     ) -> str:
-        """Ask for a server and return its id. See `wait_active`."""
+        """Ask for a server and return its id. See `wait_active`.
+
+        A port needs `up --neutron`. The guest then answers ARP and ping.
+        """
+        image = image or (ANSWERING_IMAGE if with_port else IMAGE_ID)
         server: dict[str, object] = {
             "name": name,
             "flavorRef": FLAVOR,
             "networks": "none",
             "host": host,
         }
+        if with_port:
+            path = f"/networks?name={PHYSICAL_NETWORK}"
+            [network] = self.admin.neutron("GET", path)["networks"]
+            server["networks"] = [{"uuid": network["id"]}]
         if on_volume:
             root = {
                 "boot_index": 0,

@@ -3,12 +3,29 @@
 from __future__ import annotations
 
 import argparse
+import subprocess
 
 from tools.minicloud.compute import configure_nova, host_config
 from tools.minicloud.config import Option, write_config
 from tools.minicloud.places import DATA, REGION, VENV
 from tools.minicompute import ceph, fence
 from tools.minicompute.lab import Lab
+
+SHARED = DATA / "shared"
+# os-vif's helper, which here gives each tap an owner. Some kernels let no
+# unprivileged libvirtd open a tap without one.
+_PLUG = """
+import os
+from oslo_privsep.daemon import helper_main
+from pyroute2 import AsyncIPRoute
+link = AsyncIPRoute.link
+async def link_with_owner(*arguments, **fields):
+    if fields.get("kind") == "tuntap":
+        fields["uid"] = os.getuid()
+    return await link(*arguments, **fields)
+AsyncIPRoute.link = link_with_owner
+helper_main()
+"""
 
 
 def _options(lab: Lab) -> list[Option]:
@@ -28,13 +45,21 @@ def _options(lab: Lab) -> list[Option]:
     ]
 
 
+def unmount() -> None:
+    if SHARED.is_mount():
+        subprocess.run(["umount", "--lazy", str(SHARED)], check=True)
+
+
 def configure(lab: Lab, args: argparse.Namespace) -> None:
     configure_nova(lab.cloud, args, _options(lab))
+    SHARED.mkdir()
+    # It stands in for NFS, so its source is named as an export is.
+    mount = ["mount", "-t", "tmpfs", "storage.test:/nova", str(SHARED)]
+    subprocess.run(mount, check=True)
     for host in lab.hosts.values():
         host.create()
         if host.kind == "shared":
-            (DATA / "shared").mkdir(exist_ok=True)
-            host.instances.symlink_to(DATA / "shared")
+            host.instances.symlink_to(SHARED)
         else:
             host.instances.mkdir()
         config = host_config(host.name)
@@ -48,5 +73,11 @@ def configure(lab: Lab, args: argparse.Namespace) -> None:
             "rbd_user": ceph.USER,
             "rbd_secret_uuid": ceph.SECRET,
         }
+        if args.neutron:
+            script = host.directory / "plug.py"
+            script.write_text(_PLUG)
+            plug = f"{VENV}/bin/python {script}"
+            config["os_vif_ovs"] = {"ovsdb_connection": host.switch.url}
+            config["vif_plug_ovs_privileged"] = {"helper_command": plug}
         write_config(host.config, config)
     fence.write_agent(lab)

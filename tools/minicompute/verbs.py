@@ -14,13 +14,23 @@ from tools.minicloud.admin import Admin
 from tools.minicloud.places import LOGS, MORE_PORTS, PORTS, STATE_DIR
 from tools.minicloud.verbs import do_env as do_env
 from tools.minicloud.verbs import do_status as do_status
-from tools.minicompute import ceph, cinder, glance, install, nova
+from tools.minicompute import (
+    ceph,
+    cinder,
+    glance,
+    guest,
+    install,
+    neutron,
+    nova,
+)
 from tools.minicompute.host import DOMAIN, KINDS
-from tools.minicompute.lab import Lab
+from tools.minicompute.lab import ANSWERING_IMAGE, Lab
 
 
 def do_install(args: argparse.Namespace) -> None:
     install.install()
+    if args.neutron:
+        install.install_neutron()
 
 
 def do_up(args: argparse.Namespace) -> None:
@@ -34,7 +44,7 @@ def do_up(args: argparse.Namespace) -> None:
         raise Failure("it needs at least one host")
     if os.getuid():
         raise Failure("it needs root, to give each host its namespaces")
-    install.check_installed()
+    install.check_installed(args.neutron)
     startup.new_cloud(hosts, PORTS + MORE_PORTS)
     try:
         start(Lab(STATE_DIR), args)
@@ -48,23 +58,30 @@ def start(lab: Lab, args: argparse.Namespace) -> None:
     cloud = lab.cloud
     nova.configure(lab, args)
     for number, host in enumerate(lab.hosts.values(), 1):
-        if args.addresses:
+        if args.addresses or args.neutron:
             namespaces.add_client(host.network, number)
     glance.configure(lab)
     cinder.configure(lab)
+    databases = {
+        "glance": glance.create_database,
+        "cinder": cinder.create_database,
+    }
+    if args.neutron:
+        neutron.configure(lab)
+        databases["neutron"] = neutron.create_database
 
     def control_plane() -> None:
-        startup.start_backends(cloud, "glance", "cinder")
+        startup.start_backends(cloud, *databases)
         startup.together(
-            lambda: startup.start_control_plane(cloud),
-            glance.create_database,
-            cinder.create_database,
+            lambda: startup.start_control_plane(cloud), *databases.values()
         )
 
     startup.together(control_plane, lambda: ceph.start(lab))
     admin = Admin(cloud)
     admin.register("image", "glance", cloud.url("glance"))
     admin.register("block-storage", "cinder", cloud.url("cinder", "/v3"))
+    if args.neutron:
+        neutron.register(admin)
 
     def computes() -> None:
         compute.start_nova(cloud)
@@ -72,13 +89,18 @@ def start(lab: Lab, args: argparse.Namespace) -> None:
         compute.enrol_hosts(admin, cloud.hosts, DOMAIN)
 
     say(f"starting Glance, Cinder, and Nova on {', '.join(cloud.hosts)}")
-    startup.together(
-        computes, lambda: glance.start(admin), lambda: cinder.start(admin)
-    )
+    jobs = [computes, lambda: glance.start(admin), lambda: cinder.start(admin)]
+    if args.neutron:
+        say("starting Neutron and OVN")
+        jobs.append(lambda: neutron.start(lab))
+    startup.together(*jobs)
+    if args.neutron:
+        guest.upload(admin, guest.answering_image(), id=ANSWERING_IMAGE)
 
 
 def do_down(args: argparse.Namespace) -> None:
     for path in STATE_DIR.glob("data/*/network"):
         namespaces.remove(path)
     base.do_down(args)
+    nova.unmount()
     ceph.stop(STATE_DIR)

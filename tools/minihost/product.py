@@ -36,9 +36,8 @@ def write_config(
     example = configparser.RawConfigParser()
     example.read(_EXAMPLE)
     config = configparser.RawConfigParser()
-    for section in ("agent", "extra_availability_check"):
-        config[section] = example[section]
-    config["agent"]["connection_uri"] = "test:///default"
+    config["extra_availability_check"] = example["extra_availability_check"]
+    config["agent"] = {"connection_uri": "test:///default"}
     for name, options in storages.items():
         config[f"storage:{name}"] = options
     with path.open("w") as file:

@@ -1,7 +1,7 @@
 """The two kinds of page: one that shows, and one that asks before an order."""
 
+import dataclasses
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from django import forms
@@ -13,16 +13,12 @@ from django.views import View
 from horizon import messages
 from horizon.utils.http import is_ajax
 
-from cloudmanager_avail.client.http import HttpClient
 from cloudmanager_avail.dashboard import api
 from cloudmanager_avail.errors import ApiError
+from cloudmanager_avail.model import service
 from cloudmanager_avail.model.records import Record
 
 PAGE_SIZE = 50
-
-
-def address(name: str, *arguments: object) -> str:
-    return str(reverse(f"horizon:availability:{name}", args=arguments))
 
 
 class Page(View):
@@ -31,17 +27,20 @@ class Page(View):
     #: Zero, for a page that does not refresh.
     refresh_seconds = 5
 
-    def load(self, client: HttpClient) -> Record:
+    def load(self) -> Record:
         """Return what the template shows. Raises ApiError."""
         raise NotImplementedError
 
+    def begin(self) -> Record:
+        self.may = api.permissions(self.request)
+        self.client = api.client(self.request)
+        return self.load() | {"may": self.may}
+
     def get(self, request: HttpRequest, **_path: object) -> HttpResponse:
         try:
-            self.may = api.permissions(request)
-            found = self.load(api.client(request)) | {"may": self.may}
+            return self.render(self.template, self.begin())
         except ApiError as error:
             return self.render("frame.html", {"failure": error})
-        return self.render(self.template, found)
 
     def render(self, template: str, found: Record) -> HttpResponse:
         request = self.request
@@ -55,31 +54,38 @@ class Page(View):
         add_never_cache_headers(response)
         return response
 
-    def paged(self, rows: Sequence[Record], marker: str) -> Record:
-        """`rows` has one too many if more follow."""
+    def paged(self, asked: service.Paged[Any]) -> Record:
+        """Ask for one row too many, which shows whether more follow."""
         query = self.request.GET.copy()
-        is_later = bool(query.pop("marker", None))
-        links = {"first": f"?{query.urlencode()}" if is_later else None}
+        marker = query.pop("marker", [None])[-1]
+        asked = dataclasses.replace(asked, limit=PAGE_SIZE + 1, marker=marker)  # type: ignore[call-arg]
+        rows = self.client.call(asked)
+        rows = rows if asked.route.key else rows["outages"]
+        links = {"first": f"?{query.urlencode()}" if marker else None}
         if len(rows) > PAGE_SIZE:
-            query["marker"] = marker.format(**rows[PAGE_SIZE - 1])
+            query["marker"] = asked.MARKER.format(**rows[PAGE_SIZE - 1])
             links["next"] = f"?{query.urlencode()}"
         return {"rows": rows[:PAGE_SIZE], "links": links}
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Question:
+    order: service.Operation[Any]
     title: str
     #: What will happen, a paragraph each.
     effects: Sequence[str]
     button: str
-    permission: str
-    #: Where both the answer and "Cancel" lead.
-    back: str
-    #: Takes the form's values, and gives the order.
-    give: Callable[..., object]
     done: str
+    #: The page to which both the answer and "Cancel" lead, and its arguments.
+    page: Sequence[str] = ("overview:index",)
+    #: Its cleaned values become fields of the order.
     form: Callable[..., forms.Form] = forms.Form
-    dangerous: bool = False
+    dangerous: bool = True
+
+    @property
+    def back(self) -> str:
+        name, *arguments = self.page
+        return str(reverse(f"horizon:availability:{name}", args=arguments))
 
 
 class Order(Page):
@@ -87,33 +93,33 @@ class Order(Page):
 
     title, template, refresh_seconds = "Confirm", "question.html", 0
 
-    def question(self, client: HttpClient) -> Question:
+    def question(self) -> Question:
         raise NotImplementedError
 
-    def load(self, client: HttpClient) -> Record:
-        return self._asking(self.question(client), None)
+    def load(self) -> Record:
+        question, posted = self.question(), self.request.method == "POST"
+        return {
+            "page_title": question.title,
+            "question": question,
+            "allowed": question.order.route.name in self.may,
+            "form": question.form(self.request.POST if posted else None),
+        }
 
     def post(self, request: HttpRequest, **_path: object) -> HttpResponse:
         try:
-            self.may = api.permissions(request)
-            question = self.question(api.client(request))
-            found = self._asking(question, request.POST)
+            found = self.begin()
         except ApiError as error:
             return self.render("frame.html", {"failure": error, "unsent": 1})
-        if found["form"].is_valid():
+        question, form = found["question"], found["form"]
+        if form.is_valid():
             try:
-                question.give(**found["form"].cleaned_data)
+                order = dataclasses.replace(
+                    question.order, **form.cleaned_data
+                )
+                self.client.call(order)
             except ApiError as error:
                 found["refusal"] = error
             else:
                 messages.success(request, question.done)
                 return redirect(question.back)
         return self.render(self.template, found)
-
-    def _asking(self, question: Question, typed: Any) -> Record:
-        return {
-            "page_title": question.title,
-            "question": question,
-            "allowed": question.permission in self.may,
-            "form": question.form(typed),
-        }

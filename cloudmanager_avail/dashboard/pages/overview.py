@@ -1,28 +1,26 @@
 """Whether the cloud is protected, and what waits for a decision."""
 
-from functools import partial
-
 from django.urls import path
 
-from cloudmanager_avail.client.http import HttpClient
 from cloudmanager_avail.dashboard.pages import base
-from cloudmanager_avail.model.records import Record
+from cloudmanager_avail.model import records, service
 
 
 class Overview(base.Page):
     title, template = "Overview", "overview.html"
 
-    def load(self, client: HttpClient) -> Record:
-        sees_maintenance = "list_maintenance" in self.may
+    def load(self) -> records.Record:
+        call, sees = self.client.call, "list_maintenance" in self.may
         return {
-            "status": client.status(),
-            "maintenance": client.maintenance() if sees_maintenance else [],
+            "status": call(service.ShowStatus()),
+            "maintenance": call(service.ListMaintenance()) if sees else [],
         }
 
 
 class Pause(base.Order):
-    def question(self, client: HttpClient) -> base.Question:
+    def question(self) -> base.Question:
         return base.Question(
+            service.Pause(),
             title="Pause all recoveries?",
             effects=[
                 "No host is powered off until someone resumes. The servers "
@@ -30,19 +28,16 @@ class Pause(base.Order):
                 "A recovery that has fenced its host already goes on.",
             ],
             button="Pause",
-            permission="pause",
-            back=base.address("overview:index"),
-            give=partial(client.pause, True),
             done="Recoveries are paused.",
-            dangerous=True,
         )
 
 
 class Resume(base.Order):
-    def question(self, client: HttpClient) -> base.Question:
-        segments = self.request.GET.getlist("segment")
-        where = "".join(f" in segment {each}" for each in segments[:1])
+    def question(self) -> base.Question:
+        segments = self.request.GET.getlist("segment")[:1]
+        where = "".join(f" in segment {each}" for each in segments)
         return base.Question(
+            service.Resume(segments=segments),
             title=f"Resume recoveries{where}?",
             effects=[
                 "Each lost host that only this pause holds will be fenced, "
@@ -50,11 +45,7 @@ class Resume(base.Order):
                 "unless you approve its incident."
             ],
             button="Resume",
-            permission="resume",
-            back=base.address("overview:index"),
-            give=partial(client.pause, False, segments[:1]),
             done="The pause has ended.",
-            dangerous=True,
         )
 
 

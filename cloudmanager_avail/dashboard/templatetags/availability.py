@@ -6,12 +6,9 @@ from datetime import datetime
 from django import template
 from django.utils import html, safestring, timezone
 
+from cloudmanager_avail.dashboard.history import standing, tone
+
 register = template.Library()
-_TONES = {
-    "danger": "held halted incomplete lost silent below_rate failed left down",
-    "warning": "guard waiting fencing evacuating unknown blind skipped",
-    "success": "recovered alive running host_answers moved up",
-}
 
 
 def moment(text: str | None) -> str:
@@ -29,12 +26,6 @@ def duration(seconds: float) -> str:
     return f"{minutes} min {rest} s" if minutes else f"{rest} s"
 
 
-def tone(word: str) -> str:
-    """Return the name of one of Bootstrap's colours."""
-    found = (name for name, words in _TONES.items() if word in words.split())
-    return next(found, "default")
-
-
 def prose(text: str | None) -> safestring.SafeString:
     """Set the commands that a message of the journal names as code."""
     escaped = html.escape(text or "")
@@ -46,5 +37,5 @@ def words(word: str) -> str:
     return word.replace("_", " ")
 
 
-for _each in (moment, duration, tone, prose, words):
+for _each in (moment, duration, standing, tone, prose, words):
     register.filter(_each)

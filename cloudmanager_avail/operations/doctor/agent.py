@@ -1,24 +1,23 @@
 """The agent's own doctor. It changes nothing."""
 
+import contextlib
 import os
 from collections.abc import Iterator
 
 from oslo_config import cfg
 
 from cloudmanager_avail.agent import device, gate
-from cloudmanager_avail.agent.build import build, load_hypervisor
+from cloudmanager_avail.agent.evidence import Evidence
+from cloudmanager_avail.agent.loop import build, load_hypervisor
+from cloudmanager_avail.check.storage import watch
 from cloudmanager_avail.common.background import EXECUTOR
 from cloudmanager_avail.common.text import counted
 from cloudmanager_avail.conf import agent
-from cloudmanager_avail.operations.doctor.finding import (
-    Finding,
-    Level,
-    error,
-    warning,
-)
-from cloudmanager_avail.operations.doctor.sampling import watch
+from cloudmanager_avail.model.records import Finding
+from cloudmanager_avail.model.shown import described
+from cloudmanager_avail.operations.doctor.finding import error, ok, warning
 from cloudmanager_avail.storage import deadline, sections
-from cloudmanager_avail.storage.record import Unreadable
+from cloudmanager_avail.storage.record import DomainState, Unreadable
 
 _HYPERVISOR_WITHIN = 10
 
@@ -29,15 +28,15 @@ def examine(conf: cfg.ConfigOpts) -> Iterator[Finding]:
     settings = agent.read(conf)
     host = settings.host
     text = f"this host is {host}; Nova must call it the same"
-    yield Finding(Level.OK, "config", text)
+    yield ok("config", text)
     domains = EXECUTOR.submit(hypervisor.domains)
     yield from EXECUTOR.map(
-        lambda each: _of_storage(each, host),
+        lambda each: _of_storage(conf, each, host),
         sections.for_agent(conf, host),
     )
     yield from _of_watchdog(settings)
     try:
-        count = counted(len(domains.result(_HYPERVISOR_WITHIN)), "domain")
+        found = domains.result(_HYPERVISOR_WITHIN)
     except Exception as problem:
         yield error(
             "hypervisor_silent",
@@ -47,25 +46,42 @@ def examine(conf: cfg.ConfigOpts) -> Iterator[Finding]:
             f"{os.geteuid()} and gid {os.getegid()} must have names.",
         )
     else:
-        yield Finding(Level.OK, "hypervisor", f"the hypervisor has {count}")
+        count = counted(len(found), "domain")
+        yield ok("hypervisor", f"the hypervisor has {count}")
+        yield _of_disks(Evidence(hypervisor), found)
+
+
+def _of_disks(evidence: Evidence, domains: dict[str, DomainState]) -> Finding:
+    with contextlib.suppress(Exception):
+        gathering = EXECUTOR.submit(evidence.gather, domains, 0)
+        gathering.result(_HYPERVISOR_WITHIN)
+    text = f"its servers' own disks are {described(evidence.shown.store)}"
+    if not evidence.shown.store:
+        text += (
+            ". That takes a server with such a disk, or a nova.conf that this "
+            "user may read; and the ceph.conf or the folder that it names"
+        )
+    return ok("disks", text)
 
 
 def _of_watchdog(settings: agent.AgentSettings) -> Iterator[Finding]:
-    path, software = settings.watchdog, settings.allow_software_watchdog
+    path = settings.watchdog
     if why := gate.why_shut(settings.state_dir, bool(path)):
         remedy = "It opens by itself while a record advances."
         yield warning("gate", f"the boot gate is shut: {why}", remedy)
-    if path and (why := device.why_unfit(path, software)):
+    if path and (why := device.why_unfit(path)):
         remedy = "Load the driver of this machine's own watchdog."
         yield error("watchdog", f"the watchdog stays unarmed: {why}", remedy)
     elif path and not os.access(settings.state_dir, os.W_OK):
         text = f"this user cannot write to {settings.state_dir}"
         yield error("watchdog", text, "Correct [agent] state_dir.")
     elif path:
-        yield Finding(Level.OK, "watchdog", f"{path} can be armed")
+        yield ok("watchdog", f"{path} can be armed")
 
 
-def _of_storage(each: sections.Storage, host: str) -> Finding:
+def _of_storage(
+    conf: cfg.ConfigOpts, each: sections.Storage, host: str
+) -> Finding:
     driver = each.open()
     try:
         deadline.within(driver, driver.check_marker)
@@ -73,19 +89,16 @@ def _of_storage(each: sections.Storage, host: str) -> Finding:
     except Unreadable as problem:
         text = f"storage {each.name} cannot be read: {problem}"
         return error("storage_unreadable", text, driver.how_to_read)
-    found = watch(driver, [host], thorough=True)[host]
-    record = found.record
-    if found.history.two_writers or (record and record.contested):
+    found = watch(conf, each, [host], thorough=True)[host]
+    if found.two_writers:
         return error(
             "two_agents",
             f"two agents write the record of {host} on {each.name}",
             "Give each machine its own [DEFAULT] host, and run one agent on "
             "it. Then restart the agent that keeps the name.",
         )
-    if found.advances:
-        return Finding(
-            Level.OK, "records", f"the record on {each.name} advances"
-        )
+    if found.hears:
+        return ok("records", f"the record on {each.name} advances")
     if denied:
         return error(
             "storage_unwritten",

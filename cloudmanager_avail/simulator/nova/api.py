@@ -1,9 +1,11 @@
 """The model cloud behind as much of Nova's HTTP API as we use."""
 
+import itertools
 import json
 import threading
 import time
 import urllib.parse
+from collections.abc import Iterable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from cloudmanager_avail.common.background import start_thread
@@ -25,6 +27,9 @@ _PUT_IN_STATE = {
 class Api:
     """Listens on a free port of the loopback interface until closed."""
 
+    #: The newest microversion on offer, by its minor number.
+    newest = 98
+
     def __init__(self, cloud: Cloud, page_size: int = 1000) -> None:
         self.cloud = cloud
         #: Hold it to touch the cloud.
@@ -39,7 +44,11 @@ class Api:
                 sent = self.rfile.read(
                     int(self.headers["Content-Length"] or 0)
                 )
-                status, answer = api.answer(self.command, self.path, sent)
+                asked = self.headers.get("X-OpenStack-Nova-API-Version", "2.1")
+                answer: Json = {}
+                status = 406
+                if int(asked.removeprefix("2.")) <= api.newest:
+                    status, answer = api.answer(self.command, self.path, sent)
                 data = json.dumps(answer).encode() if answer else b""
                 self.send_response(status)
                 self.send_header("Content-Type", "application/json")
@@ -163,18 +172,24 @@ class Api:
         return {"service": views.service(cloud.service_of(host))}
 
     def _list_servers(self, query: Json) -> Json:
-        servers = [
-            server
-            for server in self.cloud.servers(query["host"])
-            if server.id > query.get("marker", "")
-        ]
+        cloud, marker = self.cloud, query.get("marker", "")
+        size = min(int(query.get("limit", self.page_size)), self.page_size)
+        found: Iterable[Server]
+        if host := query.get("host"):
+            found = (each for each in cloud.servers(host) if each.id > marker)
+        else:
+            found = cloud.servers_after(marker)
         page = [
             views.server(server, self._unlisted(server))
-            for server in servers[: self.page_size]
+            for server in itertools.islice(found, size)
         ]
+        if query.keys() == {"all_tenants"}:
+            # With no filter and no paging, a cell that is down leaves stubs.
+            stubs = map(views.stub, cloud.in_broken_cells())
+            page[:0] = itertools.islice(stubs, size - len(page))
         links = [{"rel": "next", "href": self.url}]
         return {"servers": page} | (
-            {"servers_links": links} if len(page) == self.page_size else {}
+            {"servers_links": links} if len(page) == size else {}
         )
 
     def _act(self, server_id: str, action: str, details: Json) -> Json:
@@ -202,10 +217,12 @@ class Api:
         """Without Keystone, Placement is sought at Nova's address."""
         return {
             self.cloud.hosts[host].service_id: {
+                "root_provider_uuid": self.cloud.hosts[host].service_id,
+                "traits": [],
                 "resources": {
                     name: {"capacity": free, "used": 0}
                     for name, free in each.items()
-                }
+                },
             }
             for host, each in self.cloud.supply([]).free.items()
             if all(each.values())
@@ -225,7 +242,11 @@ class Api:
             key=lambda host: host.service_id,
         )
         page = hosts[: self.page_size]
-        return {"hypervisors": list(map(views.hypervisor, page))}
+        found = [
+            views.hypervisor(host, self.cloud.count_on(host.name))
+            for host in page
+        ]
+        return {"hypervisors": found}
 
     def _list_groups(self, offset: int) -> Json:
         members: dict[str, list[str]] = {}

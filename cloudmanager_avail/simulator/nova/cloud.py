@@ -153,6 +153,24 @@ class Cloud(Records):
         self._list_in_all_cells()
         return [] if self._cell_fault(host) else self.on_host(host)
 
+    def servers_after(self, marker: str) -> Iterable[Server]:
+        """List the whole cloud by id, but for the cells that are down."""
+        self._list_in_all_cells()
+        return [
+            each
+            for each in self.instances.values()
+            if each.id > marker and not self._cell_fault(each.host)
+        ]
+
+    def all_servers(self) -> list[Server]:
+        return list(self.servers_after(""))
+
+    def server_counts(self) -> dict[str, int]:
+        return {h.name: self.count_on(h.name) for h in self.hypervisors()}
+
+    def in_broken_cells(self) -> list[Server]:
+        return [s for s in self.instances.values() if self._cell_fault(s.host)]
+
     def has_servers(self, host: str) -> bool:
         self._ask_cell_of(host)
         if host not in self.hosts:
@@ -178,6 +196,10 @@ class Cloud(Records):
             boots_from_volume=server.boots_from_volume or unlisted.root_volume,
             refusal=unlisted.refusal and REFUSALS[unlisted.refusal][0],
         )
+
+    def unbound_port(self, server: Server) -> str:
+        """The model has no Neutron."""
+        return ""
 
     def last_evacuation(self, server_id: str, source: str) -> Migration | None:
         for each in self.evacuations_from(source):

@@ -14,6 +14,8 @@ class Guests:
         self.on: defaultdict[str, dict[str, str]] = defaultdict(dict)
         #: Until when each server's disk is locked against a new host.
         self.locked_until: dict[str, float] = {}
+        #: By server, the only host on which its guest can write, if it is so.
+        self.bound_to: dict[str, str] = {}
         #: The servers that lost a disk's contents.
         self.erased: list[str] = []
         #: Told the server and the host when a guest opens its disks.
@@ -38,6 +40,9 @@ class Guests:
     def erase(self, server_id: str, source: str, destination: str) -> None:
         self.erased.append(server_id)
         self.on_erase(server_id, source, destination)
+
+    def writes(self, server_id: str, host: str) -> bool:
+        return self.bound_to.get(server_id, host) == host
 
     def copies(self, server_id: str) -> list[str]:
         """Return the hosts on which it can write to its disks."""

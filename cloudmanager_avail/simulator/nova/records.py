@@ -144,6 +144,9 @@ class Records:
     def on_host(self, host: str) -> list[Server]:
         return [each for each in self.instances.values() if each.host == host]
 
+    def count_on(self, host: str) -> int:
+        return len(self.on_host(host))
+
     def has_own_disk(self, server: Server) -> bool:
         """Whether it keeps data outside volumes."""
         hidden = self.unlisted.get(server.id, Unlisted()).root_volume

@@ -53,6 +53,11 @@ def server(server: Server, unlisted: Unlisted) -> Json:
     } | ({"fault": {"message": server.fault}} if server.fault else {})
 
 
+def stub(server: Server) -> Json:
+    project = server.details.project
+    return {"id": server.id, "status": "UNKNOWN", "tenant_id": project}
+
+
 def attachments(server: Server, unlisted: Unlisted) -> list[Json]:
     if server.boots_from_volume or unlisted.root_volume:
         return [{"volumeId": f"root-of-{server.id}", "device": _ROOT_DEVICE}]
@@ -67,11 +72,12 @@ def migration(evacuation: Evacuation) -> Json:
     }
 
 
-def hypervisor(host: Host) -> Json:
+def hypervisor(host: Host, servers: int) -> Json:
     return {
         "id": host.service_id,
         "hypervisor_type": "ironic" if host.ironic else "QEMU",
         "service": {"host": host.name},
+        "running_vms": servers,
     }
 
 

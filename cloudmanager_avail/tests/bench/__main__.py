@@ -2,6 +2,8 @@
 
 import argparse
 import contextlib
+import functools
+import inspect
 import statistics
 import sys
 import tempfile
@@ -18,6 +20,7 @@ from cloudmanager_avail.tests.bench import (
     rados,
     rbd,
     reading,
+    region,
 )
 
 # Each yields a name and a value for every figure of every run.
@@ -31,7 +34,10 @@ BENCHMARKS = {
     "rbd": rbd.asks,
     "witnesses": crowd.witnesses,
     "cloud": cloud.recoveries,
-    "pages": api.pages,
+    "pages": region.pages,
+    "doctor": region.doctor,
+    "down": outage.all_down,
+    "dead": functools.partial(crowd.witnesses, briefly=True),
     "bus": api.dead_bus,
     "kills": kills.both_profiles,
 }
@@ -41,13 +47,25 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=BENCHMARKS)
     parser.add_argument("--runs", type=int, help="default: 3, or 10 kills")
+    parser.add_argument(
+        "--hosts", type=int, help="fewer, to try those that model a cloud"
+    )
+    parser.add_argument(
+        "--other", type=Path, help="a checkout to compare `doctor` with"
+    )
     args = parser.parse_args()
     for name in args.only or BENCHMARKS:
         figures = defaultdict(list)
         with contextlib.ExitStack() as stack:
             directory = stack.enter_context(tempfile.TemporaryDirectory())
             runs = args.runs or (10 if name == "kills" else 3)
-            found = BENCHMARKS[name](Path(directory), stack, runs)
+            taken = inspect.signature(BENCHMARKS[name]).parameters
+            options = {
+                option: value
+                for option in ("hosts", "other")
+                if option in taken and (value := getattr(args, option))
+            }
+            found = BENCHMARKS[name](Path(directory), stack, runs, **options)
             for figure, value in found:
                 figures[figure].append(value)
                 print(f"  {figure}: {value:.4g}", file=sys.stderr)

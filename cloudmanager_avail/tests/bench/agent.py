@@ -25,7 +25,9 @@ def _agent(parent, interval, storages=None):
     with tempfile.TemporaryDirectory(dir=parent) as name:
         directory = Path(name)
         ids = [*tools.server_ids("c-1"), *tools.server_ids("c-2")]
-        uri = write_node(directory / "node.xml", ids)
+        for each in ids:
+            (directory / each).mkdir()
+        uri = write_node(directory / "node.xml", ids, folder=directory)
         conf = load_config(
             directory,
             {"DEFAULT": {"host": directory.name}},
@@ -42,6 +44,7 @@ def _agent(parent, interval, storages=None):
                     records = [fetch(d.read, directory.name) for d in drivers]
                     if sum(each.sequence for each in records) >= count:
                         assert len(records[0].domains) == len(ids)
+                        assert records[0].unwritten == []
                         return
 
         argv = [*command("agent"), f"--config-file={conf.config_file[0]}"]

@@ -5,6 +5,7 @@ images, which one process holds open; no agent runs.
 """
 
 import contextlib
+import re
 import socket
 import threading
 import time
@@ -12,11 +13,14 @@ import uuid
 from collections import Counter
 from pathlib import Path
 
-from cloudmanager_avail.model.cloud import Server
-from cloudmanager_avail.simulator.nova.cloud import Cloud
 from cloudmanager_avail.tests import ceph
 from cloudmanager_avail.tests.bench import tools
-from cloudmanager_avail.tests.bench.outage import CountingApi
+from cloudmanager_avail.tests.bench.outage import (
+    CountingApi,
+    LargeCloud,
+    Watch,
+    power_section,
+)
 from cloudmanager_avail.tests.bench.rbd import requests_served
 from cloudmanager_avail.tests.helpers import (
     CHECK,
@@ -30,27 +34,18 @@ from cloudmanager_avail.tests.helpers import (
 from cloudmanager_avail.tests.labs.rbd_rig import Rig, cluster_in, disk
 
 HOSTS, VMS, WINDOW = 1000, 50, 60
+_HEARD = r'heard_hosts{witness="rbd"} (\S+)'
 
 
-class LoopbackCloud(Cloud):
+def _loopback_cloud(hosts):
     """Each host is named by an address of the loopback interface."""
-
-    def __init__(self):
-        super().__init__(time.monotonic, down_time=25)
-        self.ids = {
-            f"127.1.{n // 250}.{n % 250 + 1}": [
-                str(uuid.uuid4()) for _ in range(VMS)
-            ]
-            for n in range(HOSTS)
-        }
-        for host in self.ids:
-            self.add_host(host)
-
-    def servers(self, host):
-        return [
-            Server(each, "vm", host, boots_from_volume=True)
-            for each in self.ids[host]
-        ]
+    ids = {
+        f"127.1.{n // 250}.{n % 250 + 1}": sorted(
+            str(uuid.uuid4()) for _ in range(VMS)
+        )
+        for n in range(hosts)
+    }
+    return LargeCloud(ids, down_time=25)
 
 
 class Probed:
@@ -133,10 +128,11 @@ class Meter:
         yield f"{title}: most sockets", sockets
 
 
-def witnesses(directory, stack, _runs):
+def witnesses(directory, stack, _runs, hosts=HOSTS, briefly=False):
+    """`briefly`, all die after a minute at most, heard by then or not."""
     cluster = stack.enter_context(cluster_in(directory / "ceph", 26460))
     images, holder = Rig(cluster, directory, stack).crowd(VMS)
-    cloud, probed, port = LoopbackCloud(), Probed(stack), free_port()
+    cloud, probed, port = _loopback_cloud(hosts), Probed(stack), free_port()
     _name_disks(cluster, images, cloud)
     stack.callback((api := CountingApi(cloud)).close)
     config = write_config(
@@ -149,13 +145,9 @@ def witnesses(directory, stack, _runs):
                 "witnesses": "rbd, tcp",
             },
             "ceph": ceph.witness_section(cluster),
-            "probe:lo": {"port": probed.port},
+            "probe:lo": {"address": f"{{host}}:{probed.port}"},
             "metrics": {"port": port},
-            "power:bmc": {
-                "agent": "fence_dummy",
-                "parameters": f"status_file:{directory}/power-{{host}}",
-                "check_interval": 0,
-            },
+            "power:bmc": power_section(directory),
             "nova": {"auth_type": "none", "endpoint": api.url},
         },
     )
@@ -165,20 +157,34 @@ def witnesses(directory, stack, _runs):
     wait_until(lambda: http_get(port, "/metrics")[0] == 200)
     meter = Meter(controller, cluster, api, probed)
 
-    def all_are(metric):
-        return lambda _: f"{metric} {HOSTS}.0" in http_get(port, "/metrics")[1]
+    watch = Watch(controller, directory, stack)
 
-    yield from meter.during("start", all_are('heard_hosts{witness="rbd"}'))
-    yield from meter.during("quiet", lambda took: took > WINDOW)
+    def heard():
+        found = re.search(_HEARD, http_get(port, "/metrics")[1])
+        return float(found[1]) if found else 0
+
+    def judged(*kinds):
+        return watch.verdicts(*kinds) == hosts
+
+    yield from meter.during(
+        "start", lambda took: heard() == hosts or (briefly and took > WINDOW)
+    )
+    yield "hosts heard by rbd", heard()
+    if not briefly:
+        yield from meter.during("quiet", lambda took: took > WINDOW)
     with api.lock:
         for host in cloud.hosts:
             cloud.set_reporting(host, False)
-    controller.wait_for_log("Nova shows it down")
-    yield from meter.during("down in Nova", all_are('hosts{state="alive"}'))
+    if not briefly:
+        controller.wait_for_log("Nova shows it down")
+        yield from meter.during("down in Nova", lambda _: judged("alive"))
     holder.kill()
     probed.answers = False
-    yield from meter.during("all dead", lambda took: took > 2 * WINDOW)
-    yield "verdicts of lost", controller.log.count(": lost (")
+    window = 1.5 * WINDOW if briefly else 2 * WINDOW
+    yield from meter.during("all dead", lambda took: took > window)
+    # A witness that hears nobody cannot tell that from its own failure.
+    for kind in ("lost", "unknown"):
+        yield f"verdicts of {kind}", watch.verdicts(kind)
     yield "power-offs begun", controller.log.count(": power it off")
     yield "changes in Nova", len(cloud.changes)
     yield "most Nova requests at once", api.most_at_once

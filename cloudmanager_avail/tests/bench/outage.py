@@ -1,6 +1,8 @@
 """A real controller process on a very large modelled cloud."""
 
+import bisect
 import contextlib
+import heapq
 import itertools
 import json
 import multiprocessing
@@ -38,33 +40,61 @@ case $action in off) : >"$off";; status) test ! -e "$off" || exit 2;; esac
 
 
 class LargeCloud(Cloud):
-    """Only the servers of DEAD exist as records, and can be evacuated."""
+    """Its servers are made up when they are listed, since there are many.
 
-    def __init__(self, count, vms):
-        super().__init__(time.monotonic, down_time=15)
+    Only those that are added exist as records, and can be evacuated.
+    """
+
+    def __init__(self, ids_by_host, down_time=15):
+        super().__init__(time.monotonic, down_time=down_time)
         self.listed = set()
-        self.ids = {
-            h: tools.server_ids(h)[:vms] for h in tools.host_names(count)
-        }
-        self.ids |= {host: [] for host in _SPARES}
+        self.ids = dict(ids_by_host)
+        self._made_up = dict(ids_by_host)
+        self._host_of = {i: h for h, ids in self.ids.items() for i in ids}
+        self._in_order = sorted(self._host_of)
         for host in self.ids:
             self.add_host(host)
-        self.ids[DEAD] = [
-            self.add_server(DEAD, boots_from_volume=True) for _ in range(vms)
+
+    def add_real_host(self, host, vms):
+        self.add_host(host)
+        self.ids[host] = [
+            self.add_server(host, boots_from_volume=True) for _ in range(vms)
         ]
 
     def servers(self, host):
         self.listed.add(host)
-        if host == DEAD or host in _SPARES:
-            return super().servers(host)
-        return [
-            Server(each, "vm", host, boots_from_volume=True)
-            for each in self.ids[host]
-        ]
+        made_up = map(self._make_up, self._made_up.get(host, ()))
+        return [*super().servers(host), *made_up]
+
+    def count_on(self, host):
+        return super().count_on(host) + len(self._made_up.get(host, ()))
+
+    def servers_after(self, marker):
+        ids = self._in_order
+        places = range(bisect.bisect(ids, marker), len(ids))
+        return heapq.merge(
+            super().servers_after(marker),
+            (self._make_up(ids[place]) for place in places),
+            key=lambda server: server.id,
+        )
+
+    def _make_up(self, server_id):
+        host = self._host_of[server_id]
+        self.listed.add(host)
+        return Server(server_id, "vm", host, boots_from_volume=True)
+
+
+def power_section(directory):
+    # A process of Python for each of 10,000 devices would be all that shows.
+    (device := directory / "fence_file").write_text(_FENCE_AGENT)
+    device.chmod(0o755)
+    return {"agent": device, "plug": f"{directory}/off-{{host}}"}
 
 
 class CountingApi(Api):
     most_at_once = 0
+    # It stands for a cloud without Manila, and has no catalog to say so.
+    newest = 96
 
     def __init__(self, cloud):
         self._open = set()
@@ -79,27 +109,29 @@ class CountingApi(Api):
             self._open.remove(threading.get_ident())
 
 
-def _all_agents(root, ids, dead):
+def _all_agents(root, ids, deaths):
     for sequence in itertools.count(1):
         due = time.monotonic() + _INTERVAL
-        if dead.is_set():
-            ids.pop(DEAD, None)
+        while not deaths.empty():
+            for host in deaths.get():
+                del ids[host]
         tools.write_records(root, ids, sequence, _INTERVAL)
         time.sleep(max(due - time.monotonic(), 0))
 
 
 @contextlib.contextmanager
-def running(directory, count, vms=tools.VMS):
-    root, cloud = directory / "nfs1", LargeCloud(count, vms)
+def running(directory, count, vms=tools.VMS, env=None):
+    names = set(tools.host_names(count)) - {DEAD}
+    cloud = LargeCloud({h: tools.server_ids(h)[:vms] for h in sorted(names)})
+    cloud.add_real_host(DEAD, vms)
+    for host in _SPARES:
+        cloud.add_real_host(host, 0)
     directory.mkdir()
-    files.initialise(root, "nfs1")
-    cloud.kill_agent = (dead := multiprocessing.Event()).set
+    files.initialise(root := directory / "nfs1", "nfs1")
+    cloud.kill_agents = (deaths := multiprocessing.Queue()).put
     agents = multiprocessing.Process(
-        target=_all_agents, args=(root, cloud.ids, dead)
+        target=_all_agents, args=(root, cloud.ids, deaths)
     )
-    # A process of Python for each of 10,000 devices would be all that shows.
-    (device := directory / "fence_file").write_text(_FENCE_AGENT)
-    device.chmod(0o755)
     with contextlib.ExitStack() as stack:
         agents.start()
         stack.callback(agents.kill)
@@ -111,15 +143,12 @@ def running(directory, count, vms=tools.VMS):
                 CHECK: {"enabled": True, "max_down_hosts": 1},
                 "metrics": {"enabled": False},
                 "storage:nfs1": {"controller_path": root},
-                "power:bmc": {
-                    "agent": device,
-                    "plug": f"{directory}/off-{{host}}",
-                },
+                "power:bmc": power_section(directory),
                 "nova": {"auth_type": "none", "endpoint": api.url},
             },
         )
         argv = [*command("controller"), f"--config-file={config}"]
-        controller = stack.enter_context(Daemon(argv, directory / "log"))
+        controller = stack.enter_context(Daemon(argv, directory / "log", env))
         controller.wait_for_log("Leading")
         time.sleep(3 * _INTERVAL)
         yield api, controller
@@ -143,7 +172,7 @@ def _longest_wait_to_journal(journal):
     return max(waits)
 
 
-class _Watch:
+class Watch:
     """Samples the controller's threads, and the renewals of its lease."""
 
     def __init__(self, controller, directory, stack):
@@ -169,15 +198,16 @@ class _Watch:
                 self._beat = beat, time.monotonic()
             time.sleep(0.2)
 
-    def alive(self):
-        query = "SELECT count(*) FROM incidents WHERE verdict = 'alive'"
-        return self.journal.execute(query).fetchone()[0]
+    def verdicts(self, *kinds):
+        query = "SELECT verdict, count(*) FROM incidents GROUP BY verdict"
+        found = dict(self.journal.execute(query))
+        return sum(found.get(kind, 0) for kind in kinds)
 
 
-def _kill(api, silent):
+def _kill(api, silent, dead=(DEAD,)):
     """Return the moment of the death."""
     with api.lock:
-        api.cloud.kill_agent()
+        api.cloud.kill_agents(dead)
         for host in silent:
             api.cloud.set_reporting(host, False)
     return time.monotonic()
@@ -191,9 +221,9 @@ def bus_outage(directory, stack, runs):
             wait_until(lambda api=api: api.cloud.evacuations, 600)
             alone = api.cloud.evacuations[0].began_at - died
         with running(directory / str(run), HOSTS) as (api, controller):
-            watch = _Watch(controller, directory / str(run), stack)
+            watch = Watch(controller, directory / str(run), stack)
             cloud, died = api.cloud, _kill(api, tools.host_names(HOSTS))
-            watch.until(lambda w=watch: w.alive() == HOSTS - 1)
+            watch.until(lambda w=watch: w.verdicts("alive") == HOSTS - 1)
             yield "all journalled as alive after, s", time.monotonic() - died
             waited = _longest_wait_to_journal(watch.journal)
             yield "longest wait of a verdict for the journal, s", waited
@@ -210,10 +240,50 @@ def bus_outage(directory, stack, runs):
             yield "peak MB", tools.megabytes(controller, "VmHWM")
 
 
-def commands(directory, _stack, _runs):
+def _all_down(directory, hosts, verdict):
+    names = tools.host_names(hosts)
+    with (
+        running(directory, hosts) as (api, controller),
+        contextlib.ExitStack() as stack,
+    ):
+        watch, cloud = Watch(controller, directory, stack), api.cloud
+        if verdict == "lost":
+            # Nova's default: a record's silence needs that time to tell.
+            cloud.down_time = 60
+        _kill(api, names, names if verdict == "lost" else [])
+        last_report = max(cloud.hosts[name].reported_at for name in names)
+        # The first waits only for the agents' interval, and not for others.
+        for which, count in (("first", 1), ("last", hosts)):
+            watch.until(lambda count=count: watch.verdicts(verdict) >= count)
+            took = time.monotonic() - last_report - cloud.down_time
+            yield (
+                f"from down in Nova to the {which} journalled verdict, s",
+                took,
+            )
+        # The work that follows the verdicts must not hold up the lease.
+        until = time.monotonic() + 15
+        watch.until(lambda: time.monotonic() > until)
+        query = "SELECT duration FROM lease"
+        [lease_time] = watch.journal.execute(query).fetchone()
+        share = watch.longest_renewal / lease_time
+        yield "longest time between two renewals, to lease_time", share
+        yield "power-offs begun", controller.log.count(": power it off")
+        yield "most threads", watch.threads
+        yield "peak MB", tools.megabytes(controller, "VmHWM")
+
+
+def all_down(directory, _stack, runs, hosts=HOSTS):
+    """Nova shows every host down: once they live, and once they are dead."""
+    for run, verdict in itertools.product(range(runs), ("alive", "lost")):
+        place = directory / f"{run}-{verdict}"
+        for figure, value in _all_down(place, hosts, verdict):
+            yield f"all {verdict}: {figure}", value
+
+
+def commands(directory, _stack, _runs, hosts=HOSTS):
     """Each host has 5 VMs, so that work for each host is not drowned out."""
     took = {}
-    for count in (HOSTS // 10, HOSTS):
+    for count in (hosts // 10, hosts):
         with running(directory / str(count), count, vms=5):
             for line in ("doctor", "host list", "capacity"):
                 began, config = time.monotonic(), directory / f"{count}/a.conf"
@@ -223,7 +293,7 @@ def commands(directory, _stack, _runs):
     for line in ("doctor", "host list", "capacity"):
         yield (
             f"{line}, ten times the hosts",
-            took[line, HOSTS] / took[line, HOSTS // 10],
+            took[line, hosts] / took[line, hosts // 10],
         )
 
 

@@ -5,9 +5,10 @@ import json
 import time
 
 from cloudmanager_avail.check.base import Suspect
+from cloudmanager_avail.check.pool import Question
 from cloudmanager_avail.check.storage import StorageCheck
+from cloudmanager_avail.check.storage_patrol import storage_pool
 from cloudmanager_avail.storage import files
-from cloudmanager_avail.storage.reader import Reader
 from cloudmanager_avail.tests.bench import tools
 from cloudmanager_avail.tests.helpers import CHECK, load_config, storage_at
 
@@ -21,11 +22,11 @@ def timed(work):
 
 
 def read_all(driver, hosts):
-    reader, wanted, valid = Reader(driver), list(hosts), 0
+    reader, wanted, valid = storage_pool(driver), list(hosts), 0
     while valid < len(hosts):
-        for read in reader.exchange(wanted, time.monotonic()):
+        for read in reader.exchange(map(Question, wanted), time.monotonic()):
             assert not read.problem
-            valid += read.record is not None
+            valid += read.answer is not None
         wanted = []
         time.sleep(_POLL)
 
@@ -62,6 +63,8 @@ class Site:
 
         def one_round():
             began, waiting = time.monotonic(), self.ids
+            for host in waiting:
+                driver.look(host, began)
             while waiting:
                 waiting = [
                     h for h in waiting if not driver.has_looked(h, began)

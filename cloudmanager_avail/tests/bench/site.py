@@ -78,7 +78,9 @@ class Site(Rig):
         holder = stack.enter_context(socket.socket())
         holder.bind(("127.0.0.1", 0))
         self._port = holder.getsockname()[1]
-        self.layers[0]["probe:loopback"] = {"port": self._port}
+        self.layers[0]["probe:loopback"] = {
+            "address": f"{{host}}:{self._port}"
+        }
         self._silence = {
             host: stack.enter_context(contextlib.ExitStack()) for host in HOSTS
         }

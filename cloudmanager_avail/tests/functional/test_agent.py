@@ -1,6 +1,7 @@
 """The agent as a process, with a hypervisor driver from another package."""
 
 import contextlib
+import shutil
 import signal
 
 import pytest
@@ -10,8 +11,11 @@ from cloudmanager_avail.storage.record import Unreadable
 from cloudmanager_avail.tests.functional.conftest import ENTRY, PLUGIN
 from cloudmanager_avail.tests.helpers import (
     CHECK,
+    RELEASED,
+    Daemon,
     cli,
     cli_json,
+    command,
     install_plugin,
     read_record,
     wait_until,
@@ -78,6 +82,47 @@ def test_a_storage_comes_and_goes_beside_a_good_one(start, root, tmp_path):
     files.initialise(late, "late")
     advances(late)
     assert agent.log.count("storage late works again") == 1
+
+
+LEAKING = """
+from oslo_config import cfg
+from cloudmanager_avail.storage.directory import Directory
+
+class Leaking(Directory):
+    OPTS = [*Directory.OPTS, cfg.StrOpt("token", secret=True)]
+
+    def write(self, host, data):
+        raise {}("refused " + self.section.options["token"])
+"""
+
+
+@pytest.mark.parametrize(
+    ("kind", "said"), [("OSError", "refused ***"), ("KeyError", "KeyError in")]
+)
+def test_a_drivers_error_shows_no_secret(
+    config, tmp_path, stack, agent_env, kind, said
+):
+    entry = ENTRY + "[cloudmanager.storage]\nleaking = plugin:Leaking\n"
+    source = PLUGIN + LEAKING.format(kind)
+    env = agent_env | install_plugin(tmp_path / "leaking", entry, source)
+    storage = {"driver": "leaking", "token": "hunter2"}
+    # With a key, the agent has the driver only inside another.
+    shutil.copy(RELEASED / "e1a0773/c1.key", key := tmp_path / "c1.key")
+    own = {"agent": {"hypervisor": "file"}, "signing": {"key_file": key}}
+    path = config(own, {"storage:nfs1": storage})
+    argv = [*command("agent"), f"--config-file={path}"]
+    agent = stack.enter_context(Daemon(argv, tmp_path / "log", env))
+    agent.wait_for_log(f"storage nfs1 fails: {said}")
+    assert "hunter2" not in agent.log
+
+
+def test_a_hypervisor_that_cannot_start_is_not_quoted(config, tmp_path):
+    failing = "    def __init__(self, conf): raise KeyError('hunter' + '2')"
+    env = install_plugin(tmp_path / "site", ENTRY, PLUGIN + failing)
+    path = config({"agent": {"hypervisor": "file"}})
+    said = cli(path, program="agent", status=1, env=env).stderr
+    assert "[agent] hypervisor: KeyError in" in said
+    assert "hunter2" not in said
 
 
 def test_it_survives_sighup_and_stops_cleanly_though_hung(

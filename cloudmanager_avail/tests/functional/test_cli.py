@@ -146,7 +146,7 @@ def test_an_operator_sees_an_incident_through(config, api, tmp_path, stack):
     assert "back in service" in cli(path, "host", "restore", host).stdout
     assert "back in service" in cli(path, "host", "restore", host).stdout
     [listed] = cli_json(path, "incident", "list", "--all")
-    assert (listed["state"], listed["reason"]) == ("closed", "unreadable")
+    assert (listed["state"], listed["reason"]) == ("closed", "storage_blind")
 
     api.close()
     controller.wait_for_log("Polling Nova fails")

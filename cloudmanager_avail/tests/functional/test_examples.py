@@ -50,7 +50,27 @@ def test_an_example_loads(tmp_path, monkeypatch, text):
     assert nova.read(conf).session.auth
     assert read_database(conf)["connection"]
     timers = of_timers(policy.read(conf), agent.read(conf).interval, 10)
-    assert list(timers) == []
+    # Only CloudManager's literal behaviour is warned of.
+    assert bool(list(timers)) == ("hold_unheard = False" in text)
+
+
+def test_the_set_up_on_ceph_gives_whole_files(tmp_path):
+    (tmp_path / "bmc-ca.pem").write_text("")
+    path, loaded = tmp_path / "example.conf", []
+    for text in examples_in("install/first-setup-ceph.rst"):
+        path.write_text(text.replace("/etc/cloudmanager-avail", str(tmp_path)))
+        loaded.append(load([f"--config-file={path}"]))
+    controller, compute = loaded
+    assert policy.read(controller).check.witnesses == ("record", "rbd")
+    assert sections.for_controller(controller)
+    assert Devices(controller).of("compute-1")
+    assert nova.read(controller).session.auth
+    assert sections.for_agent(compute, "compute-1")
+
+
+def test_the_listener_is_valid_python():
+    [source] = examples_in("user/notifications.rst", "python")
+    compile(source, "listener", "exec")
 
 
 def test_the_generator_lists_every_option(tmp_path):
@@ -67,6 +87,28 @@ def test_the_generator_lists_every_option(tmp_path):
         section = sample.partition(f"[{group}]\n")[2].partition("\n[")[0]
         for opt in group_opts:
             assert f"\n#{opt.dest} =" in section
+
+
+def test_the_manual_names_only_options_that_exist():
+    ours = {
+        str(group).partition(":")[0]: {opt.dest for opt in group_opts}
+        for group, group_opts in list_opts()
+    }
+    named = {
+        pair
+        for path in (CHECKOUT / "doc/source").rglob("*.rst")
+        if path.name != "upgrading.rst"
+        for pair in re.findall(r"``\[(\w+)[:\w]*\]\s+(\w+)", path.read_text())
+        if pair[0] in ours
+    }
+    assert ("fencing", "methods") in named
+    assert not {(group, x) for group, x in named if x not in ours[group]}
+
+
+def test_the_readme_links_to_files_that_exist():
+    links = re.findall(r"\]\((.+?)\)", (CHECKOUT / "README.md").read_text())
+    assert links
+    assert not [each for each in links if not (CHECKOUT / each).exists()]
 
 
 def test_the_runbook_explains_every_alert():

@@ -7,7 +7,9 @@ import time
 
 import pytest
 
-from cloudmanager_avail.storage import files, reader
+from cloudmanager_avail.check import pool
+from cloudmanager_avail.check.storage_patrol import storage_pool
+from cloudmanager_avail.storage import files
 from cloudmanager_avail.storage.directory import Directory
 from cloudmanager_avail.storage.record import Unreadable, encode
 from cloudmanager_avail.tests.helpers import (
@@ -98,7 +100,6 @@ def _huge(path):
     ("problem", "spoil"),
     [
         ("missing", lambda path: None),
-        ("unmounted", lambda path: (path.parents[1] / files.MARKER).unlink()),
         ("torn", lambda path: path.write_bytes(encode(record())[:60])),
         ("torn", lambda path: path.touch()),
         ("too_large", _huge),
@@ -116,14 +117,21 @@ def test_a_spoilt_record_is_unreadable(root, config, problem, spoil):
     assert [read["result"] for read in found["evidence"]] == [problem] * 4
 
 
+def test_a_storage_that_is_not_mounted_leaves_the_check_unknown(root, config):
+    (root / files.MARKER).unlink()
+    found = cli_json(config(), "check", "c1", status=4)
+    assert found["detail"].endswith("this machine cannot read nfs1")
+    assert {read["result"] for read in found["evidence"]} == {"unmounted"}
+
+
 class Hanging:
-    """A Reader whose chosen files block until the test ends."""
+    """A pool whose chosen files block until the test ends."""
 
     def __init__(self, root, monkeypatch, hangs, timeout):
         self.release, self.blocked, self.reads = threading.Event(), [], {}
-        self.reader = reader.Reader(storage_at(root, timeout).open())
+        self.reader = storage_pool(storage_at(root, timeout).open())
 
-        def read(_root, host=reader.MARKER):
+        def read(_root, host=pool.MARKER):
             if hangs(host):
                 self.blocked.append(host)
                 self.release.wait()
@@ -133,8 +141,10 @@ class Hanging:
         monkeypatch.setattr(files, "check_marker", read)
 
     def exchange(self, wanted=()):
-        for read in self.reader.exchange(wanted, time.monotonic()):
-            self.reads[read.host] = read.problem
+        for read in self.reader.exchange(
+            map(pool.Question, wanted), time.monotonic()
+        ):
+            self.reads[read.question.host] = read.problem
         return self.reads
 
 
@@ -143,11 +153,11 @@ def test_many_hung_files_delay_no_other(root, monkeypatch, stack):
     stack.callback(storage.release.set)
     storage.exchange([*(f"dead-{n}" for n in range(40)), "good"])
     wait_until(lambda: "good" in storage.exchange())
-    assert storage.reads == {reader.MARKER: None, "good": None}
+    assert storage.reads == {pool.MARKER: None, "good": None}
 
 
 def test_uncollected_reads_are_bounded_and_none_times_out(root, monkeypatch):
-    monkeypatch.setattr(reader, "BACKLOG", 10)
+    monkeypatch.setattr(pool, "BACKLOG", 10)
     storage = Hanging(root, monkeypatch, lambda host: False, 1)
     hosts = [f"c{n}" for n in range(100)]
     storage.exchange(hosts)

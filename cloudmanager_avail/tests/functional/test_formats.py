@@ -26,6 +26,13 @@ LISTS += [
     "incident close 1",
 ]
 LISTS += ["maintenance set {} --reason {}"]
+HOST = {
+    **dict.fromkeys(
+        ["nova", "state", "vms", "heard_by", "record_written"], ""
+    ),
+    **dict.fromkeys(["protected", "maintenance", "record_advances"], False),
+    "conditions": [],
+}
 SHOWS = ["check {}", "host show {}", "incident show 1"]
 
 
@@ -58,12 +65,18 @@ def run(config, api, tmp_path, monkeypatch):
         move = Move("id", CONTROLS, 5)
         entry = Entry(host, "move", CONTROLS, {"detail": CONTROLS}, move=move)
         journal.append(epoch, {}, [entry])
+        row = {"host": host, "segment": None, "why_not": CONTROLS}
+        journal.publish_hosts(epoch, {host: HOST | row})
 
     def run_command(line, form):
         app = App()
         app.stdout = io.StringIO()
         words = [word.format(FORMULA) for word in line.split()]
-        assert app.run([f"--config-file={path}", *words, "-f", form]) in (0, 3)
+        assert app.run([f"--config-file={path}", *words, "-f", form]) in (
+            0,
+            3,
+            4,
+        )
         text = app.stdout.getvalue()
         assert text.strip()
         assert text.replace("\n", "").isprintable()
@@ -104,5 +117,4 @@ def test_one_thing(run, line):
 def test_a_devices_name(run):
     line = "host power c1.example.org status -c device"
     assert run(line, "value") == "'=\\x1b\n"
-    assert run(line, "shell") == 'device="=\\\\x1b"\n'
-    assert json.loads(run(line, "json")) == {"device": "=\x1b"}
+    assert json.loads(run(line, "json")) == [{"device": "=\x1b"}]

@@ -4,8 +4,7 @@ import json
 
 import pytest
 
-from cloudmanager_avail.agent import state
-from cloudmanager_avail.agent.boot import boot_id
+from cloudmanager_avail.agent.gate import State, boot_id, save
 from cloudmanager_avail.model.lease import Arming
 from cloudmanager_avail.tests.functional.test_agent import written
 from cloudmanager_avail.tests.helpers import Daemon, cli, command
@@ -35,10 +34,10 @@ def test_it_is_open_for_a_host_without_a_watchdog(gate, tmp_path):
 
 
 def test_with_a_watchdog_it_waits_for_this_boot(gate, tmp_path):
-    state.save(tmp_path, state.State("an earlier boot"))
+    save(tmp_path, State("an earlier boot"))
     waiting = gate({"agent": {"watchdog": "/nonexistent"}})
     waiting.wait_for_log(SHUT)
-    state.save(tmp_path, state.State(boot_id()))
+    save(tmp_path, State(boot_id()))
     assert waiting.process.wait(60) == 0
 
 
@@ -51,7 +50,7 @@ def test_an_old_promise_holds_it_until_the_agent_is_heard(
     tmp_path,
     slip,
 ):
-    state.save(tmp_path, state.State("an earlier boot", PROMISE, "/none"))
+    save(tmp_path, State("an earlier boot", PROMISE, "/none"))
     waiting = gate(slip)
     waiting.wait_for_log(SHUT)
     start(own)
@@ -76,7 +75,7 @@ def test_a_plain_file_is_never_armed_or_written(
     tmp_path,
 ):
     (plain := tmp_path / "plain").touch()
-    state.save(tmp_path, state.State(boot_id()))
+    save(tmp_path, State(boot_id()))
     options = {"watchdog": plain, "allow_one_storage": True, "lease": 11}
     layer = {"agent": options | {"watchdog_timeout": 10}}
     start(own, layer).wait_for_log("is no watchdog")

@@ -2,6 +2,7 @@ import asyncio
 import contextlib
 import logging
 import os
+import shutil
 import sqlite3
 import stat
 import threading
@@ -13,7 +14,12 @@ from cloudmanager_avail.db.operator import OperatorJournal
 from cloudmanager_avail.db.store import JournalStore
 from cloudmanager_avail.errors import Error, JournalError
 from cloudmanager_avail.model.incident import Entry
-from cloudmanager_avail.tests.helpers import cli, free_port, load_config
+from cloudmanager_avail.tests.helpers import (
+    RELEASED,
+    cli,
+    free_port,
+    load_config,
+)
 from cloudmanager_avail.tests.journal_suite import (
     JournalSuite,
     lead,
@@ -118,7 +124,52 @@ def test_a_new_journal_and_its_side_file_are_private(tmp_path):
     with database.engine.begin() as db:
         db.exec_driver_sql("UPDATE lease SET beat = 5")
         modes = {f.name: mode(f) for f in database.file.parent.iterdir()}
-    assert modes == {"journal.sqlite": 0o600, "journal.sqlite-journal": 0o600}
+    assert modes == {
+        f"journal.sqlite{suffix}": 0o600 for suffix in ("", "-wal", "-shm")
+    }
+
+
+@pytest.mark.parametrize("released", [False, True])
+def test_a_reader_that_never_ends_holds_up_no_write(tmp_path, stack, released):
+    database = at(tmp_path, tmp_path)
+    if released:
+        with contextlib.closing(sqlite3.connect(database.file)) as db:
+            db.executescript((RELEASED / "journal.sql").read_text())
+    database.sync()
+    reader = stack.enter_context(at(tmp_path, tmp_path).engine.begin())
+    count = "SELECT count(*) FROM incidents"
+    before = reader.exec_driver_sql(count).scalar()
+    store, epoch = lead(database)
+    store.append(epoch, {}, [Entry("new", "down", "")])
+    assert reader.exec_driver_sql(count).scalar() == before
+    assert execute(database.file, count) == [(before + 1,)]
+
+
+def test_between_writes_the_file_alone_is_the_whole_journal(database):
+    store, epoch = lead(database)
+    store.append(epoch, {}, [DOWN])
+    assert os.path.getsize(f"{database.file}-wal") == 0
+    copy = shutil.copy(database.file, database.file.with_name("copy"))
+    assert execute(copy, "SELECT host FROM incidents") == [("c1",)]
+
+
+def test_readers_that_always_overlap_do_not_make_the_log_grow(database):
+    store, epoch = lead(database)
+
+    def begin_reading():
+        reader = database.engine.connect()
+        reader.exec_driver_sql("SELECT * FROM lease").all()
+        return reader
+
+    reader, sizes = begin_reading(), []
+    for _ in range(20):
+        store.renew(epoch)
+        sizes.append(os.path.getsize(f"{database.file}-wal"))
+        for _ in range(2):
+            last, reader = reader, begin_reading()
+            last.close()
+    reader.close()
+    assert sizes[-1] == sizes[2] > 0
 
 
 @pytest.mark.parametrize(("old", "new"), [(0o644, 0o600), (0o664, 0o660)])
@@ -180,28 +231,53 @@ def test_state_path_is_taken_as_written(tmp_path, name):
     assert set(os.listdir(tmp_path)) == {"a", name, "test.conf"}
 
 
+def misplaced(old):
+    """Return a connection to a journal whose last event is in its log."""
+    db = sqlite3.connect(old, isolation_level=None)
+    db.executescript((RELEASED / "journal.sql").read_text())
+    db.execute("PRAGMA journal_mode = WAL")
+    db.execute("UPDATE incidents SET host = 'last' WHERE id = 1")
+    return db
+
+
 @pytest.mark.parametrize(
     ("name", "old"), [("a?b", "a"), ("a%41", "aA/journal.sqlite")]
 )
-def test_a_journal_where_the_first_release_put_it_is_used_until_moved(
-    database, tmp_path, caplog, name, old
+def test_sync_moves_a_journal_from_where_the_first_release_put_it(
+    tmp_path, name, old
 ):
-    store, epoch = lead(database)
-    store.append(epoch, {}, [DOWN])
-    old, right = tmp_path / old, tmp_path / name / "journal.sqlite"
-    for file in (old, right):
-        file.parent.mkdir(exist_ok=True)
-    database.file.rename(old)
-    for place in (old, right):
-        old.rename(place)
-        opened = at(tmp_path, tmp_path / name)
-        opened.sync()
-        assert opened.file == place
-        assert [
-            i.host for i in OperatorJournal(opened, "ann").incidents()
-        ] == ["c1"]
-    [warning] = complaints(caplog)
-    assert f"move it to {right}" in warning
+    with contextlib.closing(misplaced(first := tmp_path / "first")):
+        # As a controller that was killed leaves it.
+        (old := tmp_path / old).parent.mkdir(exist_ok=True)
+        for suffix in ("", "-wal"):
+            shutil.copy(f"{first}{suffix}", f"{old}{suffix}")
+    database = at(tmp_path, tmp_path / name)
+    journal = OperatorJournal(database, "ann")
+    with pytest.raises(JournalError, match=r"is still at .* db sync"):
+        journal.flags()
+    assert not database.file.exists()
+    for _ in range(2):
+        database.sync()
+        query = "SELECT host FROM incidents WHERE id = 1"
+        assert execute(database.file, query) == [("last",)]
+    assert database.file == tmp_path / name / "journal.sqlite"
+    assert mode(database.file) == 0o600
+    assert not any(os.path.exists(f"{old}{s}") for s in ("", "-wal"))
+
+
+@pytest.mark.parametrize("in_use", [True, False])
+def test_a_file_in_use_or_of_another_program_is_not_moved(
+    tmp_path, stack, in_use
+):
+    if in_use:
+        stack.callback(misplaced(tmp_path / "a").close)
+    else:
+        execute(tmp_path / "a", "CREATE TABLE theirs (id)")
+    database = at(tmp_path, tmp_path / "a?b")
+    with pytest.raises(JournalError, match="cannot be moved"):
+        database.sync()
+    assert (tmp_path / "a").exists()
+    assert not database.file.exists()
 
 
 def test_damage_to_one_table_ends_the_lead_until_it_is_mended(

@@ -75,7 +75,19 @@ def test_a_stale_record_needs_a_witness(ask, root, keep_writing, witness):
     if witness:
         keep_writing("c2")
     dead, why = ask()
-    assert (dead, why.partition(":")[0]) == (witness, "lost (stale)")
+    words = "lost (stale)" if witness else "unknown (storage_blind)"
+    assert (dead, why.partition(":")[0]) == (witness, words)
+
+
+def test_a_storage_that_it_may_have_left_does_not_speak_for_a_blind_one(
+    ask, root, keep_writing, tmp_path
+):
+    write_record(root, record("c1", interval=0.1))
+    keep_writing("c2")
+    with open(tmp_path / "masakari.conf", "a") as file:
+        file.write(f"[storage:nfs2]\ncontroller_path = {tmp_path}/gone\n")
+    dead, why = ask()
+    assert (dead, why.partition(":")[0]) == (False, "unknown (storage_blind)")
 
 
 def test_no_record_stops_it(ask, keep_writing):

@@ -22,8 +22,8 @@ ON_INCIDENT = [
     f"incident {verb} {{}}"
     for verb in ("approve", "close", "confirm-off", "retry", "show")
 ]
-JOURNAL = [*ON_INCIDENT, "incident list", "pause", "resume"]
-OTHERS = ["db sync", "host list", "storage init nfs1", "storage list"]
+JOURNAL = [*ON_INCIDENT, "incident list", "host list", "pause", "resume"]
+OTHERS = ["db sync", "storage init nfs1", "storage list"]
 
 
 @pytest.fixture
@@ -67,9 +67,7 @@ def test_no_database_yet(fails, config, api, line):
     )
 
 
-@pytest.mark.parametrize(
-    "line", ["host list", "host show {}", "host restore {}"]
-)
+@pytest.mark.parametrize("line", ["host show {}", "host restore {}"])
 def test_nova_unreachable(fails, config, api, line):
     api.close()
     assert "Unable to establish connection" in fails(config(api.section), line)

@@ -1,5 +1,6 @@
 """The Nova adapter, against scripted services on the loopback interface."""
 
+import collections
 import json
 import logging
 import threading
@@ -12,9 +13,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from cloudmanager_avail.common.background import start_thread
+from cloudmanager_avail.compute import attachments
 from cloudmanager_avail.compute.nova import Nova
 from cloudmanager_avail.conf import nova as nova_conf
 from cloudmanager_avail.errors import NovaError, NovaRefused
+from cloudmanager_avail.model.capacity import Group, Shape
 from cloudmanager_avail.model.cloud import Migration, ServerAction, Service
 from cloudmanager_avail.tests.helpers import load_config
 
@@ -52,6 +55,7 @@ class Services:
     def __init__(self, directory, stack):
         self.directory, self.answers, self.requests = directory, {}, []
         self.newest, self.catalog = 104, []
+        self.interfaces = collections.defaultdict(lambda: "internal")
         ended, outer = threading.Event(), self
 
         class Handler(BaseHTTPRequestHandler):
@@ -106,7 +110,10 @@ class Services:
             {
                 "type": kind,
                 "endpoints": [
-                    {"interface": "internal", "url": f"{self.url}/{kind}"}
+                    {
+                        "interface": self.interfaces[kind],
+                        "url": f"{self.url}/{kind}",
+                    }
                 ],
             }
             for kind in ("compute", *self.catalog)
@@ -284,7 +291,8 @@ def test_forced_down_is_cleared_only_after_the_host_has_cleaned_up(
     ("newest", "used", "zone"),
     [
         (59, 59, None),
-        (95, 59, None),
+        (63, 59, None),
+        (95, 64, None),
         (96, 96, ""),
         (97, 97, ""),
         (104, 98, ""),
@@ -404,6 +412,27 @@ def test_actions_aggregates_and_bare_metal_hosts(cloud):
     assert nova.actions("s1") == [ServerAction("stop", "req-1")]
 
 
+@pytest.mark.parametrize(("newest", "most"), [(63, 1), (64, 2), (104, 2)])
+def test_server_groups_are_paged_and_show_their_rules(cloud, newest, most):
+    def page(request):
+        groups = [
+            {"id": policy, "members": [server]}
+            | (
+                {"policy": policy, "rules": {"max_server_per_host": 2}}
+                if request.version >= 64
+                else {"policies": [policy]}
+            )
+            for server, policy in (("s1", "soft-affinity"), ("s2", apart))
+        ]
+        return {"server_groups": groups[int(request.query["offset"]) :][:1]}
+
+    apart = "anti-affinity"
+    cloud.newest, cloud.answers["/compute/os-server-groups"] = newest, page
+    nova = cloud.nova()
+    assert nova.server_groups() == {"s1": "soft-affinity", "s2": apart}
+    assert nova.hard_groups() == {"s2": Group(apart, apart, most)}
+
+
 def test_evacuate_never_uses_a_microversion_that_leaves_it_stopped(cloud):
     cloud.holds()
     cloud.answers[f"{SERVER}/action"] = {}
@@ -443,8 +472,9 @@ def test_without_a_catalog_only_nova_is_asked(cloud):
     cloud.newest = 97
     cloud.holds("v1")
     cloud.attaches(v1="/dev/vdb")
+    cloud.answers[f"{SERVER}/shares"] = {"shares": [{"share_id": "x"}]}
     section = {"auth_type": "none", "endpoint": f"{cloud.url}/compute"}
-    assert cloud.inspected(cloud.configured(section)).refusal == ""
+    assert "share" in cloud.inspected(cloud.configured(section)).refusal
     assert cloud.paths == [ATTACHMENTS, f"{SERVER}/shares"]
 
 
@@ -517,8 +547,10 @@ def test_a_vtpm_comes_from_the_root_volume_only(cloud, root, refused):
     assert ("vTPM" in server.refusal) is refused
 
 
+@pytest.mark.parametrize("interface", ["internal", "admin"])
 @pytest.mark.parametrize("shares", [[], [{"share_id": "x"}]])
-def test_a_share_is_a_refusal(cloud, shares):
+def test_a_share_is_a_refusal_wherever_manila_is(cloud, shares, interface):
+    cloud.interfaces["sharev2"] = interface
     cloud.holds()
     cloud.answers[f"{SERVER}/shares"] = {"shares": shares}
     server = cloud.inspected(cloud.nova("sharev2"))
@@ -582,3 +614,82 @@ def test_look_ups_have_a_short_time_out(tmp_path):
     settings = nova_conf.read(load_config(tmp_path, {"nova": section}))
     assert settings.lookup_session.timeout == 3
     assert settings.session.timeout == 30
+
+
+@pytest.mark.parametrize("source", ["record", "glance", "cinder"])
+def test_the_watchdog_action_of_an_image_is_found(cloud, source):
+    image = {"hw_watchdog_action": "pause", "hw_disk_bus": "scsi"}
+    cloud.newest = 98 if source == "record" else 97
+    if source == "cinder":
+        cloud.holds("v1", image="")
+    else:
+        cloud.holds(properties=image)
+    cloud.answers[IMAGE] = image
+    volume = {"volume_image_metadata": image}
+    cloud.answers[f"{VOLUMES}/v1"] = {"volume": volume}
+    server = cloud.inspected(cloud.nova("image", "volumev3"))
+    assert server.details.properties == (("hw_watchdog_action", "pause"),)
+
+
+@pytest.mark.parametrize(("status", "properties"), [(404, ()), (503, None)])
+def test_a_deleted_image_is_told_from_a_failed_glance(
+    cloud, status, properties
+):
+    cloud.newest, cloud.answers[IMAGE] = 97, status
+    cloud.holds()
+    server = cloud.inspected(cloud.nova("image"))
+    assert server.details.properties == properties
+
+
+@pytest.mark.parametrize(
+    ("asked", "exact"),
+    [(("VGPU", 1), True), (("VGPU", 2), False), (("DISK_GB", 1), False)],
+)
+def test_a_host_is_offered_with_its_devices_and_shared_disks(
+    cloud, asked, exact
+):
+    def provider(root, name, *traits):
+        resources = {name: {"capacity": 4, "used": 1}}
+        return {
+            "root_provider_uuid": root,
+            "resources": resources,
+            "traits": traits,
+        }
+
+    found = {"n1": provider("n1", "MEMORY_MB")}
+    if asked[0] == "VGPU":
+        found |= {card: provider("n1", "VGPU") for card in "ab"}
+    else:
+        found["p"] = provider("p", "DISK_GB", "MISC_SHARES_VIA_AGGREGATE")
+    node = {"id": "n1", "service": {"host": "c1"}}
+    cloud.answers = {
+        "/compute/os-hypervisors/detail": {"hypervisors": [node]},
+        "/compute/os-aggregates": {"aggregates": []},
+        "/placement/allocation_candidates": {"provider_summaries": found},
+    }
+    shape = Shape((("MEMORY_MB", 1), asked))
+    supply = cloud.nova("placement").supply([shape])
+    assert supply.candidates[shape] == {"c1"}
+    assert supply.free["c1"][asked[0]] >= 6
+    assert (shape not in supply.inexact) == exact
+
+
+@pytest.mark.parametrize(
+    ("users", "hosts"),
+    [
+        (["s1", "s2", None], {"c2"}),
+        (["s1", "s1", "s2"], set()),
+        (["s1"], set()),
+    ],
+)
+def test_a_volume_is_shared_only_by_a_server_at_rest(cloud, users, hosts):
+    lookups = cloud.nova("volumev3")._inspector._lookups
+    cloud.answers["/volumev3/attachments/detail"] = {
+        "attachments": [{"volume_id": "v1", "instance": s} for s in users]
+    }
+    cloud.answers["/compute/servers/s2"] = {
+        "server": {"OS-EXT-SRV-ATTR:host": "c2"}
+    }
+    assert attachments.hosts_sharing(lookups, "v1", "s1") == hosts
+    assert cloud.requests[0].query == {"all_tenants": "1", "volume_id": "v1"}
+    assert attachments.connections(lookups, "s1") == {}

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from cloudmanager_avail.errors import ConfigError, PowerError
+from cloudmanager_avail.errors import PowerError
 from cloudmanager_avail.power.devices import Devices
 from cloudmanager_avail.power.switch import Switch
 from cloudmanager_avail.tests.helpers import load_config, wait_until
@@ -31,11 +31,12 @@ def turn_off(tmp_path):
             AGENT.format(python=sys.executable, behaviour=behaviour)
         )
         agent.chmod(0o755)
-        section |= {
+        usual = {
             "agent": agent,
             "address": "{host}-bmc",
             "password": "hunter2",
         }
+        section = {k: v for k, v in (usual | section).items() if v}
         devices = Devices(load_config(tmp_path, {"power:bmc": section}))
         return asyncio.run(Switch(devices, host, []).turn(False, lambda: None))
 
@@ -105,36 +106,27 @@ def test_an_odd_host_name_reaches_no_device(turn_off, tmp_path, host):
     assert not (tmp_path / "said").exists()
 
 
-def from_files(tmp_path, table, password="pw"):
-    (tmp_path / "table").write_text(table)
-    (tmp_path / "secret").write_text(password)
-    section = {
-        "driver": "redfish",
-        "address_file": tmp_path / "table",
-        "password_file": tmp_path / "secret",
-    }
-    return Devices(load_config(tmp_path, {"power:bmc": section}))
+@pytest.mark.parametrize("name", ["ip", "plug"])
+def test_an_agent_that_ignores_where_to_go_is_sent_no_off(
+    turn_off, tmp_path, name
+):
+    # The words of the agents' common library.
+    warning = f"WARNING: Parse error: Ignoring unknown option '{name}=x'"
+    behaviour = f"print({warning!r}, file=sys.stderr); exit(0)"
+    with pytest.raises(PowerError, match=f"ignores its parameter {name}"):
+        turn_off(behaviour, plug="4", timeout=3)
+    assert not (tmp_path / "sent").exists()
 
 
-def test_a_table_matches_whole_names_however_it_was_saved(tmp_path):
-    table = "\ufeff# rack 1\r\n\r\n  C1\t10.0.0.1  # old\r\nc10 10.0.0.10 7"
-    devices = from_files(tmp_path, table, "\ufeffp$w #1 \r\n\r\n")
-    targets = [
-        d.driver(h).target for h in ("c1", "c10", "c") for d in devices.of(h)
-    ]
-    assert [(t.address, t.plug, t.password) for t in targets] == [
-        ("10.0.0.1", None, "p$w #1"),
-        ("10.0.0.10", "7", "p$w #1"),
-    ]
+def test_a_parameter_that_a_hosts_name_makes_octal_is_not_sent(
+    turn_off, tmp_path
+):
+    with pytest.raises(PowerError, match="no leading zeros"):
+        turn_off("exit(2)", "010", address="", parameters="ip:127.0.0.{host}")
+    assert not (tmp_path / "said").exists()
 
 
-@pytest.mark.parametrize(
-    ("table", "said"),
-    [
-        ("c1 a\nC1 b", "line 2: C1 has two addresses"),
-        ("c1,a", "line 1: expected"),
-    ],
-)
-def test_an_ambiguous_table_is_refused(tmp_path, table, said):
-    with pytest.raises(ConfigError, match=said):
-        from_files(tmp_path, table)
+def test_a_password_file_is_read_however_it_was_saved(turn_off, tmp_path):
+    (secret := tmp_path / "secret").write_text("\ufeffp$w #1 \r\n\r\n")
+    turn_off("exit(2 if sent else 0)", password="", password_file=secret)
+    assert "'password': 'p$w #1'" in (tmp_path / "said").read_text()

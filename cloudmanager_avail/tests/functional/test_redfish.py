@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from cloudmanager_avail.errors import PowerError
+from cloudmanager_avail.errors import ConfigError, PowerError
 from cloudmanager_avail.power.devices import Devices
 from cloudmanager_avail.power.switch import Switch
 from cloudmanager_avail.tests.helpers import load_config, wait_until
@@ -109,3 +109,52 @@ def test_an_off_is_sent_though_the_device_lists_only_on(bmc, turn):
     bmc.system["PowerState"] = "Off"
     turn(False)
     assert bmc.commands == ["ForceOff"]
+
+
+@pytest.mark.parametrize(
+    ("scheme", "path", "plug"),
+    [
+        ("http", "/redfish/v1/", ""),
+        ("http", "/redfish/v1/Systems/System.Embedded.1", ""),
+        ("redfish+http", "/redfish/v1/Systems/System.Embedded.1/", ""),
+        ("idrac-virtualmedia+http", "/redfish/v1", "System.Embedded.1"),
+        ("HTTP", "", "Systems/System.Embedded.1"),
+        ("http", "", "/redfish/v1/Systems/System.Embedded.1"),
+    ],
+)
+def test_addresses_work_as_ironic_and_metal3_write_them(
+    stack, turn, scheme, path, plug
+):
+    dell = RedfishDevice(stack, system="System.Embedded.1")
+    address = dell.section["address"].replace("http", scheme) + path
+    turn(False, address=address, **({"plug": plug} if plug else {}))
+    assert dell.commands == ["ForceOff"]
+
+
+def test_no_system_is_cut_but_the_one_in_the_address(stack, turn):
+    other = RedfishDevice(stack, system="2")
+    address = other.section["address"] + "/redfish/v1/Systems/1"
+    with pytest.raises(PowerError, match="Systems/1"):
+        turn(False, address=address)
+    with pytest.raises(ConfigError, match="names another system"):
+        turn(False, address=address, plug="2")
+    assert other.commands == []
+
+
+def test_a_proxys_prefix_is_never_left(stack, bmc, turn):
+    with pytest.raises(PowerError):
+        turn(False, address=bmc.section["address"] + "/c1/redfish/v1")
+    assert bmc.commands == []
+    behind = RedfishDevice(stack, prefix="/c1")
+    address = behind.section["address"] + "/c1/redfish/v1"
+    turn(False, address=address)
+    assert behind.commands == ["ForceOff"]
+    behind.system["Actions"] = bmc.system["Actions"]
+    with pytest.raises(PowerError, match="lead out of the path"):
+        turn(True, address=address, timeout=3)
+
+
+def test_metal3s_scheme_means_tls(bmc, turn):
+    address = bmc.section["address"].replace("http", "redfish")
+    with pytest.raises(PowerError, match="SSL"):
+        turn(False, address=address)

@@ -11,7 +11,6 @@ import pytest
 
 from cloudmanager_avail.cli.app import App
 from cloudmanager_avail.model.cloud import ServerDetails
-from cloudmanager_avail.operations import leader
 from cloudmanager_avail.tests.helpers import (
     CHECK,
     CHECKOUT,
@@ -46,7 +45,6 @@ def path(config, api, tmp_path):
             "metrics": {
                 "enabled": True,
                 "port": api.port,
-                "capacity_interval": 1,
             },
             "segment:a": {"availability_zones": "nova", "instance_rate": 50},
             "segment:b": {"hosts": "*", "max_down_hosts": 1},
@@ -60,7 +58,6 @@ def run(path, monkeypatch, caplog):
     """Return a command's JSON, or what it said if it failed."""
     monkeypatch.setattr(App, "configure_logging", lambda app: None)
     caplog.set_level("INFO", App.LOG.name)
-    monkeypatch.setattr(leader, "_LEADER_SHOWS_WITHIN", 0)
 
     def run_command(*words, status=0, form="json"):
         app = App()
@@ -91,7 +88,7 @@ def has_metric(api, line):
     return f"cloudmanager_avail_{line}" in http_get(api.port, "/metrics")[1]
 
 
-def test_segments_are_listed_shown_and_paused(run):
+def test_segments_are_listed_shown_and_paused(run, start):
     assert twice(run, "pause", "--segment", "B") == [[True], [False]]
     found = [
         (s["name"], s["hosts"], s["max_down_hosts"])
@@ -101,7 +98,8 @@ def test_segments_are_listed_shown_and_paused(run):
     shown = run("segment", "show", "b")
     assert (shown["members"], bool(shown["paused_by"])) == ([C3], True)
     assert run("segment", "show", "a")["instance_rate"] == 50
-    hosts = run("host", "list")
+    start()
+    hosts = wait_until(lambda: run("host", "list"))
     assert [each["segment"] for each in hosts] == ["a", "a", "b"]
     assert ["paused" in each["why_not"] for each in hosts] == [
         False,
@@ -145,12 +143,22 @@ def test_reserves_are_added_and_removed(run, api):
 
 def test_several_hosts_are_switched_though_one_fails(run):
     found = run("host", "power", C3, C1, "off", status=1)
-    assert [(x["power"], x["changed"]) for x in found["hosts"]] == [
+    assert [(x["power"], x["changed"]) for x in found] == [
         ("unknown", False),
         ("off", True),
     ]
-    changes = [run("host", "power", C1, C2, "on")["changed"] for _ in range(2)]
-    assert changes == [True, False]
+    changes = twice(run, "host", "power", C1, C2, "on")
+    assert changes == [[True, False], [False, False]]
+    [one] = run("host", "power", C1, "status")
+    assert (one.keys(), one["power"]) == (found[0].keys(), "on")
+
+
+def test_setting_a_maintenance_again_does_what_it_says(run):
+    words = "maintenance", "set", C1
+    assert twice(run, *words, "--until", "1h") == [[True], [False]]
+    assert twice(run, *words, "--until", "2h") == [[True], [False]]
+    assert twice(run, *words) == [[True], [False]]
+    assert run("maintenance", "list")[0]["until"] is None
 
 
 def test_a_maintenance_ends_by_itself_unless_the_host_is_down(
@@ -165,11 +173,6 @@ def test_a_maintenance_ends_by_itself_unless_the_host_is_down(
         "new disks",
         "2999-01-01T00:00:00Z",
     )
-    assert [each["maintenance"] for each in run("host", "list")] == [
-        True,
-        True,
-        False,
-    ]
     api.cloud.set_reporting(C1, False)
     wait_until(lambda: not api.cloud.services()[0].up)
     journal = sqlite3.connect(tmp_path / "state/journal.sqlite")
@@ -181,6 +184,12 @@ def test_a_maintenance_ends_by_itself_unless_the_host_is_down(
     assert [(x["host"], x["overdue"]) for x in run("maintenance", "list")] == [
         (C1, True)
     ]
+    wait_until(
+        lambda: (
+            [x["maintenance"] for x in run("host", "list")]
+            == [True, False, False]
+        )
+    )
 
 
 def test_the_morning_after(run, api, start):
@@ -192,6 +201,8 @@ def test_the_morning_after(run, api, start):
     wait_until(lambda: has_metric(api, fits))
     with api.lock:
         api.cloud.set_reporting(C1, False)
+    controller.wait_for_log("`incident approve 1` lifts the hold")
+    run("incident", "approve", "1")
     controller.wait_for_log("recovery ended: 2 moved, 1 left")
     left, moved = run("incident", "report", "--project", "p1", "--since", "1h")
     assert (moved["destination"], moved["ended_by"]) == (C3, "moved")

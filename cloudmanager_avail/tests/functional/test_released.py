@@ -5,6 +5,8 @@ import json
 import shutil
 import sqlite3
 
+import pytest
+
 from cloudmanager_avail.conf import nova, policy
 from cloudmanager_avail.conf.load import load
 from cloudmanager_avail.power.devices import Devices
@@ -19,11 +21,11 @@ from cloudmanager_avail.tests.helpers import (
 from cloudmanager_avail.tests.unit.queries import evacuated, moves, standing
 
 
-def upgraded_journal(config, tmp_path):
+def upgraded_journal(config, tmp_path, release=RELEASED):
     path = tmp_path / "state/journal.sqlite"
     path.parent.mkdir()
     with contextlib.closing(sqlite3.connect(path)) as db:
-        db.executescript((RELEASED / "journal.sql").read_text())
+        db.executescript((release / "journal.sql").read_text())
     assert "db sync" in cli(config(), "incident", "list", status=1).stderr
     cli(config(), "db", "sync")
     return path
@@ -37,9 +39,12 @@ def test_its_journal_opens_whole(config, tmp_path):
     assert "no longer" in cli(config(), "maintenance", "unset", "c3").stdout
 
 
-def test_a_recovery_that_it_began_is_finished(config, tmp_path, make_world):
+@pytest.mark.parametrize("release", [RELEASED, RELEASED / "e1a0773"])
+def test_a_recovery_that_it_began_is_finished(
+    config, tmp_path, make_world, release
+):
     world = make_world(start=False)
-    path = upgraded_journal(config, tmp_path)
+    path = upgraded_journal(config, tmp_path, release)
     with contextlib.closing(sqlite3.connect(path)) as db:
         db.backup(world.sqlite)
     cloud = world.cloud

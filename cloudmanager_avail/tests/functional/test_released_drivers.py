@@ -20,21 +20,23 @@ from cloudmanager_avail.tests.helpers import (
 HOST = "c1.example.org"
 
 
-@pytest.fixture
-def env(tmp_path):
-    package = RELEASED / "drivers"
-    project = tomllib.loads((package / "pyproject.toml").read_text())[
-        "project"
-    ]
+def install(package, directory):
+    """Return the environment that finds the package's drivers."""
+    described = tomllib.loads((package / "pyproject.toml").read_text())
     entry_points = "".join(
         f"[{group}]\n{name} = {target}\n"
-        for group, entries in project["entry-points"].items()
+        for group, entries in described["project"]["entry-points"].items()
         for name, target in entries.items()
     )
-    source = (package / "site_drivers.py").read_text()
+    [module] = package.glob("*.py")
     return install_plugin(
-        tmp_path / "site", entry_points, source, "site_drivers"
+        directory, entry_points, module.read_text(), module.stem
     )
+
+
+@pytest.fixture
+def env(tmp_path):
+    return install(RELEASED / "drivers", tmp_path / "site")
 
 
 @pytest.fixture

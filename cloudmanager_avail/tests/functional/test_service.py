@@ -28,6 +28,15 @@ class Sticking(CheckDriver):
         return {}
 """
 ENTRY = "[cloudmanager.availability_check]\nsticking = plugin:Sticking\n"
+FAULTY = """
+from cloudmanager_avail.power.base import PowerDriver
+
+class Faulty(PowerDriver):
+    @classmethod
+    def validate(cls, values):
+        raise KeyError(values["password"])
+"""
+FAULTY_ENTRY = "[cloudmanager.power]\nfaulty = plugin:Faulty\n"
 
 
 @pytest.fixture
@@ -56,8 +65,9 @@ def test_a_stuck_loop_fails_health_and_starves_the_watchdog(
     systemd.bind("\0" + name)
     env = install_plugin(tmp_path / "site", ENTRY, STICKING)
     env |= {"NOTIFY_SOCKET": "@" + name, "STICK": str(stick)}
-    metrics = {"enabled": True, "port": port, "stuck_after": 2}
-    start({CHECK: {"driver": "sticking"}, "metrics": metrics}, env=env)
+    metrics = {"enabled": True, "port": port}
+    layer = {CHECK: {"driver": "sticking"}, "journal": {"lease_time": 1}}
+    start(layer, {"metrics": metrics}, env=env)
     systemd.settimeout(60)
     assert [systemd.recv(99), systemd.recv(99)] == [b"READY=1", b"WATCHDOG=1"]
     wait_until(lambda: http_get(port, "/health")[0] == 200)
@@ -74,7 +84,11 @@ def test_a_stuck_loop_fails_health_and_starves_the_watchdog(
 def test_sighup_takes_good_thresholds_and_keeps_the_old_on_bad(
     start, config, api
 ):
-    tracker = {"node_tracker": {"loop_time": 0.3, "settle_time": 0}}
+    tracker = {
+        "node_tracker": {"loop_time": 0.3, "settle_time": 0},
+        # No agent runs here.
+        CHECK: {"hold_unheard": False, "blind_grace": 0},
+    }
     controller = start(tracker)
     with api.lock:
         api.cloud.set_reporting("c1.example.org", False)
@@ -89,6 +103,29 @@ def test_sighup_takes_good_thresholds_and_keeps_the_old_on_bad(
     reload("a change of enabled needs a restart", enabled=False)
     assert ": power it off" not in controller.log
     reload("max_down_hosts is 1: power it off")
+
+
+def test_no_bad_reload_ends_it_or_shows_a_password(
+    start, config, api, tmp_path
+):
+    env = install_plugin(tmp_path / "site", FAULTY_ENTRY, FAULTY)
+    controller = start(env=env)
+    controller.wait_for_log("Leading")
+    for layer, said in [
+        ({"power:bmc": {"password": "a${hunter.c}"}}, "[power:bmc] password"),
+        ({"DEFAULT": {"debug": "hunter"}}, "[DEFAULT] debug: must be"),
+        (
+            {"power:x": {"driver": "faulty", "password": "hunter"}},
+            "[power:x] the driver failed: '***'",
+        ),
+    ]:
+        config(api.section, layer)
+        controller.process.send_signal(signal.SIGHUP)
+        controller.wait_for_log(f"Keeping the old configuration: {said}")
+    config(api.section)
+    controller.process.send_signal(signal.SIGHUP)
+    controller.wait_for_log("reloaded")
+    assert "hunter" not in controller.log
 
 
 def test_a_host_with_no_agent_is_an_alert_while_it_is_still_up(start):
@@ -148,6 +185,7 @@ def test_idle_clients_of_the_metrics_port_starve_nothing(
         api.cloud.set_reporting("c1.example.org", False)
     controller.wait_for_log("c1.example.org, incident 1")
     assert "Too many open files" not in controller.log
+    assert "Traceback" not in controller.log
 
 
 def test_a_damaged_journal_is_one_error_and_ends_the_lead(start, tmp_path):
@@ -169,3 +207,14 @@ def test_a_damaged_journal_is_one_error_and_ends_the_lead(start, tmp_path):
     again = start()
     assert again.process.wait(60) == 1
     assert "journal.sqlite is damaged" in again.log.splitlines()[-1]
+
+
+def test_it_is_ended_by_either_signal(start):
+    # oslo.service takes SIGINT for an order to exit at once.
+    for number, status in ((signal.SIGTERM, 0), (signal.SIGINT, 1)):
+        port = free_port()
+        controller = start({"metrics": {"port": port, "enabled": True}})
+        wait_until(lambda port=port: http_get(port, "/other")[0] == 404)
+        controller.process.send_signal(number)
+        assert controller.process.wait(60) == status
+    assert "Traceback" not in controller.log

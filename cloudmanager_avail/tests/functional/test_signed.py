@@ -35,8 +35,8 @@ FORGERIES = {
     "another host's key": lambda n: line(n, MASTER.derive("c2")),
     "another cloud's key": lambda n: line(n, new_master().derive("c1")),
     "from another storage": lambda n: line(n, storage="nfs2"),
-    "replayed in order": lambda n: line(n, age=600),
 }
+HELD = FORGERIES | {"of long ago": lambda n: line(n, age=600)}
 
 
 class Scene:
@@ -79,12 +79,12 @@ class Scene:
 
 
 @pytest.fixture
-def scene(config, root, tmp_path, stack):
+def scene(config, root, tmp_path, stack, monkeypatch):
+    monkeypatch.setattr(signature, "CLOCK_TOLERANCE", TOLERANCE)
     key_files.save(tmp_path / "key", [MASTER], replace=False)
     signing = {
         "master_key_file": tmp_path / "key",
         "required_hosts": "*",
-        "clock_tolerance": TOLERANCE,
     }
     made = Scene(
         config({"signing": signing, CHECK: {"patrol_interval": 0.2}}), root
@@ -112,7 +112,32 @@ def test_a_forger_keeps_no_dead_host_alive(scene, forge, was_heard):
     scene.assert_no_favour()
 
 
-@pytest.mark.parametrize("forge", FORGERIES.values(), ids=FORGERIES)
+@pytest.mark.parametrize("skew", [-60, 60])
+def test_a_host_with_a_wrong_clock_is_not_lost_while_it_writes(
+    scene, skew, monkeypatch
+):
+    """Or somebody replays it in order, which shows no life either."""
+    scene.source = lambda number: line(number, age=skew)
+
+    def is_told():
+        verdict = scene.verdict()
+        # Until c2 is seen to write, it is unknown for that reason.
+        return verdict.kind is Kind.UNKNOWN and "wrong time" in verdict.detail
+
+    wait_until(is_told, 30, scene.verdict)
+    monkeypatch.setattr(signature, "_STILL_AFTER", 1)
+    scene.source = lambda _number: None
+    scene.assert_no_favour()
+
+
+def test_records_of_long_ago_keep_no_host_alive_that_was_heard(scene):
+    scene.source = line
+    scene.wait_for(Kind.ALIVE)
+    scene.source = HELD["of long ago"]
+    scene.assert_no_favour()
+
+
+@pytest.mark.parametrize("forge", HELD.values(), ids=HELD)
 def test_an_armed_record_that_is_held_in_place_proves_nothing(scene, forge):
     held = forge(1)
     scene.source = lambda _number: held

@@ -86,5 +86,5 @@ def test_a_driver_that_raises_is_no_witness(root, monkeypatch):
     section = {"storage:nfs1": {"controller_path": root}}
     conf = load_config(root, section, {CHECK: {"delay": 0.1}})
     verdict = check_host(load_driver(conf), "c1")
-    assert (verdict.reason, verdict.testified) == ("unreadable", False)
+    assert (verdict.kind, verdict.reason) == ("unknown", "storage_blind")
     assert "ZeroDivisionError" in verdict.evidence[0].detail

@@ -5,6 +5,7 @@ import socket
 
 import pytest
 
+from cloudmanager_avail.check.storage import load_witnesses
 from cloudmanager_avail.errors import ConfigError
 from cloudmanager_avail.tests.helpers import (
     CHECK,
@@ -18,7 +19,6 @@ from cloudmanager_avail.tests.helpers import (
     load_config,
     wait_until,
 )
-from cloudmanager_avail.witness import loading
 
 C1, C2 = "c1.example.org", "c2.example.org"
 PLUGIN = """
@@ -50,8 +50,7 @@ def probed(config, api, stack):
     probes = {
         f"probe:{name}": {
             "hosts": host,
-            "address": "127.0.0.1",
-            "port": bound.getsockname()[1],
+            "address": f"127.0.0.1:{bound.getsockname()[1]}",
         }
         for name, host, bound in (("a", C1, refusing), ("b", C2, full))
     }
@@ -78,7 +77,7 @@ def test_doctor_tells_who_hears_each_host(probed):
     assert found["witness_silent"]["hosts"] == [C2]
     # A probe can stop a power-off, but recovers no host.
     assert found["no_record"]["level"] == "error"
-    hosts = cli_json(path, "host", "list")
+    hosts = [cli_json(path, "host", "show", host) for host in (C1, C2)]
     assert [each["heard_by"] for each in hosts] == ["tcp:a", ""]
 
 
@@ -108,7 +107,7 @@ def test_an_operator_sees_each_part_and_approves(probed, api, tmp_path, stack):
     assert "tcp:a: host_answers, the host answers" in shown
     cli(path, "incident", "approve", C1)
     controller.wait_for_log("approved: power it off")
-    probed(*layers, {"probe:b": {"port": port}})
+    probed(*layers, {"probe:b": {"address": f"127.0.0.1:{port}"}})
     controller.process.send_signal(signal.SIGHUP)
     controller.wait_for_log("[probe:NAME] needs a restart")
 
@@ -129,6 +128,6 @@ def test_a_witness_from_another_package_is_asked(config, api, tmp_path):
     ],
 )
 def test_bad_witnesses_are_refused(tmp_path, names, words):
-    layers = {CHECK: {"witnesses": names}, "probe:a": {"port": 22}}
+    layers = {CHECK: {"witnesses": names}, "probe:a": {"hosts": "*"}}
     with pytest.raises(ConfigError, match=words):
-        loading.load(load_config(tmp_path, layers))
+        load_witnesses(load_config(tmp_path, layers))

@@ -3,12 +3,14 @@
 import socket
 import subprocess
 import sys
+import uuid
 
 import bcrypt
 
 from cloudmanager_avail.tests.helpers import Daemon, free_port, wait_until
 
 PASSWORD = "s3cret-pw"
+MACHINE = "27946b59-9e44-4fa7-8e91-f3527a1ef094"
 _CONTROL = """#!/bin/sh
 case "$2 $3" in
 "get power") echo "power:$(cat {0})" ;;
@@ -22,7 +24,7 @@ startlan 1
   priv_limit admin
   allowed_auths_operator md5
   allowed_auths_admin md5
-  guid a123456789abcdefa123456789abcdef
+  guid {guid}
 endlan
 chassis_control "{control} 0x20"
 user 2 true "admin" "{password}" admin 10 md5
@@ -34,13 +36,17 @@ mc_enable 0x20
 """
 
 
-def ipmi(directory, stack):
+def ipmi(directory, stack, machine=MACHINE):
     port, power = free_port(socket.SOCK_DGRAM), directory / "power"
     power.write_text("1")
     control, lan, board = (directory / n for n in ("control", "lan", "board"))
     control.write_text(_CONTROL.format(power))
     control.chmod(0o755)
-    lan.write_text(_LAN.format(port=port, control=control, password=PASSWORD))
+    # IPMI sends the last byte first.
+    guid = uuid.UUID(machine).bytes[::-1].hex()
+    lan.write_text(
+        _LAN.format(port=port, control=control, password=PASSWORD, guid=guid)
+    )
     board.write_text(_BOARD)
     argv = ["ipmi_sim", "-n", "-c", lan, "-f", board, "-s", directory]
     daemon = stack.enter_context(Daemon(argv, directory / "bmc.out"))
@@ -79,13 +85,13 @@ def make_certificate(directory):
     return certificate, key
 
 
-def redfish(directory, stack):
+def redfish(directory, stack, machine=MACHINE):
     port, users = free_port(), directory / "users"
     certificate, key = make_certificate(directory)
     digest = bcrypt.hashpw(PASSWORD.encode(), bcrypt.gensalt(4)).decode()
     users.write_text(f"admin:{digest}\n")
     system = {
-        "uuid": "27946b59-9e44-4fa7-8e91-f3527a1ef094",
+        "uuid": machine,
         "name": "machine",
         "power_state": "On",
         "nics": [],
@@ -120,9 +126,9 @@ def redfish(directory, stack):
     }
 
 
-def start(kind, directory, stack):
+def start(kind, directory, stack, *machine):
     directory.mkdir()
-    daemon, section = kind(directory, stack)
+    daemon, section = kind(directory, stack, *machine)
     (directory / "secret").write_text(PASSWORD + "\n")
     login = {"username": "admin", "password_file": directory / "secret"}
     return daemon, section | login

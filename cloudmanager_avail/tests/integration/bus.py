@@ -22,7 +22,6 @@ class Bus:
         rig.stack.callback(self.stop)
         rig.layers.append(
             {
-                "incident_notifications": {"enabled": True},
                 "oslo_messaging_notifications": {"transport_url": self.url},
                 "oslo_messaging_rabbit": {"amqp_durable_queues": True},
             }

@@ -16,7 +16,10 @@ _APART = (
     "test_journal_owners",
     "test_kdump",
     "test_libvirt",
+    "test_masakari_timeout",
+    "test_monitoring",
     "test_power",
+    "test_users",
 )
 
 

@@ -9,6 +9,7 @@ from collections import Counter
 import pymysql
 
 from cloudmanager_avail.storage import files
+from cloudmanager_avail.tests.hearing import wait_heard
 from cloudmanager_avail.tests.helpers import (
     CHECK,
     Daemon,
@@ -26,13 +27,18 @@ HOST = "OS-EXT-SRV-ATTR:host"
 _DOMAIN = """<domain type='test'
   xmlns:test='http://libvirt.org/schemas/domain/test/1.0'>
   <name>{0}</name><uuid>{0}</uuid><memory>65536</memory>
-  <os><type>hvm</type></os><test:runstate>{1}</test:runstate></domain>"""
+  <os><type>hvm</type></os><test:runstate>{1}</test:runstate>{2}</domain>"""
+_DISK = """<devices><disk type='file'><source file='{}/{}/disk'/>
+  <target dev='vda'/></disk></devices>"""
 RUNNING, CRASHED = 1, 6
 
 
-def write_node(path, ids, state=RUNNING):
+def write_node(path, ids, state=RUNNING, folder=None):
     """Give libvirt's test driver these domains, and return its URI."""
-    domains = "".join(_DOMAIN.format(each, state) for each in ids)
+    domains = "".join(
+        _DOMAIN.format(x, state, _DISK.format(folder, x) if folder else "")
+        for x in ids
+    )
     path.write_text(f"<node>{domains}</node>")
     return f"test://{path}"
 
@@ -62,6 +68,8 @@ class Rig:
                 "host_tasks": {
                     "shared_disk_hosts": "*",
                     "evacuation_retry_delay": 1,
+                    # The agents' domains do not follow Nova's fake driver.
+                    "verify_timeout": 0,
                 },
                 "journal": {"lease_time": 3},
                 "metrics": {"enabled": False},
@@ -122,7 +130,7 @@ class Rig:
         }
         return servers, services, self.evacuations(servers), self.powered_off()
 
-    def start_agent(self, host, *layers, state=RUNNING):
+    def start_agent(self, host, *layers, state=RUNNING, env=None):
         """Nova's fake driver has no guests, so libvirt's test driver does."""
         ids = [i for i, (at, _) in self.placement().items() if at == host]
         uri = write_node(self.directory / f"{host}.xml", ids, state)
@@ -130,7 +138,7 @@ class Rig:
         path = write_config(
             self.directory / f"{host}.conf", *self.layers, own, *layers
         )
-        self.agents[host] = self.daemon(host, command("agent"), path)
+        self.agents[host] = self.daemon(host, command("agent"), path, env)
         return self.agents[host]
 
     def start_agents(self):
@@ -147,14 +155,16 @@ class Rig:
             controller.wait_for_log(wait)
         return controller
 
-    def start_all(self):
+    def start_all(self, **options):
         self.start_agents()
-        return self.start_controller()
+        controller = self.start_controller(**options)
+        wait_heard(self.config, self.cloud.hosts)
+        return controller
 
-    def daemon(self, name, argv, config):
+    def daemon(self, name, argv, config, env=None):
         argv = [*argv, f"--config-file={config}"]
         return self.stack.enter_context(
-            Daemon(argv, self.directory / f"{name}.log")
+            Daemon(argv, self.directory / f"{name}.log", env)
         )
 
     def kill_compute(self, host):
@@ -207,6 +217,22 @@ class Rig:
         backends.rabbitmqctl(
             self.cloud, "purge_queue", "-p", vhost, f"compute.{host}"
         )
+
+    @contextlib.contextmanager
+    def bus_down(self):
+        """Each service finds a new broker in its own time.
+
+        A host can report before it listens, and what is sent to it until then
+        is dropped.
+        """
+        processes.kill("rabbitmq")
+        try:
+            yield
+        finally:
+            backends.spawn_rabbitmq(self.cloud)
+            queues = {f"compute.{host}" for host in self.cloud.hosts}
+            queues |= {"conductor", "scheduler"}
+            wait_until(lambda: queues <= backends.queues(self.cloud), 180)
 
     def add_far_host(self):
         """Add far-1, then far-2 and so on, in a second cell."""
@@ -281,6 +307,19 @@ class Rig:
         admin.new_user(name, "member", admin.new_project(name))
         return self.cloud.credentials(name, name)
 
+    def _delete_servers(self):
+        for server_id in self.placement():
+            self.admin.nova("DELETE", f"/servers/{server_id}")
+        with contextlib.suppress(AssertionError):
+            wait_until(lambda: not self.placement(), 20)
+        # Nova ignores a second delete, even if the bus lost the first. A
+        # nova-compute that starts finishes it.
+        if stuck := {host for host, _ in self.placement().values()}:
+            for host in stuck:
+                self.kill_compute(host)
+            self.start_computes(*stuck)
+            wait_until(lambda: not self.placement())
+
     def reset(self):
         """Leave the cloud empty and as it was made, with every host up."""
         self._edits.close()
@@ -298,9 +337,7 @@ class Rig:
                 s["state"] == "up" for s in self.admin.services().values()
             )
         )
-        for server_id in self.placement():
-            self.admin.nova("DELETE", f"/servers/{server_id}")
-        wait_until(lambda: not self.placement())
+        self._delete_servers()
         while self._zones:
             _, path = self._zones.popitem()
             for host in self.admin.nova("GET", path)["aggregate"]["hosts"]:

@@ -4,8 +4,17 @@ import secrets
 
 import requests
 
-from cloudmanager_avail.tests.helpers import command, free_port
+from cloudmanager_avail.tests.helpers import command, free_port, write_config
+from tools.minicloud.availability import operators_rule
 from tools.minicloud.config import authtoken
+
+_OF_THE_API = (
+    "DEFAULT",
+    "database",
+    "keystone_authtoken",
+    "oslo_policy",
+    "availability_api",
+)
 
 
 class Service:
@@ -16,18 +25,25 @@ class Service:
         self.url = f"http://127.0.0.1:{self.port}"
         self.operators = self.new_project()
         self.admin = rig.admin.headers["X-Auth-Token"]
+        rules = rig.directory / "policy.d/operators.yaml"
+        rules.parent.mkdir()
+        rules.write_text(operators_rule(self.operators[0]))
         rig.layers.append(
             {
                 "keystone_authtoken": authtoken(rig.cloud),
-                "availability_api": {
-                    "port": self.port,
-                    "operators_project_id": self.operators[0],
-                },
+                "availability_api": {"port": self.port},
+                "oslo_policy": {"policy_dirs": rules.parent},
             }
         )
 
     def start(self):
-        daemon = self.rig.daemon("api", command("api"), self.rig.config)
+        """It is told of no storage, key, device or Nova."""
+        own = [
+            {name: x for name, x in layer.items() if name in _OF_THE_API}
+            for layer in self.rig.layers
+        ]
+        config = write_config(self.rig.directory / "api.conf", *own)
+        daemon = self.rig.daemon("api", command("api"), config)
         daemon.wait_for_log("Serving the API on")
         return daemon
 

@@ -1,16 +1,21 @@
 """The API, with the real Keystone and the real Nova."""
 
 import json
+import socket
 import ssl
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 import requests
 
+from cloudmanager_avail.api import routes
+from cloudmanager_avail.model.service import OPERATIONS
 from cloudmanager_avail.tests.helpers import (
     Daemon,
     cli,
@@ -54,7 +59,12 @@ ROUTES = {
     "orders/power": (ADMIN, ON_4 | {"action": "status"}, 200),
     "orders/restore": (ADMIN, {"hosts": ["compute-1"], "wait": 0}, 409),
     "orders/close": (ADMIN, ON_1, 200),
+    # The leader refuses it, since the host is out of service.
+    "orders/start-drill": (ADMIN, {"host": "compute-1", "image": "x"}, 200),
+    "orders/stop-drill": (ADMIN, {"host": "compute-1"}, 200),
+    "drills/compute-1": (READER, None, 200),
 }
+URLS = routes.routed().url_map.bind("")
 WSGI_SERVER = """
 import sys, wsgiref.simple_server as server
 from cloudmanager_avail.cmd.wsgi import application
@@ -96,6 +106,38 @@ def short_lived_token(service, seconds):
     )["application_credential"]
     secret = {"id": made["id"], "secret": made["secret"]}
     return service.log_in("application_credential", secret), end.timestamp()
+
+
+def use_tls(service):
+    key, certificate = (service.rig.directory / x for x in ("key", "cert"))
+    make = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=api -addext"
+    files = ["-keyout", key, "-out", certificate]
+    subprocess.run(
+        [*make.split(), "subjectAltName=IP:127.0.0.1", *files], check=True
+    )
+    tls = {"tls_certificate": certificate, "tls_private_key": key}
+    service.rig.layers.append({"availability_api": tls})
+    service.url = service.url.replace("http:", "https:")
+    return certificate
+
+
+def is_unanswered(connection):
+    connection.setblocking(False)
+    try:
+        connection.recv(1)
+    except BlockingIOError:
+        return True
+    except ConnectionError:
+        pass
+    return False
+
+
+def assert_has_its_shape(answer):
+    """No field is missing, of another type, or undeclared."""
+    path = urlsplit(answer.url).path
+    name, _ = URLS.match(path, answer.request.method)
+    model = routes._answer(OPERATIONS[name])
+    assert model.model_validate_json(answer.text).model_dump() == answer.json()
 
 
 def problem(answer, status):
@@ -152,6 +194,8 @@ def test_every_route_for_every_kind_of_caller(service):
             answer = service.call(*request, token, claims, json=body)
             wanted = status if rank >= least else 403
             assert answer.status_code == wanted, (path, rank, answer.text)
+            if wanted == 200:
+                assert_has_its_shape(answer)
             if rank < READER:
                 assert "compute-" not in answer.text.replace(path, "")
 
@@ -172,8 +216,13 @@ def test_versions_pages_and_mistakes(service):
     assert service.get("/v1/status")["status"]["problems"] == [
         "no controller leads"
     ]
+    off = ON_4 | {"action": "off"}
+    refused = service.call("POST", "/v1/orders/power", admin, json=off)
+    assert "no controller leads" in problem(refused, 503)
+    assert refused.json()["errors"][0]["code"] == "availability.no_leader"
     rig.start_all()
     wait_until(lambda: service.get("/v1/status")["status"]["protected"])
+    assert not rig.powered_off()
 
     [version] = service.call("GET", "/").json()["versions"]
     assert (version["id"], version["max_version"]) == ("v1.0", "1.0")
@@ -236,20 +285,20 @@ def test_another_server_a_policy_file_and_tls(service, tmp_path):
             )
             assert answer.status_code == status
 
-    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
-    make = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=api -addext"
-    files = ["-keyout", key, "-out", certificate]
-    subprocess.run(
-        [*make.split(), "subjectAltName=IP:127.0.0.1", *files], check=True
-    )
-    tls = {"tls_certificate": certificate, "tls_private_key": key}
-    rig.layers.append({"availability_api": tls})
+    certificate = use_tls(service)
     service.start()
-    service.url = service.url.replace("http:", "https:")
     answer = service.call("GET", "/v1/status", reader, verify=certificate)
     assert answer.json()["status"]["paused_by"].startswith("reader-")
     with pytest.raises((requests.exceptions.SSLError, ssl.SSLError)):
         service.call("GET", "/")
+
+    # An edit holds at once, and a mistaken one opens nothing.
+    for rule, status in (('"!"', 403), ("false", 503), ('"@"', 200)):
+        policy.write_text(f'"availability:resume": {rule}')
+        request = "POST", "/v1/orders/resume", reader
+        answer = service.call(*request, json={}, verify=certificate)
+        assert answer.status_code == status
+    assert "resume must be a rule" in (rig.directory / "api.log").read_text()
 
     said = cli(rig.config, program="api", status=(1, 2)).stderr
     assert "cannot serve on 127.0.0.1" in said
@@ -260,6 +309,50 @@ def test_another_server_a_policy_file_and_tls(service, tmp_path):
     without = write_config(tmp_path / "no-keystone.conf", rig.layers[0])
     said = cli(without, program="api", status=(1, 2)).stderr
     assert "[keystone_authtoken] auth_type" in said
+
+
+@pytest.mark.parametrize(("tls", "count"), [(True, 2), (False, 600)])
+def test_an_order_passes_idle_and_slow_clients(service, stack, tls, count):
+    certificate = tls and use_tls(service)
+    service.rig.cli("db", "sync")
+    service.start()
+    # So that the token is known, and Keystone takes none of their time.
+    service.call("GET", "/v1/status", service.admin, verify=certificate)
+    clients = []
+    for number in range(count):
+        client = socket.create_connection(("127.0.0.1", service.port))
+        clients.append(stack.enter_context(client))
+        if number % 2:
+            client.sendall(b"\x16\x03" if tls else b"GET / HTTP/1.1\r\n")
+    request = "POST", "/v1/orders/pause", service.admin
+    assert service.call(*request, json={}, verify=certificate).ok
+    # It did not wait for their time-out. Of too many, the oldest have gone.
+    assert all(map(is_unanswered, clients[-500:]))
+    assert not any(map(is_unanswered, clients[:-513]))
+
+
+def test_an_order_passes_the_questions_that_wait_for_nova(service, stack):
+    pool = stack.enter_context(ThreadPoolExecutor(40))
+    hung = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+    url = f"http://127.0.0.1:{hung.getsockname()[1]}/v2.1"
+    nova = {"endpoint_override": url, "timeout": 300}
+    service.rig.layers.append({"nova": nova})
+    service.rig.start_controller()
+    stack.enter_context(service.start())
+    wait_until(lambda: service.get("/v1/status")["status"]["leader"])
+    asked = [
+        pool.submit(service.call, "GET", f"/v1/{path}", service.admin)
+        for path in ["segments", "segments/all", "reserves", "capacity"] * 10
+    ]
+    wait_until(lambda: sum(each.done() for each in asked) == 28, 30)
+    assert service.call("POST", "/v1/orders/pause", service.admin, json={}).ok
+    assert service.get("/v1/status")["status"]["paused_by"]
+    # The leader, too, has a thread for one more order.
+    read = {"hosts": [" "], "action": "status"}
+    answer = service.call("POST", "/v1/orders/power", service.admin, json=read)
+    assert "not a host name" in problem(answer, 404)
+    ended = [each.result().status_code for each in asked if each.done()]
+    assert ended == [429] * 28
 
 
 @pytest.mark.slow

@@ -2,11 +2,12 @@
 
 import contextlib
 import random
+import uuid
 from collections import Counter
 
 import pytest
 
-from cloudmanager_avail.tests.helpers import CHECK
+from cloudmanager_avail.tests.helpers import CHECK, wait_until
 from cloudmanager_avail.tests.integration.rig import Rig
 
 SOURCE, TRAIT = "compute-1", "CUSTOM_FAST"
@@ -69,6 +70,69 @@ def flavors(rig, stack):
         stack.callback(equip, admin, host)
 
 
+def add_provider(admin, stack, name, inventories, **fields):
+    path = f"/resource_providers/{(id_ := str(uuid.uuid4()))}"
+    body = {"name": name, "uuid": id_, **fields}
+    placement(admin, "POST", "/resource_providers", body)
+    stack.callback(placement, admin, "DELETE", path)
+    edit_provider(admin, name, "inventories", lambda x: x.update(inventories))
+
+
+def restart_computes(rig, *hosts):
+    for host in hosts:
+        rig.kill_compute(host)
+    rig.start_computes(*hosts)
+
+
+@pytest.mark.slow
+def test_a_hosts_devices_count_as_room(stack, rig):
+    """Two servers with a vGPU each, and another host with one to spare."""
+    admin = rig.admin
+    # A nova-compute that remembers a deleted provider builds no server.
+    stack.callback(restart_computes, rig, SOURCE, "compute-2")
+    fields = {"id": "gpu", "name": "gpu", "vcpus": 1, "ram": 64, "disk": 1}
+    admin.nova("POST", "/flavors", {"flavor": fields})
+    stack.callback(admin.nova, "DELETE", "/flavors/gpu")
+    specs = {"extra_specs": {"resources:VGPU": "1"}}
+    admin.nova("POST", "/flavors/gpu/os-extra_specs", specs)
+
+    def add_card(name, host, total):
+        found = admin.placement(f"/resource_providers?name={host}")
+        parent = found["resource_providers"][0]["uuid"]
+        vgpus = {"VGPU": {"total": total}}
+        add_provider(admin, stack, name, vgpus, parent_provider_uuid=parent)
+
+    def outlooks():
+        told = rig.json("capacity", "--lose", SOURCE, status=(0, 3))
+        return sorted(each["outlook"] for each in told)
+
+    rig.cli("db", "sync")
+    add_card("own", SOURCE, 2)
+    add_card("first", "compute-2", 1)
+    ids = rig.boot(SOURCE, 2, flavorRef="gpu")
+    assert outlooks() == ["no_room", "tight"]
+    add_card("second", "compute-2", 1)
+    assert outlooks() == ["fits", "fits"]
+
+    add_provider(admin, stack, "pool", {"DISK_GB": {"total": 100}})
+    sharing = "MISC_SHARES_VIA_AGGREGATE"
+    edit_provider(admin, "pool", "traits", lambda x: x.append(sharing))
+    aggregate = str(uuid.uuid4())
+    for name in ("pool", "compute-2"):
+        edit_provider(admin, name, "aggregates", lambda x: x.append(aggregate))
+    assert outlooks() == ["unknown", "unknown"]
+    edit_provider(
+        admin, "compute-2", "aggregates", lambda x: x.remove(aggregate)
+    )
+
+    rig.kill_compute(SOURCE)
+    rig.set_service(SOURCE, forced_down=True)
+    # One at a time, as the controller does: together they ask for one card.
+    for each in ids:
+        admin.nova("POST", f"/servers/{each}/action", {"evacuate": {}})
+        wait_until(lambda id_=each: rig.placement()[id_][0] == "compute-2")
+
+
 def build(rig, dice):
     hosts, admin = rig.cloud.hosts, rig.admin
     zoned = dice.random() < 0.4
@@ -127,8 +191,9 @@ def test_what_is_said_to_fit_finds_room(flavors, tmp_path, record_property):
         print(seed, found, flush=True)
         assert ("fits", False) not in found
         servers.update(found)
-        said = {outlook for outlook, _ in found}
-        worst = next(x for x in ("no_room", "tight", "fits") if x in said)
+        said = [outlook for outlook, _ in found]
+        assert said.count("no_room") <= sum(not moved for _, moved in found)
+        worst = min(said, key=["no_room", "tight", "unknown", "fits"].index)
         clouds[worst, all(moved for _, moved in found)] += 1
     assert servers["fits", True]
     record_property("servers by outlook, and whether moved", dict(servers))

@@ -92,5 +92,8 @@ def test_a_held_host_is_led_to_recovery(rig, tmp_path, programs):
     [row] = json.loads(openstack("incident report -f json"))
     assert (row["server_id"], row["destination"]) == (server, host)
 
+    drilled = openstack(f"drill {host} --image cirros", status=3)
+    assert "no recovery would start: observe mode" in drilled
+
     api.kill()
     assert "the API does not answer" in openstack("status", status=1)

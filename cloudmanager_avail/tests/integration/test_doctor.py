@@ -11,7 +11,6 @@ from cloudmanager_avail.tests.integration.rig import CRASHED
 
 @pytest.mark.slow
 def test_doctor_names_each_mistake_and_is_clean_without(rig):
-    rig.layers.append({CHECK: {"blind_grace": 180}})
     rig.boot("compute-1", 2)
     controller = rig.start_all()
 
@@ -39,6 +38,7 @@ def test_doctor_names_each_mistake_and_is_clean_without(rig):
     before = rig.snapshot()
     is_clean()
     assert rig.snapshot() == before
+    wait_until(lambda: rig.json("status", status=(0, 3))["protected"])
     hosts = rig.json("host", "list")
     assert [(h["vms"], h["protected"]) for h in hosts[:2]] == [
         ("2/2", True),
@@ -84,7 +84,7 @@ def test_doctor_names_each_mistake_and_is_clean_without(rig):
     ):
         finds("hypervisor_silent", host="compute-1")
     with agent_of_compute_1(state=CRASHED):
-        finds("servers_differ", host="compute-1")
+        finds("servers_differ", host="compute-1", status=0)
 
     for number in (2, 3, 4):
         rig.set_service(f"compute-{number}", status="disabled")
@@ -93,6 +93,7 @@ def test_doctor_names_each_mistake_and_is_clean_without(rig):
     wait_until(lambda: rig.json("host", "list")[0]["vms"] == "2/2")
     is_clean()
     controller.kill()
+    wait_until(lambda: not rig.json("status", status=(0, 3))["leader"])
     finds("no_leader")
     # With no leader, the file is all that there is to go by.
     finds("check_disabled", {CHECK: {"enabled": False}})

@@ -5,12 +5,14 @@ import re
 import signal
 import ssl
 import subprocess
+import uuid
 
 from cloudmanager_avail.tests.helpers import (
     CHECKOUT,
     cli,
     examples_in,
     free_port,
+    write_config,
 )
 from cloudmanager_avail.tests.integration.bmc import make_certificate
 from cloudmanager_avail.tests.redfish_device import PASSWORD, RedfishDevice
@@ -66,6 +68,8 @@ class Operator:
             case ["cloudmanager-avail", *arguments]:
                 wide = {"COLUMNS": "500"}
                 return rig.cli(*arguments, status=status, env=wide).stdout
+            case ["apt", "install", *_]:
+                pass  # The checkout stands in for the packages.
             case ["chgrp" | "chmod", *_]:
                 subprocess.run(words, check=True)
             case ["systemctl", "enable", "--now", "cloudmanager-avail-agent"]:
@@ -91,7 +95,16 @@ class Operator:
         return ""
 
 
-def test_the_first_set_up_ends_in_a_green_doctor(rig):
+def let_agents_read_nova_conf(home, monkeypatch):
+    """The fake hosts have no disks to show. oslo.config looks in HOME too."""
+    (ceph := home / "ceph.conf").write_text(f"fsid = {uuid.uuid4()}\n")
+    libvirt = {"images_type": "rbd", "images_rbd_ceph_conf": ceph}
+    write_config(home / "nova.conf", {"libvirt": libvirt})
+    monkeypatch.setenv("HOME", str(home))
+
+
+def test_the_first_set_up_ends_in_a_green_doctor(rig, monkeypatch):
+    let_agents_read_nova_conf(rig.directory, monkeypatch)
     rig.boot("compute-1", 2)
     (mount := rig.directory / "mount").mkdir()
     bmcs, power = start_bmcs(rig)
@@ -117,7 +130,7 @@ def test_the_first_set_up_ends_in_a_green_doctor(rig):
 
     found = rig.json("doctor")
     assert {each["level"] for each in found} == {"ok"}, found
-    assert {"records", "power", "servers", "room"} <= {
+    assert {"records", "power", "servers", "room", "disks"} <= {
         each["check"] for each in found
     }
     assert rig.snapshot() == before

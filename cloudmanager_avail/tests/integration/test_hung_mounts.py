@@ -41,7 +41,7 @@ class Site:
             self.directory / f"{host}.conf",
             {
                 "DEFAULT": {"host": host},
-                CHECK: {"delay": 0.5, "read_timeout": 1},
+                CHECK: {"delay": 0.5, "read_timeout": 1, "blind_grace": 3},
                 "agent": {
                     "interval": 0.2,
                     "connection_uri": "test:///default",
@@ -95,7 +95,7 @@ def test_a_hung_mount_beside_a_good_one(site):
     agent.wait_for_log("storage a works again")
 
 
-def test_a_hung_mount_alone_is_unreadable_and_the_agent_can_stop(site):
+def test_a_hung_mount_alone_is_unknown_and_the_agent_can_stop(site):
     site.agent("c1", a=site.a)
     site.hang()
     config = site.config(a=site.mount, b=site.b)
@@ -104,8 +104,8 @@ def test_a_hung_mount_alone_is_unreadable_and_the_agent_can_stop(site):
         agent.wait_for_log("storage a fails: no answer")
         agent.process.terminate()
         assert agent.process.wait(30) == 0
-    found = cli_json(site.config(a=site.mount), "check", "c1", status=3)
-    assert [read["result"] for read in found["evidence"]] == ["hung"] * 3
+    found = cli_json(site.config(a=site.mount), "check", "c1", status=4)
+    assert found["detail"].endswith("this machine cannot read a")
 
 
 def test_one_hosts_file_hung_on_a_good_storage(site, stack):
@@ -120,10 +120,10 @@ def test_one_hosts_file_hung_on_a_good_storage(site, stack):
     stack.callback(site.wake)
     site.hang()
     config = site.config(b=site.b)
-    found = cli_json(config, "check", "dead", status=3)
+    found = cli_json(config, "check", "dead", status=4)
     assert (found["reason"], found["evidence"][0]["result"]) == (
-        "unreadable",
+        "storage_blind",
         "hung",
     )
-    assert "testify" not in found["detail"]
+    assert "its record does not answer" in found["detail"]
     assert cli_json(config, "check", "live")["verdict"] == "alive"

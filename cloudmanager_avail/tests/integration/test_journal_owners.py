@@ -52,7 +52,8 @@ def test_neither_locks_the_other_out(
     with database.engine.begin() as db:
         db.exec_driver_sql("UPDATE lease SET beat = 5")
         with user(SERVICE):
-            assert os.access(f"{database.file}-journal", os.R_OK | os.W_OK)
+            for side in (f"{database.file}-wal", f"{database.file}-shm"):
+                assert os.access(side, os.R_OK | os.W_OK)
     database = made(directory / below)
     with user(STRANGER), pytest.raises(JournalError, match=r"private|denied"):
         OperatorJournal(database, "eve").flags()

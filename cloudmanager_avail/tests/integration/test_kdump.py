@@ -8,7 +8,7 @@ import pytest
 
 from cloudmanager_avail.conf import fencing
 from cloudmanager_avail.errors import ConfigError
-from cloudmanager_avail.fencing.dump_listener import DumpListener
+from cloudmanager_avail.fencing.dumps import DumpListener
 from cloudmanager_avail.tests.helpers import free_port, load_config, wait_until
 
 SEND = "/usr/libexec/fence-agents/fence_kdump_send"
@@ -17,8 +17,7 @@ SEND = "/usr/libexec/fence-agents/fence_kdump_send"
 def test_only_an_announcement_from_the_host_itself_counts(tmp_path):
     port = free_port(socket.SOCK_DGRAM)
     section = {
-        "kdump_listen": "127.0.0.1",
-        "kdump_port": port,
+        "kdump_listen": f"127.0.0.1:{port}",
         "kdump_address": "127.0.0.{host}",
     }
     settings = fencing.read(load_config(tmp_path, {"fencing": section}))

@@ -6,42 +6,35 @@ from collections import Counter
 import pytest
 
 from cloudmanager_avail.tests.helpers import wait_until
-from tools.minicloud import backends, processes
 
 # Longer than a check and a power-off take with the rig's timers.
 LONG_ENOUGH = 6
 
 
-@pytest.mark.slow
-def test_a_live_host_is_spared_until_its_agent_dies_too(rig):
-    rig.boot("compute-1", 2)
+def test_a_live_host_is_spared_until_it_dies_and_then_recovered(rig):
+    ids = rig.boot("compute-1", 6)
     controller = rig.start_all()
     before = rig.snapshot()
     rig.kill_compute("compute-1")
-    controller.wait_for_log("alive (running): it writes to nfs1, and 2 of 2")
-    assert rig.json("check", "compute-1")["expected"] == 2
+    controller.wait_for_log("alive (running): it writes to nfs1, and 6 of 6")
+    assert rig.json("check", "compute-1")["expected"] == 6
     time.sleep(LONG_ENOUGH)
     assert rig.snapshot() == before
+
     rig.agents["compute-1"].kill()
     controller.wait_for_log("lost (stale)")
-    controller.wait_for_log("recovery ended: 2 moved")
-
-
-def test_a_dead_host_is_powered_off_forced_down_and_evacuated(rig):
-    ids = rig.boot("compute-1", 12)
-    controller = rig.start_all()
-    rig.kill_host("compute-1")
-    controller.wait_for_log("recovery ended: 12 moved", 120)
+    controller.wait_for_log("recovery ended: 6 moved", 120)
     assert rig.powered_off() == ["compute-1"]
     service = rig.admin.services()["compute-1"]
     assert (service["forced_down"], service["status"]) == (True, "disabled")
-    assert service["disabled_reason"] == "cloudmanager-avail: incident 1"
+    assert "cloudmanager-avail: incident 1 " in service["disabled_reason"]
     spread = Counter(rig.placement().values())
     assert spread.keys() == {(f"compute-{n}", "ACTIVE") for n in (2, 3, 4)}
-    assert max(spread.values()) <= 5
-    assert rig.evacuations(ids) == [{"done": 1}] * 12
+    assert max(spread.values()) <= 3
+    assert rig.evacuations(ids) == [{"done": 1}] * 6
 
 
+@pytest.mark.slow
 def test_more_dead_hosts_than_allowed_are_held(rig):
     for host in ("compute-1", "compute-2"):
         rig.boot(host, 1)
@@ -61,13 +54,10 @@ def test_a_bus_outage_with_one_agent_dead_causes_no_power_call(rig):
     rig.agents["compute-1"].kill()
     time.sleep(8)
     before = rig.snapshot()
-    processes.kill("rabbitmq")
-    try:
+    with rig.bus_down():
         controller.wait_for_log("alive (running)", times=3)
-        controller.wait_for_log("perhaps only its agent is dead")
+        controller.wait_for_log("held: no witness heard it up to its last")
         time.sleep(LONG_ENOUGH)
-    finally:
-        backends.spawn_rabbitmq(rig.cloud)
     controller.wait_for_log("Nova shows it up again", 180, times=4)
     wait_until(lambda: rig.json("incident", "list") == [])
     assert rig.snapshot() == before

@@ -10,8 +10,6 @@ from cloudmanager_avail.tests.helpers import CHECK, examples_in, wait_until
 from tools.minicloud import masakari as peer
 from tools.minicloud.cloud import Cloud
 
-pytestmark = pytest.mark.slow
-
 FLOWS = "taskflow_driver_recovery_flows"
 
 
@@ -70,6 +68,7 @@ def masakari(stack):
     return made
 
 
+@pytest.mark.slow
 def test_without_the_task_a_live_host_is_evacuated(rig, masakari):
     ids = rig.boot("compute-1", 2)
     rig.start_agents()
@@ -85,7 +84,9 @@ def test_without_the_task_a_live_host_is_evacuated(rig, masakari):
     assert_evacuated(rig, ids)
 
 
-@pytest.mark.parametrize("method", ["auto", "reserved_host"])
+@pytest.mark.parametrize(
+    "method", ["auto", pytest.param("reserved_host", marks=pytest.mark.slow)]
+)
 def test_only_a_host_that_is_surely_dead_is_evacuated(rig, masakari, method):
     ids = rig.boot("compute-1", 2)
     rig.start_agents()

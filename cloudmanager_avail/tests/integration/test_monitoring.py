@@ -45,9 +45,7 @@ def test_prometheus_can_parse_each_query_of_the_dashboard(tmp_path):
 @pytest.mark.slow
 def test_prometheus_sees_a_recovery(rig):
     port, web = free_port(), free_port()
-    rig.layers.append(
-        {"metrics": {"enabled": True, "port": port, "capacity_interval": 2}}
-    )
+    rig.layers.append({"metrics": {"enabled": True, "port": port}})
     scrape = {
         "job_name": "a",
         "static_configs": [{"targets": [f"127.0.0.1:{port}"]}],

@@ -188,6 +188,15 @@ def test_listings_are_whole_though_paged_and_hosts_match_exactly(side):
     assert side.nova.server("00000000-0000-4000-8000-00000000dead") is None
 
 
+def test_the_whole_cloud_is_paged_and_each_host_counts_its_servers(side):
+    own, other = side.boot(PAGE + 1), side.boot(1, "compute-2")
+    side.put(own[0], "stopped")
+    listed = {each.id: each.host for each in side.nova.all_servers()}
+    assert listed == dict.fromkeys(own, SOURCE) | {other[0]: "compute-2"}
+    counts = side.nova.server_counts()
+    assert (counts[SOURCE], counts["compute-2"]) == (PAGE + 1, 1)
+
+
 def test_evacuation_from_down_to_return(side):
     nova = side.nova
     active, stopped, paused = side.boot(3)

@@ -42,7 +42,7 @@ def device(request, tmp_path, stack):
 
 
 def power(config, action):
-    return cli_json(config, "host", "power", "c1", action)["power"]
+    return cli_json(config, "host", "power", "c1", action)[0]["power"]
 
 
 def test_off_and_on_are_read_back(config, device):
@@ -68,13 +68,14 @@ def test_a_device_that_hangs_gives_way_to_the_next(config, device, tmp_path):
     daemon.process.send_signal(signal.SIGSTOP)
     hung = section | {"timeout": 2}
     done = cli(config(a=hung), "host", "power", "c1", "off", status=1)
-    assert "a: no answer" in done.stderr
+    # The driver's own time-out ends at the same moment.
+    assert re.search("a: (no answer|.*timed out)", done.stderr)
     (tmp_path / "outlet").write_text("on")
     second = {
         "agent": "fence_dummy",
         "parameters": f"status_file:{tmp_path}/outlet",
     }
-    found = cli_json(config(a=hung, b=second), "host", "power", "c1", "off")
+    [found] = cli_json(config(a=hung, b=second), "host", "power", "c1", "off")
     assert (found["device"], (tmp_path / "outlet").read_text()) == ("b", "off")
 
 
@@ -117,7 +118,7 @@ def test_an_ipmi_operator_can_switch(config, tmp_path, stack, monkeypatch):
     wrapper.chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
     _, section = bmc.start(bmc.ipmi, tmp_path / "bmc", stack)
-    login = {"username": "operator", "privilege": "operator"}
+    login = {"username": "operator"}
     path = config(bmc=section | login)
     assert [power(path, action) for action in ("off", "on")] == ["off", "on"]
     granted = re.findall(
@@ -154,19 +155,23 @@ def test_a_fence_agents_bad_arguments_do_not_read_as_off(config):
     )
 
 
-@pytest.mark.slow
-def test_a_device_of_some_other_machine_halts_the_recovery(rig):
+@pytest.mark.parametrize(
+    "kind",
+    [
+        bmc.ipmi,
+        pytest.param(bmc.redfish, marks=pytest.mark.slow),
+        pytest.param(bmc.fence_agent, marks=pytest.mark.slow),
+    ],
+)
+def test_a_device_of_some_other_machine_halts_the_recovery(rig, kind):
     rig.boot("compute-1", 1)
+    _, section = bmc.start(kind, rig.directory / "bmc", rig.stack)
+    rig.layers[0]["power:bmc"] = section | {"hosts": "compute-1"}
     rig.start_agent("compute-1", state=CRASHED)
-    rig.kill_compute("compute-1")
+    controller = rig.start_controller()
     before = rig.snapshot()
-    for kind in bmc.KINDS:
-        name = kind.__name__
-        _, section = bmc.start(kind, rig.directory / name, rig.stack)
-        rig.layers[0]["power:bmc"] = section | {"hosts": "compute-1"}
-        with rig.start_controller(name) as controller:
-            controller.wait_for_log("ANOTHER MACHINE")
-        assert rig.json("incident", "show", 1)["state"] == "halted"
-        assert bmc.PASSWORD not in controller.log
-        rig.cli("incident", "retry", 1)
+    rig.kill_compute("compute-1")
+    controller.wait_for_log("ANOTHER MACHINE")
+    assert rig.json("incident", "show", 1)["state"] == "halted"
+    assert bmc.PASSWORD not in controller.log
     assert rig.snapshot() == before

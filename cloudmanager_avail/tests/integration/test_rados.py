@@ -35,8 +35,9 @@ def cluster(rig, tmp_path):
     with ceph.set_up(tmp_path / "ceph", 26380) as made:
         del rig.layers[0]["storage:nfs1"]
         rig.layers.append({"storage:ceph": ceph.section(made, "controller")})
-        example = examples_in(ceph.PAGE, "console")[-1].strip()
-        typed, _, said = example.partition("\n")
+        blocks = examples_in(ceph.PAGE, "console")
+        [example] = [each for each in blocks if "storage init" in each]
+        typed, _, said = example.strip().partition("\n")
         assert rig.cli(*typed.split()[2:]).stdout.split() == said.split()
         yield made
 
@@ -49,10 +50,7 @@ def start_agents(rig, cluster):
 
 def test_a_live_host_is_spared_and_a_dead_one_recovered(rig, cluster):
     port = free_port()
-    rig.layers += [
-        {CHECK: {"blind_grace": 180}},
-        {"metrics": {"enabled": True, "port": port}},
-    ]
+    rig.layers.append({"metrics": {"enabled": True, "port": port}})
     ids = rig.boot("compute-1", 2)
     start_agents(rig, cluster)
     controller = rig.start_controller()

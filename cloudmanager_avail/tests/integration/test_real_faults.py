@@ -36,10 +36,7 @@ LONG_ENOUGH = 6
 
 def stop_cell_in_mid_recovery(rig, host):
     halted = rig.directory / "halted"
-    rig.start_agents()
-    controller = rig.start_controller(
-        argv=[sys.executable, "-c", HALTING, halted]
-    )
+    controller = rig.start_all(argv=[sys.executable, "-c", HALTING, halted])
     rig.kill_host(host)
     wait_until(halted.exists, describe=lambda: controller.log)
     rig.stop_cell()
@@ -47,13 +44,16 @@ def stop_cell_in_mid_recovery(rig, host):
     return controller
 
 
-def queue_a_start(rig):
-    """Return a stopped server whose start waits for the dead compute-1."""
+def stopped_server(rig):
     [server] = rig.boot("compute-1", 1)
     rig.act(server, "os-stop", "SHUTOFF")
+    return server
+
+
+def queue_a_start(rig, server):
+    """It waits on the bus for the dead compute-1."""
     rig.kill_compute("compute-1")
     rig.admin.nova("POST", f"/servers/{server}/action", {"os-start": None})
-    return server
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,8 @@ def test_servers_reach_only_hosts_that_share_their_disks(rig, groups):
 
 @pytest.mark.slow
 def test_nova_runs_a_queued_start_on_the_host_that_the_server_has_left(rig):
-    server = queue_a_start(rig)
+    server = stopped_server(rig)
+    queue_a_start(rig, server)
     rig.set_service("compute-1", forced_down=True)
     rig.admin.nova("POST", f"/servers/{server}/action", {"evacuate": {}})
     wait_until(lambda: rig.evacuations([server]) == [{"done": 1}])
@@ -97,10 +98,11 @@ def test_nova_runs_a_queued_start_on_the_host_that_the_server_has_left(rig):
 
 @pytest.mark.slow
 def test_a_host_does_not_return_until_its_queued_start_is_cleared(rig):
-    server = queue_a_start(rig)
-    rig.start_agents()
+    server = stopped_server(rig)
+    controller = rig.start_all()
+    queue_a_start(rig, server)
     rig.agents["compute-1"].kill()
-    rig.start_controller().wait_for_log("recovery ended: 1 moved", 120)
+    controller.wait_for_log("recovery ended: 1 moved", 120)
     destination, _ = rig.placement()[server]
     assert destination != "compute-1"
 
@@ -113,7 +115,7 @@ def test_a_host_does_not_return_until_its_queued_start_is_cleared(rig):
     assert re.search(r"\bstart\b|compute\.compute-1", history), history
 
     rig.purge_queue("compute-1")
-    assert rig.json(*power_on, "--requests-cleared")["power"] == "on"
+    assert rig.json(*power_on, "--requests-cleared")[0]["power"] == "on"
     rig.start_computes("compute-1")
     assert "back in service" in rig.cli(*restore, "--requests-cleared").stdout
     # This request is behind whatever the queue still held.

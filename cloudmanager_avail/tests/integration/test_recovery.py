@@ -7,7 +7,7 @@ import time
 import pytest
 
 from cloudmanager_avail.decision.eligibility import PRIORITY
-from cloudmanager_avail.tests.helpers import wait_until
+from cloudmanager_avail.tests.helpers import CHECK, wait_until
 
 # A controller that is killed just before or after it journals some words.
 DYING = """
@@ -46,11 +46,12 @@ STEPS = [
 ]
 
 
-@pytest.mark.slow
 def test_kill_9_at_each_step_moves_each_server_exactly_once(rig):
     ids = rig.boot("compute-1", 4)
     rig.act(ids[3], "pause", "PAUSED")
-    rig.start_agents()
+    # Or each new controller first waits, in case a storage has just returned.
+    rig.layers.append({CHECK: {"blind_grace": 0}})
+    rig.start_all().kill()
     rig.kill_host("compute-1")
     for step in STEPS:
         dying = rig.start_controller(
@@ -64,7 +65,6 @@ def test_kill_9_at_each_step_moves_each_server_exactly_once(rig):
     assert rig.evacuations(ids) == [{"done": 1}] * 4
 
 
-@pytest.mark.slow
 def test_a_killed_and_then_a_frozen_leader_are_taken_over(
     rig, record_property
 ):
@@ -126,7 +126,7 @@ def test_each_kind_of_server_and_the_hosts_return(rig):
 
     refused = rig.cli("host", "restore", "compute-1", "--wait", 3, status=1)
     assert "has not reported" in refused.stderr
-    assert rig.json("host", "power", "compute-1", "on")["power"] == "on"
+    assert rig.json("host", "power", "compute-1", "on")[0]["power"] == "on"
     rig.start_computes("compute-1")
     restored = rig.cli("host", "restore", "compute-1").stdout
     assert "back in service" in restored

@@ -99,6 +99,11 @@ def test_the_packages_and_the_images_agree_on_the_group():
     )
 
 
+def examine(root):
+    with tempfile.TemporaryDirectory() as own:
+        return _of_storage(load_config(Path(own), {}), storage_at(root), "c1")
+
+
 def test_a_record_of_an_earlier_uid_is_named_as_the_cause(root):
     root.chmod(0o755)
     (root / "hosts").chmod(0o1777)
@@ -106,8 +111,7 @@ def test_a_record_of_an_earlier_uid_is_named_as_the_cause(root):
     said = as_user(50002, GID, write, root, 2)
     assert f"c1.json belongs to 50001:{GID} with mode 644" in said
     assert f"runs as 50002:{GID}" in said
-    storage = storage_at(root)
-    assert said in as_user(50002, GID, _of_storage, storage, "c1").text
+    assert said in as_user(50002, GID, examine, root)["text"]
 
 
 def count_domains(directory, uri):
@@ -149,7 +153,7 @@ def test_libvirtd_answers_the_containers_user(home, stack):
     with pytest.raises(HypervisorError, match=f"uid '{GID}'"):
         ask(GID)
     assert ask(65534) == 0
-    page = "install/containers.rst"
+    page = "install/install.rst"
     for program, *rest in commands_in(page, "groupadd", "useradd"):
         subprocess.run([program, "--prefix", edited.parent, *rest], check=True)
     for name in ("passwd", "group"):

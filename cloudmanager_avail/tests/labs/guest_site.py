@@ -9,7 +9,10 @@ import tempfile
 import time
 from pathlib import Path
 
+import amqp
+
 from cloudmanager_avail.tests import ceph
+from cloudmanager_avail.tests.hearing import wait_heard
 from cloudmanager_avail.tests.helpers import (
     CHECK,
     CHECKOUT,
@@ -23,7 +26,7 @@ from cloudmanager_avail.tests.helpers import (
 from cloudmanager_avail.tests.labs import guest_judge as judge
 from cloudmanager_avail.tests.labs.guest_disks import Disks
 from tools.lab.report import log_tail
-from tools.minicompute.lab import Lab
+from tools.minicompute.lab import HOST, Lab
 
 #: Clear of the labs' usual ports, so that any of them may run meanwhile.
 PORT = 26400
@@ -72,6 +75,12 @@ def reset(lab):
     for server in admin.servers():
         admin.nova("DELETE", f"/servers/{server['id']}")
     wait_until(lambda: not admin.servers(), PATIENCE)
+
+
+def purge_queue(lab, host):
+    address = f"127.0.0.1:{lab.cloud.port('rabbitmq')}"
+    with amqp.Connection(address, "openstack", lab.cloud.password) as bus:
+        bus.channel().queue_purge(f"compute.{host}")
 
 
 def wait_reporting(lab, host, stale):
@@ -138,7 +147,12 @@ class Site:
             {
                 "DEFAULT": {"state_path": directory / "state"},
                 CHECK: {"enabled": True, "max_down_hosts": 3},
-                "host_tasks": {"shared_disk_hosts": "rbd-* | shared-*"},
+                # Without an agent, nothing shows an empty host's disks.
+                "host_tasks": {
+                    "shared_disk_hosts": None
+                    if self._records
+                    else "rbd-* | shared-*"
+                },
                 "power:lab": {"agent": lab.fence_agent, "plug": "{host}"},
                 "nova": lab.cloud.credentials("admin", "admin"),
             },
@@ -162,7 +176,8 @@ class Site:
         self.lab.wait_active(*ids.values())
         return {n: Guest(self.lab, self._disks, i) for n, i in ids.items()}
 
-    def start(self):
+    def start(self, heard=None):
+        """It waits to hear those hosts, or else all that have a server."""
         hosts = self.lab.hosts.values() if self._records else ()
         if self._records:
             self.cli("storage", "init", "ceph")
@@ -172,6 +187,8 @@ class Site:
         self.start_controller()
         for host in hosts:
             self._wait_for_agent(f"{host.name}.agent")
+        busy = {server[HOST] for server in self.lab.admin.servers()}
+        wait_heard(self.config, heard or busy)
 
     def start_controller(self, nth=1):
         """Each start adds to the same log."""
@@ -192,7 +209,11 @@ class Site:
         daemons.log(name).unlink(missing_ok=True)
         paths = [str(CHECKOUT), *filter(None, [os.environ.get("PYTHONPATH")])]
         argv = [*command("agent"), f"--config-file={path}"]
-        host.spawn("agent", argv, PYTHONPATH=os.pathsep.join(paths))
+        # oslo.config looks there for nova.conf, before it looks in /etc.
+        (home := self._directory / host.name).mkdir(exist_ok=True)
+        shutil.copy(host.config, home / "nova.conf")
+        env = {"PYTHONPATH": os.pathsep.join(paths), "HOME": str(home)}
+        host.spawn("agent", argv, **env)
         self._stack.callback(daemons.stop, [name])
 
     def _wait_for_agent(self, name):
@@ -211,12 +232,21 @@ class Site:
             status, lambda: self.lab.server(guest.id)["status"] == status
         )
 
-    def restore(self, name):
-        """Bring a repaired host back, as its operator would."""
-        host = self.lab.hosts[name]
+    def power_on(self, host, firmware=0):
+        """Its programs start after so many seconds, if it is still on."""
+        host.give_power()
+        booted = time.monotonic() + firmware
+        wait_until(lambda: time.monotonic() >= booted or not host.is_on())
+        if not host.is_on():
+            return
         host.power_on()
         if self._records:
             self.start_agent(host)
+
+    def restore(self, name):
+        """Bring a repaired host back, as its operator would."""
+        self.power_on(self.lab.hosts[name])
+        if self._records:
             self._wait_for_agent(f"{name}.agent")
         return self.cli("host", "restore", name, f"--wait={PATIENCE}")
 

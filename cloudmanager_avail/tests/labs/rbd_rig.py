@@ -23,6 +23,10 @@ images = [rbd.Image(io, name) for name in names]
 for image in images if job == "write" else ():
     image.write(b"x", image.size() - 1)
     image.flush()
+if job == "mirror":
+    watch = io.watch("rbd_mirroring", lambda *_: None)
+if job == "serve":
+    cluster.service_daemon_register("rgw", "gateway", {"id": "gateway"})
 print("ready")
 time.sleep(3600)
 """
@@ -123,10 +127,11 @@ class Rig:
         qemu.wait_writing()
         return qemu
 
-    def open(self, *places, job="watch"):
+    def open(self, *places, job="watch", prefix=()):
         """Start one process that has the images open, as a backup would."""
-        argv = [sys.executable, "-c", _CLIENT, self.cluster.conf, places[0][0]]
-        client = self._spawn(Client, [*argv, job, *(n for _, n in places)])
+        argv = [*prefix, sys.executable, "-c", _CLIENT, self.cluster.conf]
+        argv += [places[0][0], job, *(name for _, name in places)]
+        client = self._spawn(Client, argv)
         client.wait_for_log("ready")
         return client
 

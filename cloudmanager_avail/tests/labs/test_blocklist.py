@@ -4,13 +4,14 @@ import time
 
 import pytest
 
+from cloudmanager_avail.decision import coverage
 from cloudmanager_avail.errors import Error
-from cloudmanager_avail.fencing import ceph_placement
-from cloudmanager_avail.fencing.ceph import CephCluster
+from cloudmanager_avail.fencing import ceph_blocklist
+from cloudmanager_avail.fencing.cluster import CephCluster
 from cloudmanager_avail.model.cloud import Server, ServerDetails
-from cloudmanager_avail.model.proof import Disk
 from cloudmanager_avail.tests import ceph
-from cloudmanager_avail.tests.helpers import load_config
+from cloudmanager_avail.tests.functional.test_nova_adapter import Services
+from cloudmanager_avail.tests.helpers import load_config, wait_until
 from cloudmanager_avail.tests.labs.rbd_rig import Rig, disk, new_guest
 from tools.lab import namespaces
 from tools.lab.report import Failure
@@ -44,11 +45,16 @@ def rig(cluster, tmp_path, stack):
 
 
 @pytest.fixture
-def fence(cluster, tmp_path):
+def make_fence(cluster, tmp_path):
     table = tmp_path / "addresses"
     table.write_text("".join(f"{h} {a}\n" for h, a in HOSTS.items()))
-    section = ceph.blocklist_section(cluster, table)
-    return CephCluster(load_config(tmp_path, {"ceph": section}))
+    section = {"ceph": ceph.blocklist_section(cluster, table)}
+    return lambda *more: CephCluster(load_config(tmp_path, section, *more))
+
+
+@pytest.fixture
+def fence(make_fence):
+    return make_fence()
 
 
 def boot(rig, place, host, **options):
@@ -59,6 +65,10 @@ def boot(rig, place, host, **options):
 def server(vm, **fields):
     details = ServerDetails(volumes=vm.volumes)
     return Server(vm.id, "vm", "c1", details=details, **fields)
+
+
+def gap(fence, vm, **fields):
+    return coverage.gap(fence.disks(server(vm, **fields)), {C1})
 
 
 def content(rig, place):
@@ -99,12 +109,102 @@ def test_each_disk_is_told_with_all_who_use_it(rig, fence):
     boot(rig, disk(vm), "c1")
     boot(rig, disk(vm, 0), "c2", features=LAYERING)
     rig.open(disk(vm))
-    assert fence.disks(server(vm)) == [
-        Disk("its root disk", True, frozenset([C1, "127.0.0.1"])),
-        Disk(f"volume {vm.volumes[0]}", True, frozenset([C2])),
-        Disk(f"volume {vm.volumes[1]}", False),
+    told = [(d.name, d.in_cluster, d.users) for d in fence.disks(server(vm))]
+    assert told == [
+        ("its root disk", True, {C1, "127.0.0.1"}),
+        (f"volume {vm.volumes[0]}", True, {C2}),
+        (f"volume {vm.volumes[1]}", False, set()),
     ]
-    assert fence.disks(server(new_guest())) == [Disk("its root disk", False)]
+    assert "is not in the Ceph cluster" in gap(fence, new_guest())
+
+
+def test_an_unused_image_of_its_name_covers_no_server_that_may_run(rig, fence):
+    rig.create(disk(vm := new_guest()))
+    assert "may be in another Ceph cluster" in gap(fence, vm)
+    with rig.image(disk(vm)):
+        assert "in use from 127.0.0.1" in gap(fence, vm)
+    assert "may be in another Ceph cluster" in gap(fence, vm)
+    assert not gap(fence, vm, vm_state="stopped")
+    assert gap(fence, vm, vm_state="stopped", task_state="powering-on")
+
+
+def test_a_watch_from_before_the_entry_speaks_for_all_own_disks(rig, fence):
+    vm = new_guest()
+    boot(rig, disk(vm), "c1", features=LAYERING)
+    rig.create(("vms", f"{vm.id}_disk.eph0"))
+    assert not gap(fence, vm, ephemeral=True)
+    fence.block([C1])
+    wait_until(lambda: not rig.watchers(disk(vm)))
+    assert not gap(fence, vm, ephemeral=True)
+
+
+def test_a_data_pool_must_know_of_the_entry_too(rig, fence):
+    vm, cluster = new_guest(), rig.cluster
+    cluster.add_pool("data")
+    place = "/".join(disk(vm))
+    cluster.call("rbd", "create", "--size=1", "--data-pool=data", place)
+    assert not gap(fence, vm, vm_state="stopped")
+    # With too few copies, its placement groups serve nothing.
+    for option in ("size", "min_size"):
+        cluster.ceph("osd", "pool", "set", "data", option, "2")
+    fence.block([C1])
+    with pytest.raises(Error, match="all of the pool data obeys"):
+        gap(fence, vm, vm_state="stopped")
+    cluster.ceph("osd", "pool", "set", "data", "min_size", "1")
+    assert not gap(fence, vm, vm_state="stopped")
+
+
+def test_a_mirror_daemon_is_not_taken_for_the_old_copy(rig, fence):
+    vm = new_guest()
+    boot(rig, disk(vm), "c1")
+    rig.cluster.call("rbd", "mirror", "pool", "enable", "vms", "image")
+    rig.open(disk(vm), job="mirror")
+    assert len(rig.watchers(disk(vm))) == 2
+    assert not gap(fence, vm)
+    # A backup on the mirror's machine.
+    rig.open(disk(vm))
+    assert "in use from 127.0.0.1" in gap(fence, vm)
+
+
+def test_another_servers_use_of_a_shared_volume_is_no_gap(
+    rig, make_fence, tmp_path, stack
+):
+    vm, services = new_guest(volumes=1), Services(tmp_path, stack)
+    boot(rig, disk(vm, 0), "c1", features=LAYERING)
+    rig.start(
+        disk(vm, 0), prefix=namespaces.enter(rig.cluster.directory / "c2")
+    )
+    services.catalog = ["volumev3"]
+    login = dict.fromkeys(("user_id", "password", "project_id"), "x")
+    login |= {"auth_type": "v3password", "auth_url": f"{services.url}/v3"}
+    fence = make_fence({"nova": login})
+    attachment = {
+        "volume_id": vm.volumes[0],
+        "connection_info": {
+            "driver_volume_type": "rbd",
+            "name": "/".join(disk(vm, 0)),
+            "hosts": ["127.0.0.1"],
+            "ports": [str(rig.cluster.port)],
+        },
+    }
+
+    def with_attachments(*servers, other_host="c2"):
+        services.answers = {
+            "/volumev3/attachments/detail": {
+                "attachments": [attachment | {"instance": s} for s in servers]
+            },
+            "/compute/servers/other": {
+                "server": {"OS-EXT-SRV-ATTR:host": other_host}
+            },
+        }
+        return gap(fence, vm, boots_from_volume=True)
+
+    assert not with_attachments(vm.id, "other")
+    assert C2 in with_attachments(vm.id)
+    assert C2 in with_attachments(vm.id, "other", other_host="c1")
+    assert C2 in with_attachments(vm.id, "other", other_host="c9")
+    # It is being migrated, perhaps to c2.
+    assert C2 in with_attachments(vm.id, vm.id, "other")
 
 
 def test_a_clone_is_told_though_the_key_reads_no_data(rig, fence):
@@ -138,8 +238,20 @@ def test_an_address_that_others_need_is_refused(fence):
             fence.addresses(host, HOSTS)
 
 
+def test_a_host_with_a_daemon_in_the_service_map_is_refused(rig, make_fence):
+    prefix = namespaces.enter(rig.cluster.directory / "c2")
+    rig.create(place := disk(new_guest()))
+    rig.open(place, job="serve", prefix=prefix)
+    wait_until(
+        lambda: "rgw" in rig.cluster.ceph("status")["servicemap"]["services"]
+    )
+    with pytest.raises(Error, match=r"also cut off Ceph's rgw\.gateway"):
+        make_fence().addresses("c2", ["c1", "c2"])
+    assert make_fence().addresses("c1", ["c1", "c2"]) == [C1]
+
+
 def test_the_names_reach_every_placement_group(cluster):
     cluster.ceph("osd", "pool", "create", "odd", "6")
-    names = ceph_placement.one_name_per_group(6)
+    names = ceph_blocklist.one_name_per_group(6)
     placed = [cluster.ceph("osd", "map", "odd", n)["pgid"] for n in names]
     assert [int(each.split(".")[1], 16) for each in placed] == [*range(6)]

@@ -1,19 +1,22 @@
 """The rados driver on a real Ceph, healthy and in each kind of trouble."""
 
+import base64
 import contextlib
 import os
 import secrets
 import shlex
 import signal
+import struct
 import time
 from pathlib import Path
 
 import pytest
 
+from cloudmanager_avail.check.pool import Question
 from cloudmanager_avail.check.runner import check_host, load_driver
+from cloudmanager_avail.check.storage_patrol import storage_pool
 from cloudmanager_avail.storage import files, sections
 from cloudmanager_avail.storage.base import Unreadable
-from cloudmanager_avail.storage.reader import Reader
 from cloudmanager_avail.tests import ceph
 from cloudmanager_avail.tests.helpers import (
     CHECK,
@@ -144,6 +147,24 @@ def test_each_slip_in_the_set_up_is_named(site, tmp_path):
         said = cli(config, "doctor", program="agent", status=3)
         assert message in " ".join(said.stdout.split())
         assert said.stderr == ""
+
+
+@pytest.mark.parametrize("option", ["keyring", "keyfile", "key"])
+def test_a_key_of_a_newer_type_is_named_and_not_shown(site, tmp_path, option):
+    # Its type, when it was made, and its length.
+    start = struct.pack("<HIIH", 2, int(time.time()), 0, 32)
+    key = base64.b64encode(start + secrets.token_bytes(32)).decode()
+    ring = f"[client.new]\n\tkey = {key}\n"
+    (path := tmp_path / "key").write_text(ring if option == "keyring" else key)
+    (conf := tmp_path / "ceph.conf").write_text(
+        f"{site.cluster.conf.read_text()}\n[client.new]\n"
+        f"{option} = {key if option == 'key' else path}\n"
+    )
+    section = site.section("agent", user="new", ceph_conf=conf)
+    config = site.config("agent", section)
+    said = cli(config, "doctor", program="agent", status=3)
+    assert "a key of the type aes256k" in " ".join(said.stdout.split())
+    assert key not in said.stdout + said.stderr
 
 
 @contextlib.contextmanager
@@ -294,7 +315,7 @@ def test_a_dead_ceph_answers_for_every_host_and_piles_up_nothing(site):
     def used():
         return [len(os.listdir(f"/proc/self/{n}")) for n in ("task", "fd")]
 
-    reader, hosts = Reader(site.driver("controller")), range(10_000)
+    reader, hosts = storage_pool(site.driver("controller")), range(10_000)
     peak, before = [], used()
     with down(site.cluster):
         for _ in range(5):
@@ -302,9 +323,11 @@ def test_a_dead_ceph_answers_for_every_host_and_piles_up_nothing(site):
             deadline = time.monotonic() + 60
             while waiting:
                 assert time.monotonic() < deadline
-                for read in reader.exchange(wanted, time.monotonic()):
+                for read in reader.exchange(
+                    map(Question, wanted), time.monotonic()
+                ):
                     assert read.problem == "unreachable"
-                    waiting.discard(read.host)
+                    waiting.discard(read.question.host)
                 wanted = []
                 peak.append(used())
                 time.sleep(0.1)

@@ -85,19 +85,32 @@ def wake(qemus):
     assert all(each.alive() for each in qemus)
 
 
+def set_others(lab, status):
+    for name, service in lab.admin.services().items():
+        if name != "rbd-1":
+            path = f"/os-services/{service['id']}"
+            lab.admin.nova("PUT", path, {"status": status})
+
+
 @pytest.mark.parametrize("killed", [False, True])
 def test_no_write_of_a_woken_copy_lands(make_site, lab, killed):
-    site = make_site({"host_tasks": {"evacuation_delay": 5 * killed}})
+    site = make_site()
     guests = [*site.boot(a="rbd-1", b=("rbd-1", ON_VOLUME)).values()]
-    without_lock(lab, guests[0])
+    # A successor has not seen the QEMU's watch, and so needs its lock.
+    if not killed:
+        without_lock(lab, guests[0])
     site.start()
     proofs = site.json("host", "show", "rbd-1")["proofs"]
     assert [bool(each["problem"]) for each in proofs] == [True, False]
+    if killed:
+        # With nowhere to go, the servers wait for the successor.
+        set_others(lab, "disabled")
     old = freeze(lab, "rbd-1", guests)
     site.wait_for_log("blocklisted: Ceph refuses 192.0.2.1")
     if killed:
         site.controller.kill()
         assert "): evacuating" not in site.controller.log
+        set_others(lab, "enabled")
         site.start_controller(nth=2)
     site.wait_for_log("recovery ended: 2 moved")
     for guest in guests:

@@ -198,17 +198,13 @@ def live_through(rig, note, fault, seconds):
         (server_restarts, 30),
         (server_fills_up, 60),
         (server_is_cut_off, 100),
+        # Longer than blind_grace.
+        (server_is_cut_off, 200),
         (controller_is_cut_off, 100),
     ],
 )
 def test_no_live_host_is_lost(rig, note, fault, seconds):
     assert lost(live_through(rig, note, fault, seconds)) == {}
-
-
-def test_an_outage_beyond_blind_grace_is_the_limit(rig, note):
-    found = lost(live_through(rig, note, server_is_cut_off, 200))
-    assert {storage for storage, _, _ in found} == set(rig.site.storages)
-    assert "before" not in {label for _, label, _ in found}
 
 
 def test_a_reader_that_dies_costs_no_host_its_power(rig, note):

@@ -18,9 +18,7 @@ SHORT = {
         "interval": 1,
         "lease": 20,
         "watchdog_timeout": 10,
-        "boot_gate": 55,
     },
-    "fencing": {"watchdog_margin": 5},
     "nova": {"timeout": 5},
 }
 

@@ -16,6 +16,7 @@ from typing import NamedTuple
 class Timers(NamedTuple):
     #: For how long after a write began a feed may be decided.
     feeds_for: int
+    #: From a feed to the reset, at the latest. It may come at any time before.
     timeout: int
     #: How long the controller must see the records stand still.
     stillness: int

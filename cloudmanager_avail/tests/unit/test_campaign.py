@@ -11,50 +11,109 @@ from cloudmanager_avail.conf.load import load
 from cloudmanager_avail.decision import entries, guard, steps
 from cloudmanager_avail.power.switch import Switch
 from cloudmanager_avail.recovery import supervisor
-from cloudmanager_avail.simulator import campaign, parser, schedules
+from cloudmanager_avail.simulator import parser
 from cloudmanager_avail.simulator.faults import FAULTS
 from cloudmanager_avail.simulator.play import play
-from cloudmanager_avail.simulator.scenario import as_yaml
 from cloudmanager_avail.tests.helpers import CHECKOUT, write_config
+from tools.campaign import results, run, schedules, stories
+from tools.campaign.shrinking import as_yaml, report
 
-PROFILES = len(schedules.PROFILES)
-# Each kind of fault with a live host and with a dead one, and as many mixes.
-# The profiles take turns, so that each story is told under two of them.
+# Each kind of fault once, and each plot. The check is off in every fourth.
 SLICE = [
-    story * PROFILES + (story + turn) % PROFILES
-    for story in range(4 * len(FAULTS))
-    for turn in (0, 2)
+    schedules.SERIES.seeds(story)[story % 4 == 3]
+    for story in range(10 * len(FAULTS) // 3 + 1)
 ]
 
 
 @pytest.mark.parametrize("part", range(4))
-def test_no_schedule_breaks_a_rule(part):
-    broken = {seed: campaign.judge(seed)[2] for seed in SLICE[part::4]}
+def test_no_story_breaks_a_rule(part):
+    broken = {seed: run.judge(seed)[2] for seed in SLICE[part::4]}
     assert {seed: found for seed, found in broken.items() if found} == {}
 
 
+def test_no_story_breaks_a_rule_under_the_other_profiles():
+    series = schedules.OTHER_PROFILES
+    seeds = [series.seeds(story)[1 + story % 4] for story in range(40)]
+    broken = {seed: run.judge(seed, series)[2] for seed in seeds}
+    assert {seed: found for seed, found in broken.items() if found} == {}
+
+
+def test_the_main_series_sets_nothing_but_the_small_file_and_the_site():
+    told = [schedules.SERIES.schedule(2 * n).scenario for n in range(500)]
+    options = {
+        name: value
+        for each in told
+        for section, own in each.config.items()
+        for name, value in own.items()
+        if not section.startswith("segment:")
+    }
+    of_the_site = {"shared_disk_hosts", "reserve_hosts", "bus_url"}
+    assert options.keys() == {"enabled", "max_down_hosts", *of_the_site}
+    assert (options["enabled"], options["max_down_hosts"]) == ("True", "1")
+    events = [event for each in told for event in each.events]
+    assert {each.do for each in events} >= FAULTS.keys()
+    assert any((each.lasts or 0) > 3600 for each in events)
+    assert any(e.do == "storage_hung" and e.lasts is None for e in events)
+    assert any("segment:a" in each.config for each in told)
+
+
+def test_a_story_that_differs_only_in_its_times_is_not_another():
+    _, first = stories.story(0)
+    later = [dataclasses.replace(e, at=e.at + 1) for e in first.events]
+    same = dataclasses.replace(first, events=later)
+    assert stories.outline(same) == stories.outline(first)
+    assert stories.outline(stories.story(1)[1]) != stories.outline(first)
+
+
+def test_long_steps_in_quiet_times_change_no_outcome():
+    def outcome(scenario):
+        result = play(scenario, {})
+        return result.powered_off, result.moved, result.fates, result.breaches
+
+    for seed in SLICE[:12]:
+        scenario = schedules.SERIES.schedule(seed).scenario
+        steady = dataclasses.replace(scenario, quiet_step=0)
+        assert outcome(scenario) == outcome(steady), seed
+
+
 def test_a_seed_always_plays_the_same():
-    first, second = (schedules.schedule(10).play() for _ in range(2))
+    first, second = (schedules.SERIES.schedule(10).play() for _ in range(2))
     assert first.timeline
     assert first == second
 
 
 def test_a_schedule_reads_back_from_its_file(tmp_path):
     for seed in SLICE[::3]:
-        text = as_yaml(schedules.schedule(seed).scenario)
+        text = as_yaml(schedules.SERIES.schedule(seed).scenario)
         (path := tmp_path / "s.yaml").write_text(text)
         assert as_yaml(parser.read(path)) == text
 
 
 def test_the_summary_gives_each_count_its_denominator(capsys):
-    # One story in which a host dies, under each profile.
-    assert campaign.main(["--schedules=5", "--jobs=1"]) == 0
-    rows = [line.split() for line in capsys.readouterr().out.splitlines()]
-    assert ["host_dies", *["0/0"] * 5] in rows
-    assert ["host_dies", *["0/1"] * 5] in rows
-    assert ["device_tells_the_truth", "0/5", "0/5"] in rows
-    assert ["5", "0/5"] in rows
-    assert ["power-off", "fast", "1/1"] in [row[:3] for row in rows]
+    # One story, in which a host dies and nothing else happens.
+    assert run.main(["--stories=1", "--jobs=1"]) == 0
+    rows = [" ".join(x.split()) for x in capsys.readouterr().out.splitlines()]
+    assert {
+        "Shown down by Nova small file check off",
+        "Healthy hosts cut 0/0 0/0",
+        "Running VMs stranded 0/0 0/0",
+        "Dead hosts held 0/1 0/1",
+        "device_tells_the_truth 0/1 0/1",
+        "7 0/1 0/1",
+        "1 different stories; 0 broke a rule",
+    } <= set(rows)
+
+
+def test_two_versions_are_compared_story_by_story(
+    tmp_path, capsys, monkeypatch
+):
+    with monkeypatch.context() as patches:
+        patches.setattr(supervisor.Supervisor, "start", lambda *_: None)
+        results.append(tmp_path / "old", run.judge(0))
+    arguments = ["--stories=1", "--jobs=1", f"--compare={tmp_path}/old"]
+    assert run.main(arguments) == 0
+    rows = [" ".join(x.split()) for x in capsys.readouterr().out.splitlines()]
+    assert "Rules broken 0 more, 1 fewer of 1 0 more, 0 fewer of 0" in rows
 
 
 def test_its_fast_profile_is_the_shipped_one(tmp_path):
@@ -136,39 +195,37 @@ def journal_no_evidence(patch):
 @pytest.mark.parametrize(
     ("rule", "break_safeguard", "first_seed"),
     [
-        (1, take_a_failed_power_off_for_done, 2104),
-        (2, trust_nova_alone, 151),
-        (3, ignore_the_limit, 26),
-        (4, send_again_without_looking, 781),
-        (5, never_resume, 4381),
+        (1, take_a_failed_power_off_for_done, 1124),
+        (2, trust_nova_alone, 8),
+        (3, ignore_the_limit, 116),
+        (4, send_again_without_looking, 4878),
+        (5, never_resume, 762),
         (6, journal_no_evidence, 0),
     ],
 )
 def test_a_broken_safeguard_is_caught_and_shrunk_to_a_file(
-    rule, break_safeguard, first_seed, tmp_path, capsys
+    rule, break_safeguard, first_seed, tmp_path
 ):
     with pytest.MonkeyPatch.context() as patches:
         break_safeguard(patches.setattr)
-        seed, what = next(
-            (seed, what)
+        seed = next(
+            seed
             for seed in itertools.islice(itertools.count(first_seed), 500)
-            for number, what in campaign.judge(seed)[2]
-            if number == rule
+            if rule in dict(run.judge(seed)[2])
         )
-        campaign.report(schedules.schedule(seed), rule, what, tmp_path)
-        scenario = parser.read(tmp_path / f"seed-{seed}.yaml")
+        failing = schedules.SERIES.schedule(seed)
+        scenario = parser.read(report(failing, rule, tmp_path))
         assert rule in dict(play(scenario).breaches)
-    assert f"Seed {seed} breaks rule {rule}" in capsys.readouterr().out
     assert play(scenario).breaches == []
 
 
 def test_a_campaign_that_was_killed_goes_on_where_it_was(tmp_path, capsys):
     path = tmp_path / "results"
-    arguments = ["--schedules=3", "--jobs=1", f"--results={path}"]
-    assert campaign.main(arguments) == 0
+    arguments = ["--stories=2", "--jobs=1", f"--results={path}"]
+    assert run.main(arguments) == 0
     whole = capsys.readouterr().out
     path.write_text(path.read_text()[:-20])
-    assert campaign.main(arguments) == 0
+    assert run.main(arguments) == 0
     assert capsys.readouterr().out == whole
     seeds = [line[:2] for line in path.read_text().strip().splitlines()]
-    assert seeds == ["[0", "[1", "[2", "[2"]
+    assert seeds == ["[0", "[1", "[2", "[3", "[3"]

@@ -14,6 +14,8 @@ from cloudmanager_avail.tests.helpers import CHECK, record
 
 SECOND = {"storage:nfs2": {"controller_path": "/nfs2"}}
 BLIND = list(StorageState)[1:]
+#: CloudManager's own behaviour: a blind silence counts.
+LITERAL = {CHECK: {"hold_unheard": False, "blind_grace": 0}}
 
 
 class Bench:
@@ -60,6 +62,9 @@ class Bench:
     def decide(self):
         return self.tick(600, lambda verdict: verdict.kind != "pending")[-1]
 
+    def conclude(self):
+        return self.tick(600, lambda v: v.kind in ("alive", "lost"))[-1]
+
 
 @pytest.fixture
 def bench(make_world):
@@ -103,7 +108,7 @@ def test_two_storages_with_different_old_records_are_not_an_advance(bench):
 
 @pytest.mark.parametrize("attempts", [1, 2, 5])
 def test_none_readable_takes_exactly_attempts_further_rounds(bench, attempts):
-    b = bench(SECOND, {CHECK: {"attempts": attempts, "delay": 7}})
+    b = bench(SECOND, LITERAL, {CHECK: {"attempts": attempts, "delay": 7}})
     for name in ("nfs1", "nfs2"):
         b.datacenter.set_storage(name, StorageState.UNMOUNTED)
     assert b.down().decide() == "lost unreadable"
@@ -183,7 +188,7 @@ def test_a_silent_hypervisor_is_unknown(bench):
 
 @pytest.mark.parametrize(("grace", "takes"), [(0, 10), (60, 70)])
 def test_the_dead_hosts_own_file_may_hang_for_ever(bench, grace, takes):
-    b = bench({CHECK: {"blind_grace": grace}})
+    b = bench(LITERAL, {CHECK: {"blind_grace": grace}})
     b.datacenter.crash("c1")
     b.datacenter.volumes["nfs1"].hung_until["c1"] = 1000
     assert b.down().decide() == "lost unreadable"
@@ -215,7 +220,7 @@ def test_one_bad_read_decides_nothing(bench):
     b.datacenter.set_storage("nfs1", StorageState.UNMOUNTED)
     b.tick(0.5)
     b.datacenter.set_storage("nfs1", StorageState.OK)
-    assert b.decide() == "alive running"
+    assert b.conclude() == "alive running"
 
 
 @pytest.mark.parametrize("state", BLIND)
@@ -231,7 +236,7 @@ def test_an_alive_host_is_unknown_while_its_storage_is_blind(
     assert not any(words.startswith("lost") for words in seen)
     b.datacenter.change("c1", running=not dies)
     b.datacenter.set_storage("nfs1", StorageState.OK)
-    seen = b.tick(60)
+    seen = b.tick(240)
     assert seen[-1] == ("lost stale" if dies else "alive running")
     assert dies or "lost stale" not in seen
 
@@ -245,7 +250,7 @@ def test_a_storage_it_never_reached_does_not_testify_against_it(bench):
 
 
 def test_stale_is_testified_only_by_the_storage_that_shows_it(bench):
-    b = bench(SECOND)
+    b = bench(SECOND, LITERAL)
     b.datacenter.set_storage("nfs1", StorageState.FULL)
     b.datacenter.volumes["nfs2"].hung_until["c1"] = 10_000
     assert b.down().decide() == "lost stale"
@@ -267,9 +272,20 @@ def test_the_only_host_needs_no_witness(bench):
 
 
 @pytest.mark.parametrize("state", BLIND)
+def test_a_blind_silence_is_unknown_however_long_it_lasts(bench, state):
+    """With no history, as `check` and Masakari's task have none."""
+    b = bench()
+    b.datacenter.set_storage("nfs1", state)
+    b.driver = StorageCheck(b.world.conf, b.world.reader)
+    assert b.down().tick(400) == ["pending", "unknown storage_blind"]
+
+
+@pytest.mark.parametrize("state", BLIND)
 @pytest.mark.parametrize("grace", [0, 60])
-def test_after_blind_grace_the_host_is_lost(bench, state, grace):
-    b = bench({CHECK: {"blind_grace": grace}})
+def test_without_hold_unheard_it_is_lost_after_blind_grace(
+    bench, state, grace
+):
+    b = bench(LITERAL, {CHECK: {"blind_grace": grace}})
     b.datacenter.set_storage("nfs1", state)
     assert b.down().decide().startswith("lost")
     assert not b.verdict.testified
@@ -281,7 +297,7 @@ def test_after_blind_grace_the_host_is_lost(bench, state, grace):
 def test_a_storage_that_returns_within_the_grace_spares_it(
     bench, state, outage
 ):
-    b = bench({CHECK: {"blind_grace": 60}})
+    b = bench(LITERAL, {CHECK: {"blind_grace": 60}})
     b.datacenter.set_storage("nfs1", state)
     assert b.down().tick(outage) == ["pending"]
     b.datacenter.set_storage("nfs1", StorageState.OK)
@@ -294,7 +310,7 @@ def test_the_attempts_start_over_when_a_storage_returns(bench):
     b.datacenter.set_storage("nfs1", StorageState.FULL)
     b.down().tick(50)
     b.datacenter.set_storage("nfs1", StorageState.OK)
-    assert b.decide() == "lost stale"
+    assert b.conclude() == "lost stale"
     assert 110 <= b.elapsed <= 120
 
 
@@ -325,7 +341,7 @@ def test_the_wait_after_an_outage_is_at_most_blind_grace(bench, grace, waits):
     b.tick(300)
     b.datacenter.crash("c1")
     b.datacenter.set_storage("nfs1", StorageState.OK)
-    assert b.down().decide() == "lost stale"
+    assert b.down().conclude() == "lost stale"
     assert b.elapsed == pytest.approx(waits, abs=3)
 
 
@@ -344,13 +360,13 @@ def test_the_only_host_has_time_to_return_too(bench):
     b.datacenter.change("c1", reaches_storage=False)
     b.down().tick(60)
     b.datacenter.set_storage("nfs1", StorageState.OK)
-    assert b.tick(50) == ["pending"]
+    assert b.tick(50)[-1] == "unknown storage_blind"
     b.datacenter.change("c1", reaches_storage=True)
-    assert b.decide() == "alive running"
+    assert b.conclude() == "alive running"
 
 
 @pytest.mark.parametrize(
-    "answer", [lambda: 1 / 0, lambda: {"c1": "lost"}, list]
+    "answer", [lambda: {}["hunter2"], lambda: {"c1": "lost"}, list]
 )
 def test_a_driver_that_fails_gives_unknown(answer):
     class Broken(CheckDriver):
@@ -361,3 +377,17 @@ def test_a_driver_that_fails_gives_unknown(answer):
         "c1"
     ]
     assert (verdict.kind, verdict.reason) == ("unknown", "driver_error")
+    assert "hunter2" not in verdict.detail
+
+
+def test_only_a_look_makes_it_read_out_of_turn(bench):
+    b = bench({CHECK: {"delay": 60}}).down()
+    b.tick(1)
+    since = b.world.loop.time()
+    assert b.driver.writes_after("c1", since) is None
+    assert not b.driver.has_looked("c1", since)
+    b.tick(1)
+    assert not b.driver.has_looked("c1", since)
+    b.driver.look("c1", since)
+    b.tick(0.1)
+    assert b.driver.has_looked("c1", since)

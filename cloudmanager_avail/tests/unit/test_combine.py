@@ -6,33 +6,30 @@ import math
 import pytest
 
 from cloudmanager_avail.check import base
-from cloudmanager_avail.check.base import PENDING, Kind, Saw, Verdict
-from cloudmanager_avail.check.combine import combine
+from cloudmanager_avail.check.base import Kind, Saw
+from cloudmanager_avail.model.verdict import combine
 
-#: What the record alone gives, and what that is as a testimony.
+#: What the record's witness sees, and the reason that it gives.
 RECORD = {
-    "running": (Verdict(Kind.ALIVE, "running"), Saw.RUNNING),
-    "below_rate": (Verdict(Kind.LOST, "below_rate"), Saw.BELOW_RATE),
-    "no_libvirt": (
-        Verdict(Kind.UNKNOWN, "hypervisor_silent"),
-        Saw.HOST_ANSWERS,
-    ),
-    "stale": (Verdict(Kind.LOST, "stale", testified=True), Saw.SILENT),
-    "unreadable": (Verdict(Kind.LOST, "unreadable"), Saw.BLIND),
-    "no_storage": (Verdict(Kind.LOST, "no_storage"), Saw.NOTHING_TO_ASK),
-    "hangs": (PENDING, Saw.BLIND),
-    "listening": (PENDING, Saw.LISTENING),
+    "running": (Saw.RUNNING, ""),
+    "below_rate": (Saw.BELOW_RATE, ""),
+    "no_libvirt": (Saw.HOST_ANSWERS, "hypervisor_silent"),
+    "stale": (Saw.SILENT, "stale"),
+    "unreadable": (Saw.BLIND, "unreadable"),
+    "no_storage": (Saw.NOTHING_TO_ASK, "no_storage"),
+    "hangs": (Saw.BLIND, ""),
+    "blind": (Saw.BLIND, "storage_blind"),
+    "listening": (Saw.LISTENING, ""),
 }
 
 
 def verdict(record, rbd, tcp):
     """A `+` after a word says that it heard the host later than the rest."""
-    by_record, seen = PENDING, []
+    seen = []
     for name, word in (("record", record), ("rbd", rbd), ("tcp", tcp)):
         if word:
             heard, saw = 100 if word.endswith("+") else 0, word.rstrip("+")
-            if name == "record":
-                by_record, saw = RECORD[saw]
+            saw, reason = RECORD[saw] if name == "record" else (saw, "")
             seen.append(
                 base.Testimony(
                     name,
@@ -41,9 +38,10 @@ def verdict(record, rbd, tcp):
                     sees_guests=name != "tcp",
                     heard_at=heard,
                     heard_until=heard + 20,
+                    reason=reason,
                 )
             )
-    return combine(by_record, seen)
+    return combine(seen)
 
 
 @pytest.mark.parametrize(
@@ -78,6 +76,8 @@ def verdict(record, rbd, tcp):
         ("no_storage", "blind", "", "unknown witness_blind"),
         ("stale", "blind+", "", "unknown witness_blind"),
         ("stale", "", "blind+", "unknown witness_blind"),
+        ("blind", "blind", "silent", "unknown storage_blind"),
+        ("blind", "silent", "", "lost silent"),
         ("hangs+", "silent", "", "pending"),
         ("stale", "silent+", "blind+", "lost silent"),
     ],
@@ -101,4 +101,13 @@ def test_a_host_that_any_witness_hears_is_never_lost_for_silence():
 def test_it_was_heard_for_as_long_as_any_witness_heard_it():
     assert verdict("stale", "silent+", "silent").heard_until == 120
     never = base.Testimony("rbd", Saw.SILENT, "", heard_until=-math.inf)
-    assert combine(PENDING, [never]).heard_until is None
+    assert combine([never]).heard_until is None
+
+
+def test_a_record_never_seen_to_advance_does_not_outweigh_a_blind_rbd():
+    """As in `check`, which cannot know since when the agent is dead."""
+    seen = [
+        base.Testimony("record", Saw.SILENT, "", reason="stale"),
+        base.Testimony("rbd", Saw.BLIND, ""),
+    ]
+    assert combine(seen).reason == "witness_blind"

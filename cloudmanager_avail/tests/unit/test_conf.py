@@ -4,7 +4,7 @@ import pytest
 
 from cloudmanager_avail.check.runner import load_driver
 from cloudmanager_avail.cmd import options
-from cloudmanager_avail.conf import agent, group, nova, policy, storage
+from cloudmanager_avail.conf import agent, group, notifications, nova, policy
 from cloudmanager_avail.conf.load import load, load_foreign
 from cloudmanager_avail.db.database import Database
 from cloudmanager_avail.errors import ConfigError
@@ -38,6 +38,7 @@ def read(tmp_path):
         load_driver(conf)
         Devices(conf)
         Database(conf)
+        notifications.is_enabled(conf)
         if nova.is_configured(conf):
             nova.read(conf)
         return found
@@ -48,8 +49,9 @@ def read(tmp_path):
 def test_the_defaults_are_the_documented_ones(read):
     found, storages = read("")
     check, tracker = found.check, found.tracker
-    assert (check.enabled, check.delay, check.attempts) == (False, 5, 2)
-    assert (check.instance_rate, check.blind_grace) == (100, 0)
+    assert (check.enabled, check.delay, check.attempts) == (None, 5, 2)
+    assert (check.instance_rate, check.hold_unheard) == (100, True)
+    assert check.blind_grace == 180
     assert (tracker.loop_time, tracker.mutex) == (5, 3)
     assert (tracker.max_down_hosts, tracker.settle_time) == (0, 600)
     assert storages == []
@@ -210,14 +212,10 @@ def test_an_option_in_the_wrong_section_is_refused(read, section, line, said):
 
 
 def test_no_option_of_ours_is_ignored_under_default(read):
-    of_witnesses = "ceph", "probe:name"
     for section, group_opts in options.list_opts():
-        if section not in ("DEFAULT", "nova", "power:name", *of_witnesses):
-            # Names such as `user` may be another program's. A rados storage
-            # that lacks them says so itself.
-            for opt in (o for o in group_opts if o not in storage.RADOS_OPTS):
-                with pytest.raises(ConfigError, match=f"line 3: {opt.dest} "):
-                    read(f"[DEFAULT]\n\n{opt.dest} = 1\nhost = c1")
+        for opt in group_opts if section not in ("DEFAULT", "nova") else ():
+            with pytest.raises(ConfigError, match=f"line 3: {opt.dest} "):
+                read(f"[DEFAULT]\n\n{opt.dest} = 1\nhost = c1")
 
 
 def test_the_file_may_be_shared_with_other_services(read):
@@ -240,7 +238,7 @@ hosts = [a, b]
 def test_in_masakaris_file_only_the_checks_options_are_ours(tmp_path):
     path = tmp_path / "masakari.conf"
     path.write_text(
-        "[DEFAULT]\nport = 1\nnote = a\n  delay = 1\n[cache]\nenabled = True\n"
+        "[DEFAULT]\nlease = 1\nnote = a\n  delay = 1\n[cache]\nenabled = 1\n"
     )
     assert group.written(load_foreign([f"--config-file={path}"]), CHECK) == {}
     path.write_text("[DEFAULT]\nDELAY = 60\n")
@@ -323,3 +321,50 @@ def test_a_line_may_be_repeated_and_a_section_overridden(read):
     assert read(CLEAN + CLEAN) == read(CLEAN)
     found, _ = read(f"{CLEAN}[{CHECK}]\ndelay = 9")
     assert found.check.delay == 9
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("[agent]\nboot_gate = 120", "holds for 90 s"),
+        ("[agent]\nallow_software_watchdog = 1", "machine's own watchdog"),
+        (REDFISH + "check_interval = 0", "every 15 minutes"),
+        (REDFISH + "privilege = operator", "logs in as an operator"),
+        ("[incident_notifications]\nenabled = True", "has a transport_url"),
+    ],
+)
+def test_a_removed_option_is_refused_with_what_to_write(read, text, said):
+    with pytest.raises(ConfigError, match=f"no such option; delete .*{said}"):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    ("lines", "enabled"),
+    [
+        ("", False),
+        ("driver = messagingv2", False),
+        ("transport_url = rabbit://bus", True),
+        ("topics = ours", True),
+        ("transport_url = rabbit://bus\ndriver = noop", False),
+    ],
+)
+def test_the_buss_own_section_switches_notifications_on(
+    tmp_path, lines, enabled
+):
+    (path := tmp_path / "a.conf").write_text(
+        "[DEFAULT]\ntransport_url = rabbit://other\n"
+        f"[oslo_messaging_notifications]\n{lines}"
+    )
+    assert notifications.is_enabled(load([f"--config-file={path}"])) is enabled
+
+
+def test_there_are_at_most_95_options_of_our_own():
+    # In [nova], all but one are keystoneauth's.
+    own = [
+        opt
+        for section, opts in options.list_opts()
+        for opt in opts
+        if section != nova.GROUP or opt is nova.BUS_URL
+    ]
+    assert nova.BUS_URL in own
+    assert len(own) <= 95

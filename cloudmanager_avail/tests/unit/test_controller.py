@@ -40,7 +40,7 @@ def test_a_dead_host_is_powered_off_forced_down_disabled_and_emptied(
     calls = [call for call, _ in world.cloud.changes]
     assert calls == ["force_down", "disable", *["evacuate"] * 3]
     reason = world.cloud.hosts["c1"].disabled_reason
-    assert reason == "cloudmanager-avail: incident 1"
+    assert reason.startswith("cloudmanager-avail: incident 1 of 2")
     assert not world.cloud.servers("c1")
 
 
@@ -93,12 +93,21 @@ def test_a_host_that_returns_closes_its_incident(make_world):
     assert standing(world) == ("closed", "returned")
 
 
-def test_mutex_polls_must_show_it_down(make_world):
-    world = make_world({"node_tracker": {"mutex": 10}})
+@pytest.mark.parametrize("mutex", [3, 4, 10, 20])
+@pytest.mark.parametrize("witnessed", [False, True])
+def test_mutex_polls_must_show_it_missing(make_world, mutex, witnessed):
+    """They count from a witness's loss of it, or else from Nova's word."""
+    layer = {CHECK: {"enabled": witnessed}, "node_tracker": {"mutex": mutex}}
+    world = make_world(layer)
+    tracker = world.processes[0].controller.observer.tracker
     world.datacenter.crash("c1")
+    run_until(world, lambda: "c1" not in tracker.unsuspected)
+    missing = tracker.hosts["c1"].since
     world.run(200)
-    [seen] = said(world, "Nova shows it down")
-    assert 45 <= world.power_calls[0][0] - seen <= 51
+    [down] = said(world, "Nova shows it down")
+    assert (missing < down - 10) == witnessed
+    due = max(down, missing + 5 * (mutex - 1))
+    assert due - 5 * witnessed <= world.power_calls[0][0] <= due + 2
 
 
 def test_more_lost_than_allowed_are_held_and_said_so_once(make_world):
@@ -114,7 +123,8 @@ def test_more_lost_than_allowed_are_held_and_said_so_once(make_world):
 
 def test_alive_hosts_do_not_count(make_world):
     world = make_world()
-    world.datacenter.set_bus(False)
+    for host in ("c2", "c3"):
+        world.datacenter.change(host, compute=False)
     world.datacenter.crash("c1")
     world.run(120)
     assert powered_off(world) == ["c1"]
@@ -168,7 +178,7 @@ def test_a_dead_agent_in_a_bus_outage_is_not_a_dead_host(make_world, dead_for):
     world.run(dead_for or 0)
     world.datacenter.set_bus(False)
     world.run(300)
-    assert standing(world) == ("held", "agent_doubt")
+    assert standing(world) == ("held", "unheard")
     world.datacenter.set_bus(True)
     world.run(30)
     assert untouched(world)
@@ -197,7 +207,7 @@ def test_a_controller_that_is_cut_off_from_everything_holds(make_world):
     world.datacenter.set_bus(False)
     world.datacenter.set_storage("nfs1", StorageState.HUNG)
     world.run(300)
-    assert standing(world) == ("held", "too_many")
+    assert standing(world) == ("held", "unheard")
     assert untouched(world)
 
 
@@ -282,6 +292,7 @@ def test_a_fenced_host_counts_for_an_hour_and_a_restart_adds_none(make_world):
     assert not incident(world).counted
     world.processes[0].kill()
     world.start_controller()
+    world.run(10)
     world.datacenter.crash("c2")
     world.run(120)
     assert powered_off(world) == ["c1", "c2"]
@@ -299,7 +310,7 @@ def test_a_second_death_within_the_hour_is_held(make_world):
 def test_a_host_that_is_down_when_the_controller_starts_is_checked(make_world):
     world = make_world({CHECK: {"max_down_hosts": 2}}, start=False)
     world.run(5)
-    world.datacenter.crash("c1")
+    world.datacenter.switch("c1", False)
     world.datacenter.change("c2", compute=False)
     world.run(300)
     world.start_controller()
@@ -323,9 +334,11 @@ def test_nothing_is_decided_while_nova_fails(make_world, state):
 
 
 def test_a_host_that_wakes_just_before_its_power_off_is_left(make_world):
-    world = make_world({"host_tasks": {"power_off_delay": 45}})
-    world.datacenter.change("c1", compute=False, agent=False)
-    run_until(world, lambda: said(world, "for a crash dump"))
+    world = make_world({"fencing": {"kdump_wait": 45}})
+    world.datacenter.change(
+        "c1", compute=False, agent=False, dumps_since=world.loop.time()
+    )
+    run_until(world, lambda: said(world, "writes a crash dump"))
     world.run(44.5)
     world.datacenter.start_agent("c1")
     world.run(100)
@@ -334,8 +347,9 @@ def test_a_host_that_wakes_just_before_its_power_off_is_left(make_world):
 
 
 def test_the_power_off_waits_for_a_crash_dump_if_asked(make_world):
-    world = make_world({"host_tasks": {"power_off_delay": 45}})
+    world = make_world({"fencing": {"kdump_wait": 45}})
     world.datacenter.crash("c1")
+    world.datacenter.change("c1", dumps_since=world.loop.time())
     world.run(200)
     assert world.power_calls[0][0] - said(world, "lost (stale)")[0] >= 45
 
@@ -404,5 +418,7 @@ def test_before_nova_agrees_only_a_double_silence_counts(make_world, fault):
     world.run(0 if fault == "blind" else 60)
     world.datacenter.change("c1", compute=False)
     world.run(49)
-    assert incident(world).verdict == "lost"
+    assert incident(world).verdict == (
+        "unknown" if fault == "blind" else "lost"
+    )
     assert untouched(world)

@@ -1,6 +1,10 @@
 """What an incident's page draws. The pages are tested in a browser."""
 
+import pytest
+
 from cloudmanager_avail.dashboard import history
+from cloudmanager_avail.model import records
+from cloudmanager_avail.model.incident import Incident, State
 
 
 def event(clock, kind, **data):
@@ -31,3 +35,17 @@ def test_the_last_check_is_the_latest_with_a_witness():
     assert history.last_check(TIMELINE) is TIMELINE[2]
     assert history.last_check(TIMELINE[:2]) is TIMELINE[1]
     assert history.last_check(TIMELINE[:1]) is None
+
+
+@pytest.mark.parametrize(
+    ("state", "cause", "word", "tone"),
+    [
+        (State.WATCHING, "unmovable", "needs_a_decision", "danger"),
+        (State.WATCHING, "alive", "watching", "default"),
+        (State.HELD, "cap", "held", "danger"),
+    ],
+)
+def test_a_dead_host_whose_servers_stay_is_not_grey(state, cause, word, tone):
+    incident = records.of_incident(Incident(1, "c1", state, cause))
+    assert history.standing(incident) == word
+    assert history.tone(word) == tone

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from cloudmanager_avail.storage import delegations, files
+from cloudmanager_avail.storage import files
 from cloudmanager_avail.tests.helpers import read_record, record, write_record
 
 PERIODS = itertools.count(-1000, -1000)
@@ -33,8 +33,8 @@ def test_only_nfs4_is_opened_directly(tmp_path, monkeypatch, kind, direct):
         return real_open(path, flags & ~os.O_DIRECT, *more, **named)
 
     with monkeypatch.context() as patch:
-        patch.setattr(delegations, "MOUNTS", mounts)
-        patch.setattr(delegations.time, "monotonic", lambda: now)
+        patch.setattr(files, "_MOUNTS", mounts)
+        patch.setattr(files.time, "monotonic", lambda: now)
         patch.setattr(os, "open", spy)
         write_record(tmp_path, record())
         assert read_record(tmp_path, "c1") == record()

@@ -1,10 +1,12 @@
 """Which servers may move, and which hosts they may reach."""
 
 from collections import Counter
+from functools import partial
 
 import pytest
 
-from cloudmanager_avail.decision.eligibility import ALLOW_REBUILD
+from cloudmanager_avail.decision.eligibility import ALLOW_REBUILD, PRIORITY
+from cloudmanager_avail.tests.helpers import CHECK
 from cloudmanager_avail.tests.unit.queries import (
     add,
     evacuated,
@@ -59,9 +61,18 @@ def test_only_an_opted_in_server_leaves_a_full_group(make_world, opted_in):
     ]
 
 
-def test_nova_is_asked_to_check_a_disk_that_all_should_share(make_world):
-    world = make_world(sharing("*"), servers=(0, 0))
+def wrongly_listed(make_world, *layers, servers):
+    """c2 has disks of its own, and its agent is too old to show that."""
+    world = make_world(*layers, servers=servers, start=False)
     world.cloud.hosts["c2"].disks = "its own"
+    world.datacenter.machines["c2"].old_agent = True
+    world.start_controller()
+    world.run(30)
+    return world
+
+
+def test_nova_is_asked_to_check_a_disk_that_all_should_share(make_world):
+    world = wrongly_listed(make_world, sharing("*"), servers=(0, 0))
     add(world, "vm", boots_from_volume=False)
     world.datacenter.crash("c1")
     world.run(300)
@@ -162,3 +173,42 @@ def test_a_server_alone_in_its_zone_is_left_as_it_is(make_world):
     assert "its zone lonely" in moves(world)["pinned"].detail
     assert "pinned" not in evacuated(world)
     assert where(world, vm) == ("c1", "active")
+
+
+def two_deaths(make_world, wrong):
+    """c3 dies when c1's servers are about to move."""
+    limit = {CHECK: {"max_down_hosts": 2}}
+    make = partial(wrongly_listed, make_world) if wrong else make_world
+    world = make(sharing("*"), limit, servers=(0, 0, 0, 1))
+    for name, priority in (("low", "1"), ("high", "9"), ("usual", "5")):
+        metadata = {PRIORITY: priority}
+        add(world, name, boots_from_volume=False, metadata=metadata)
+    world.run(30)
+    world.datacenter.crash("c1")
+    world.run(25)
+    world.datacenter.crash("c3")
+    world.run(400)
+    return world
+
+
+def test_a_second_death_does_not_cost_novas_check_of_the_disk(make_world):
+    world = two_deaths(make_world, wrong=True)
+    assert evacuated(world)
+    assert not world.cloud.guests.erased
+
+
+def test_servers_wait_for_a_silent_host_and_keep_their_order(make_world):
+    world = two_deaths(make_world, wrong=False)
+    assert said(world, "so that Nova can check the disk")
+    assert evacuated(world) == ["high", "usual", "low"]
+    assert standing(world) == ("recovered", "")
+
+
+def test_a_host_in_another_zone_does_not_cost_the_check(make_world):
+    world = wrongly_listed(make_world, sharing("c1, c2"), servers=(0, 0, 0))
+    world.cloud.hosts["c3"].zone = "other"
+    add(world, "vm", boots_from_volume=False, pinned_zone="nova")
+    world.datacenter.crash("c1")
+    world.run(300)
+    assert moves(world)["vm"].outcome == "failed"
+    assert not world.cloud.guests.erased

@@ -52,8 +52,13 @@ def test_a_device_is_trusted_again_once_it_reads_on(make_world):
 
 
 @pytest.mark.parametrize("seconds", range(0, 12, 3))
-def test_a_device_that_rightly_reads_off_stays_trusted(make_world, seconds):
-    world = make_world({"power:bmc": {"check_interval": 1}})
+def test_a_device_that_rightly_reads_off_stays_trusted(
+    make_world, monkeypatch, seconds
+):
+    monkeypatch.setattr(
+        "cloudmanager_avail.fencing.device_patrol.USUAL_INTERVAL", 1
+    )
+    world = make_world()
     world.run(seconds)
     world.datacenter.switch("c1", False)
     world.run(120)
@@ -196,7 +201,7 @@ def test_a_driver_with_only_check_is_asked_after_the_off(
 def test_a_driver_that_stays_pending_gives_unknown(with_driver):
     world = with_driver(lambda world: None)
     world.datacenter.crash("c1")
-    world.run(420)
+    world.run(600)
     assert incident(world).reason == "no_answer"
 
 
@@ -210,7 +215,7 @@ def test_a_driver_that_stays_pending_gives_unknown(with_driver):
 def test_each_wait_for_a_driver_ends(with_driver, method, answer, told):
     world = with_driver(pings, **{method: lambda *_: answer})
     world.datacenter.crash("c1")
-    world.run(450)
+    world.run(630)
     assert told in incident(world).detail
     assert bool(powered_off(world)) == (method == "writes_after")
     assert world.cloud.changes == []

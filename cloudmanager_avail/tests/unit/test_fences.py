@@ -5,27 +5,26 @@ import itertools
 
 import pytest
 
-from cloudmanager_avail.check import leases
-from cloudmanager_avail.check.record_history import RecordHistory
+from cloudmanager_avail.check import history as records
+from cloudmanager_avail.check.pool import Reply
 from cloudmanager_avail.conf import agent, fencing
-from cloudmanager_avail.decision import coverage, reboot
+from cloudmanager_avail.decision import coverage
 from cloudmanager_avail.errors import ConfigError
 from cloudmanager_avail.fencing.ceph_hosts import HostAddresses
 from cloudmanager_avail.model.incident import Incident
 from cloudmanager_avail.model.lease import Arming
-from cloudmanager_avail.simulator import campaign, fence_schedules
 from cloudmanager_avail.simulator.hardware import DeviceState
-from cloudmanager_avail.storage.reader import Read
 from cloudmanager_avail.storage.record import Problem
 from cloudmanager_avail.tests.helpers import CHECK, load_config, record
 from cloudmanager_avail.tests.unit.queries import incident, run_until, said
+from tools.campaign import fence_schedules, run
 
 ARMED = {"boot": "b1", "watchdog": Arming(60, 30, 90, ("a", "b"))}
 DOG = {"watchdog": "/dev/watchdog"}
 
 
 def judge(seed):
-    return campaign.judge(seed, fence_schedules.SERIES)[2]
+    return run.judge(seed, fence_schedules.SERIES)[2]
 
 
 @pytest.mark.parametrize("first", range(2))
@@ -66,28 +65,28 @@ def test_a_dead_device_costs_little_more_than_its_time_out(make_world, device):
     assert incident(world).proof == "blocklist"
 
 
-def standing(b_at_end=None, end=132, testifies=True, **b_fields):
+def standing(b_at_end=None, end=222, testifies=True, **b_fields):
     """Both records advance at 1 s; b's last read gives `b_at_end`."""
-    histories = {"a": RecordHistory(), "b": RecordHistory()}
+    histories = {"a": records.History(), "b": records.History()}
     for name, history in histories.items():
         fields = ARMED | (b_fields if name == "b" else {})
         for at in (0, 1):
-            history.add(Read("c1", at, at, record(sequence=at + 5, **fields)))
-        last = Read("c1", end, end, record(sequence=6, **fields))
+            history.add(Reply(None, at, at, record(sequence=at + 5, **fields)))
+        last = Reply(None, end, end, record(sequence=6, **fields))
         changes = b_at_end if name == "b" else None
         history.add(dataclasses.replace(last, **changes or {}))
-    return leases.standing(histories, 10, lambda *_: testifies)
+    return records.standing(histories, 10, lambda *_: testifies)
 
 
-def test_the_lease_ends_after_two_time_outs_and_the_margin():
+def test_the_lease_ends_after_five_time_outs_and_the_margin():
     assert standing().has_reset
-    assert standing().resets_by == 1 + 60 + 2 * 30 + 10
+    assert standing().resets_by == 1 + 60 + 5 * 30 + 10
 
 
 @pytest.mark.parametrize(
     "doubt",
     [
-        {"end": 130},
+        {"end": 220},
         {"testifies": False},
         {"testifies": None},
         {"watchdog": None},
@@ -95,9 +94,9 @@ def test_the_lease_ends_after_two_time_outs_and_the_margin():
         {"contested": True},
         {"watchdog": Arming(60, 30, 90, ("a", "b", "unknown here"))},
         {"b_at_end": {"started": 100}},
-        {"b_at_end": {"record": record(sequence=7, **ARMED)}},
-        {"b_at_end": {"record": record(sequence=5, **ARMED)}},
-        {"b_at_end": {"record": None, "problem": Problem.HUNG}},
+        {"b_at_end": {"answer": record(sequence=7, **ARMED)}},
+        {"b_at_end": {"answer": record(sequence=5, **ARMED)}},
+        {"b_at_end": {"answer": None, "problem": Problem.HUNG}},
     ],
 )
 def test_any_doubt_on_one_storage_leaves_no_proof(doubt):
@@ -119,7 +118,7 @@ def test_only_a_new_boot_without_old_copies_lifts_an_entry(
     boots, domains, doubt
 ):
     known = Incident(1, "c1", boot_id=boots[0])
-    found = reboot.doubt(known, boots[1], domains, {"moved"})
+    found = coverage.doubt_of_reboot(known, boots[1], domains, {"moved"})
     assert doubt in found if doubt else not found
 
 
@@ -135,8 +134,6 @@ def test_only_a_new_boot_without_old_copies_lifts_an_entry(
             {"agent": {"interval": 4, "watchdog_timeout": 10}},
             "watchdog_timeout .* 12, .* interval",
         ),
-        ({"agent": {"boot_gate": 84}}, "boot_gate .* 85, .* watchdog_margin"),
-        ({"fencing": {"watchdog_margin": 16}}, "boot_gate .* 91"),
     ],
 )
 def test_options_that_contradict_are_both_named(tmp_path, layer, said):
@@ -145,9 +142,19 @@ def test_options_that_contradict_are_both_named(tmp_path, layer, said):
         "fencing": {"methods": "Watchdog"},
         "agent": DOG,
     }
-    fencing.require_long_gate(load_config(tmp_path, usual), 30)
+    for section in (fencing, agent):
+        section.read(load_config(tmp_path, usual))
+    conf = load_config(tmp_path, usual, layer)
     with pytest.raises(ConfigError, match=said):
-        fencing.require_long_gate(load_config(tmp_path, usual, layer), 30)
+        (agent if "agent" in layer else fencing).read(conf)
+
+
+def test_a_request_to_nova_may_not_outlast_the_boot_gate(tmp_path):
+    fencing.require_long_gate(load_config(tmp_path, {}), 36)
+    section = {CHECK: {"enabled": True}, "fencing": {"methods": "watchdog"}}
+    fencing.require_long_gate(conf := load_config(tmp_path, section), 35)
+    with pytest.raises(ConfigError, match="timeout must be at most 35"):
+        fencing.require_long_gate(conf, 36)
 
 
 def test_one_storage_arms_only_in_so_many_words(tmp_path):

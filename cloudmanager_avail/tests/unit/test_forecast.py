@@ -7,9 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cloudmanager_avail.conf import policy
-from cloudmanager_avail.decision.demands import demand
-from cloudmanager_avail.decision.forecast import Forecast, totals
-from cloudmanager_avail.decision.room import Crowd
+from cloudmanager_avail.decision.forecast import Forecast, demand, totals
+from cloudmanager_avail.decision.room import Crowd, surely_left
 from cloudmanager_avail.model.capacity import Demand, Group, Shape, Supply
 from cloudmanager_avail.model.cloud import Server, ServerDetails, Service
 from cloudmanager_avail.model.flags import FlagKind, HostFlags
@@ -72,8 +71,12 @@ def test_what_is_called_sure_is_so_in_every_order(drawn, hosts):
         if crowd.surely_fits(each, options):
             assert not any(server in left for left in ends)
     assert crowd.homeless(options).total() >= min(map(len, ends))
-    if any(crowd.shortages(options)):
-        assert () not in ends
+    needs = {each: dict(each.shape.resources) for each in demands.values()}
+    counts = Counter(map(demands.get, servers))
+    left = surely_left(counts, needs, free, options)
+    assert left.total() <= min(map(len, ends))
+    if len(demands) == 1:
+        assert left.total() == min(map(len, ends))
     if len(demands) == 1 and ends == {()} and not servers[0][2]:
         assert crowd.surely_fits(demands[servers[0]], options)
 
@@ -95,7 +98,7 @@ def outlook(tmp_path, group=None, specs=None, of_c2=None, c2=None, **facts):
     ]
     free = {host: {"MEMORY_MB": 9} for host in ("c1", "c2")}
     supply = Supply({asked.shape: {"c1", "c2"}}, free, {"c2": of_c2 or {}})
-    members = {("taken", "c2"): 1}
+    members = {"c2": {"taken": 1}}
     forecast = Forecast(services, supply, members, settings, HostFlags())
     [found] = totals(forecast.of({"c1"}, {asked: 1}))
     return found
@@ -106,7 +109,7 @@ def outlook(tmp_path, group=None, specs=None, of_c2=None, c2=None, **facts):
     [
         ({}, "fits"),
         ({"pinned_zone": "a"}, "no_room"),
-        ({"pinned_zone": None}, "no_room"),
+        ({"pinned_zone": None}, "unknown"),
         ({"boots_from_volume": False}, "no_room"),
         (
             {
@@ -116,6 +119,7 @@ def outlook(tmp_path, group=None, specs=None, of_c2=None, c2=None, **facts):
             "fits",
         ),
         ({"group": APART}, "fits"),
+        ({"group": Group("taken", "affinity")}, "fits"),
         ({"group": Group("taken", "anti-affinity")}, "no_room"),
         ({"group": Group("taken", "anti-affinity", 2)}, "fits"),
         ({"group": Group("g", "affinity")}, "no_room"),
@@ -123,7 +127,7 @@ def outlook(tmp_path, group=None, specs=None, of_c2=None, c2=None, **facts):
         ({"c2": {"up": False, "forced_down": True}}, "no_room"),
         ({"specs": {"hw:numa_nodes": "2"}}, "unknown"),
         ({"specs": {"resources1:VGPU": "1"}}, "unknown"),
-        ({"specs": {"aggregate_instance_extra_specs:ssd": "yes"}}, "no_room"),
+        ({"specs": {"aggregate_instance_extra_specs:ssd": "yes"}}, "unknown"),
         (
             {
                 "specs": {"aggregate_instance_extra_specs:ssd": "yes"},
@@ -131,13 +135,74 @@ def outlook(tmp_path, group=None, specs=None, of_c2=None, c2=None, **facts):
             },
             "fits",
         ),
-        ({"of_c2": {"filter_tenant_id2": {"q"}}}, "no_room"),
+        ({"of_c2": {"filter_tenant_id2": {"q"}}}, "unknown"),
         ({"of_c2": {"filter_tenant_id": {"p", "q"}}}, "fits"),
-        ({"of_c2": {"trait:CUSTOM_X": {"required"}}}, "no_room"),
+        ({"of_c2": {"trait:CUSTOM_X": {"required"}}}, "unknown"),
     ],
 )
 def test_what_decides_where_a_server_may_go(tmp_path, facts, expected):
     assert outlook(tmp_path, **facts) == expected
+
+
+def packed(tmp_path, servers, hosts):
+    """Forecast servers of c1, given as their CPUs, memory and extra specs."""
+    settings = policy.read(load_config(tmp_path, {}))
+    asked = Counter()
+    for vcpus, ram, specs in servers:
+        details = ServerDetails(specs=tuple(specs.items()))
+        server = Server("1", "vm", "c1", vcpus=vcpus, ram=ram, details=details)
+        asked[demand(server, "", settings.tasks.shared_disk_hosts, None)] += 1
+    free = {f"d{number}": each for number, each in enumerate(hosts)}
+    candidates = {
+        shape: {
+            host
+            for host, has in free.items()
+            if all(has.get(name, 0) >= n for name, n in shape.resources)
+        }
+        for each in asked
+        for shape in (each.shape, getattr(each.shape, "least", None))
+        if shape
+    }
+    services = [Service(host, host, True) for host in free]
+    supply = Supply(candidates, free)
+    forecast = Forecast(services, supply, {}, settings, HostFlags())
+    return totals(forecast.of({"c1"}, asked))
+
+
+@pytest.mark.parametrize(
+    ("specs", "cpus", "expected"),
+    [
+        ({"resources:PCPU": "4"}, {"PCPU": 4}, "unknown"),
+        ({"resources:PCPU": "4"}, {"PCPU": 3, "VCPU": 9}, "no_room"),
+        ({"hw:cpu_policy": "dedicated"}, {"PCPU": 4}, "unknown"),
+        ({"hw:cpu_policy": "dedicated"}, {"PCPU": 3}, "no_room"),
+        ({"hw:cpu_policy": "mixed"}, {"PCPU": 2, "VCPU": 2}, "unknown"),
+        ({"resources1:VCPU": "1"}, {"VCPU": 1}, "unknown"),
+        # Its image may ask for dedicated CPUs.
+        ({}, {"PCPU": 4}, "unknown"),
+        ({}, {"VCPU": 3}, "no_room"),
+    ],
+)
+def test_cpus_are_short_only_if_no_kind_will_do(
+    tmp_path, specs, cpus, expected
+):
+    found = packed(tmp_path, [(4, 1, specs)], [{"MEMORY_MB": 9, **cpus}])
+    assert found == {expected: 1}
+
+
+@pytest.mark.parametrize(
+    ("servers", "hosts", "left"),
+    [
+        # Largest first fails here, but 4 + 3 + 3 and 4 + 3 + 3 fit.
+        ([4, 4, 3, 3, 3, 3], [10, 10], 0),
+        ([4, 4, 4, 3, 3, 3], [10, 10], 1),
+        ([6, 7, 8], [11, 11], 1),
+    ],
+)
+def test_a_poor_packing_is_no_proof_of_no_room(tmp_path, servers, hosts, left):
+    free = [{"MEMORY_MB": each} for each in hosts]
+    found = packed(tmp_path, [(0, ram, {}) for ram in servers], free)
+    assert found["no_room"] == left
 
 
 @pytest.mark.parametrize(("room", "woken"), [(3, False), (2, True)])

@@ -2,21 +2,22 @@
 
 import pytest
 
-from cloudmanager_avail.agent.lease import feeds_for
 from cloudmanager_avail.model import lease
 from cloudmanager_avail.tests.unit.lease_model import Timers, search
 
 # One tick for the drift, and one for a reset in the very moment of the proof.
 MARGIN = 2
+LEASE, TIMEOUT = 2, 1
 
 
 def timers(margin=MARGIN):
     """Return the product's own formulas, at the smallest values."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(lease, "PROOF_KEEPS", 1)
-        arming = lease.Arming(2, 1, lease.least_gate(1, MARGIN), ())
+        arming = lease.Arming(LEASE, TIMEOUT, lease.least_gate(1, MARGIN), ())
     stillness = arming.resets_within(margin)
-    return Timers(feeds_for(arming), 1, stillness, 1, 1, arming.gate)
+    # The device resets only at its second expiry.
+    return Timers(LEASE - TIMEOUT, 2 * TIMEOUT, stillness, 1, 1, arming.gate)
 
 
 def assert_safe(storages, record_property):
@@ -37,8 +38,8 @@ def test_no_vm_runs_twice(record_property):
         (timers(margin=1), "slow tick"),
         (timers()._replace(gate=0), "gate opens"),
         (timers()._replace(gate=1 + 1), "gate opens"),
-        # With one time-out, as if no agent were ever killed.
-        (timers()._replace(stillness=2 + 1 + MARGIN), "agent killed"),
+        # With any time-out less than five.
+        (timers()._replace(stillness=LEASE + 4 + MARGIN), "agent killed"),
     ],
 )
 def test_with_a_safeguard_less_one_does(weakened, step):

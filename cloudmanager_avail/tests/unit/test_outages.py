@@ -4,9 +4,9 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from cloudmanager_avail.decision.outages import outages
 from cloudmanager_avail.model.incident import Event, Incident
 from cloudmanager_avail.model.move import Move, Outcome
+from cloudmanager_avail.operations.outages import outages
 
 NOON = datetime(2030, 1, 1, 12)
 
@@ -25,8 +25,8 @@ def down(*events, closed=None, **fields):
     ended = event(30, "move", server_id="s", outcome=move.outcome)
     later = event(40, "verdict", heard_ago=0)
     incident = Incident(1, "c1", opened_at=NOON, closed_at=closed)
-    [found] = outages(incident, [*events, ended, later], [move])
-    return found.seconds(at(1000)), found.ended_by
+    [found] = outages((incident, [*events, ended, later], [move]), at(1000))
+    return found["down_seconds"], found["ended_by"]
 
 
 REPORT = event(0, "down", last_report="2030-01-01T11:59:00.000000")
@@ -49,7 +49,7 @@ def test_it_counts_from_the_last_sign_of_life(events, seconds):
 
 
 def test_one_that_is_left_stays_down_until_the_incident_closes():
-    assert down(REPORT, outcome=Outcome.LEFT) == (1060, "")
+    assert down(REPORT, outcome=Outcome.LEFT) == (1060, None)
     assert down(REPORT, outcome=Outcome.LEFT, closed=at(500)) == (
         560,
         "closed",

@@ -128,7 +128,7 @@ def test_no_server_waits_for_one_that_stays_unplaced(make_world, concurrency):
 
 @pytest.mark.parametrize(
     ("tasks", "tries"),
-    [({"evacuation_retry_delay": 5}, 3), ({"evacuation_delay": 95}, 1)],
+    [({"evacuation_retry_delay": 5}, 3), ({"evacuation_retries": 1}, 2)],
 )
 def test_the_tries_outlast_a_dead_hosts_locks(make_world, tasks, tries):
     world = make_world({"host_tasks": tasks}, servers=(1, 0))

@@ -216,7 +216,7 @@ def test_a_host_with_only_local_disks_keeps_its_power(make_world, shared):
     world.datacenter.crash("c1")
     world.run(120)
     assert powered_off(world) == (["c1"] if shared else [])
-    assert bool(said(world, "local: its disk may be local")) != bool(shared)
+    assert bool(said(world, "local: no other host is known")) != bool(shared)
 
 
 def test_a_server_that_is_deleted_meanwhile_is_gone(make_world):
@@ -271,7 +271,7 @@ def test_no_capacity_ends_in_a_failure_that_says_so(make_world):
 def test_no_try_is_spent_while_no_destination_is_up(make_world):
     world = make_world(servers=(1, 0))
     world.datacenter.change("c2", compute=False)
-    world.datacenter.crash("c1")
+    world.datacenter.switch("c1", False)
     world.run(1000)
     assert (moves(world)["vm-1"].tries, evacuated(world)) == (0, [])
     world.datacenter.change("c2", compute=True)

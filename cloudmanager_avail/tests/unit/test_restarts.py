@@ -4,7 +4,7 @@ import dataclasses
 
 import pytest
 
-from cloudmanager_avail.model.cloud import ServerAction
+from cloudmanager_avail.model.cloud import ServerAction, ServerDetails
 from cloudmanager_avail.model.flags import FlagKind
 from cloudmanager_avail.tests.unit.queries import add, once, run_until, said
 
@@ -63,6 +63,7 @@ def test_only_a_crash_counts(world, state):
     [
         {"metadata": {"cloudmanager:recovery_priority": "0"}},
         {"metadata": {"HA_Enabled": "False"}},
+        {"metadata": {"cloudmanager:recovery_priority": "never"}},
         {"task_state": "migrating"},
         {"task_state": "powering-off"},
         {"vm_state": "stopped"},
@@ -164,3 +165,44 @@ def test_a_reboot_that_fails_is_reported(world):
     world.run(30)
     [found] = world.operator.incidents()
     assert (found.state, found.cause) == ("incomplete", "error")
+
+
+def watchdog(flavor, image=None):
+    facts = {"specs": (("hw:watchdog_action", flavor),)}
+    if image:
+        facts["properties"] = (("hw_watchdog_action", image),)
+    return facts
+
+
+@pytest.mark.parametrize(
+    ("details", "reason"),
+    [
+        ({"vtpm": True}, "vTPM"),
+        ({"properties": (("hw_tpm_version", "2.0"),)}, "vTPM"),
+        (watchdog("pause"), "watchdog action pause"),
+        (watchdog("poweroff"), "watchdog action poweroff"),
+        (watchdog("reset", image="pause"), "watchdog action pause"),
+    ],
+)
+def test_a_reboot_that_would_do_harm_is_not_sent(world, details, reason):
+    crash(world, add(world, "vm", details=ServerDetails(**details)))
+    world.run(200)
+    assert (reboots(world), world.operator.incidents()) == ([], [])
+    assert len(said(world, reason)) == 1
+
+
+def test_the_images_watchdog_action_overrides_the_flavors(world):
+    details = ServerDetails(**watchdog("pause", image="reset"))
+    server_id = crash(world, add(world, "vm", details=details))
+    world.run(30)
+    assert reboots(world) == [server_id]
+
+
+def test_a_restart_waits_until_the_image_can_be_read(world):
+    unread = ServerDetails(properties=None)
+    server_id = crash(world, add(world, "vm", details=unread))
+    world.run(100)
+    assert not reboots(world)
+    world.cloud.update(server_id, details=ServerDetails())
+    world.run(60)
+    assert reboots(world) == [server_id]

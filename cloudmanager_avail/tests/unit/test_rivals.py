@@ -1,6 +1,6 @@
 import pytest
 
-from cloudmanager_avail.agent.rivals import CONTESTED_FOR, Rivals
+from cloudmanager_avail.agent.loop import CONTESTED_FOR, Rivals
 from cloudmanager_avail.tests.helpers import record
 
 

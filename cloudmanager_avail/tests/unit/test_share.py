@@ -2,7 +2,7 @@ from fractions import Fraction
 
 import pytest
 
-from cloudmanager_avail.agent.memory import Memory
+from cloudmanager_avail.agent.loop import Memory
 from cloudmanager_avail.check.share import Share, share
 from cloudmanager_avail.model.cloud import Server, expected_to_run
 from cloudmanager_avail.storage.record import DomainState

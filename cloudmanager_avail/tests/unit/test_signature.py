@@ -12,8 +12,7 @@ from hypothesis import strategies as st
 from cloudmanager_avail.storage import signature
 from cloudmanager_avail.storage.keys import Key
 from cloudmanager_avail.storage.record import Unreadable, encode
-from cloudmanager_avail.storage.replay import Succession
-from cloudmanager_avail.storage.signature import Stamp
+from cloudmanager_avail.storage.signature import Stamp, Succession
 from cloudmanager_avail.tests.helpers import record
 
 MASTER = Key("0000aaaa", bytes(range(32)))

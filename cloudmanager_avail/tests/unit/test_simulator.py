@@ -76,7 +76,7 @@ def test_a_file_as_people_save_it_reads_the_same(read):
         (DEATH.replace("at: 0", "at: -1"), "line 3: expected a number"),
         (DEATH.replace("at: 0", "at: .nan"), "line 3: expected a number"),
         (DEATH.replace("c1: 1", "c1: 101"), "line 1: .* from 0 to 100"),
-        (DEATH + "config: {nova: {}}", "line 4: 'nova' is not known"),
+        (DEATH + "config: {api: {}}", "line 4: 'api' is not known"),
         (DEATH + "config: {agent: {interval: 0}}", r"\[agent\] interval"),
         (DEATH + "nova: new", "line 4: .* there are: current, older"),
         (DEATH + "- {at: 0, do: cell_down, cell: x}", "line 4: .* cell1"),

@@ -1,6 +1,7 @@
 """The simulator's event loop and database, held to the real ones."""
 
 import asyncio
+import contextlib
 import random
 
 import pytest
@@ -45,19 +46,25 @@ async def story():
     return told
 
 
-def test_the_loop_tells_a_story_as_asyncio_does():
-    assert VirtualLoop().run_until_complete(story()) == asyncio.run(story())
+@pytest.fixture
+def loop():
+    with contextlib.closing(VirtualLoop()) as loop:
+        yield loop
 
 
-def test_the_caller_of_an_instant_call_can_be_cancelled_before_the_answer():
-    loop = VirtualLoop()
+def test_the_loop_tells_a_story_as_asyncio_does(loop):
+    assert loop.run_until_complete(story()) == asyncio.run(story())
+
+
+def test_the_caller_of_an_instant_call_can_be_cancelled_before_the_answer(
+    loop,
+):
     task = loop.create_task(call(lambda: loop.call_soon(task.cancel)))
     with pytest.raises(asyncio.CancelledError):
         loop.run_until_complete(task)
 
 
-def test_a_wait_that_nothing_ends_is_an_error():
-    loop = VirtualLoop()
+def test_a_wait_that_nothing_ends_is_an_error(loop):
     loop.call_later(5, print).cancel()
     with pytest.raises(RuntimeError, match="waits"):
         loop.run_until_complete(loop.create_future())

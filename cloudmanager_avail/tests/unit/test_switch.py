@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import pytest
 
 from cloudmanager_avail.errors import NotLeader, PowerError
+from cloudmanager_avail.model.flags import HostFlags
 from cloudmanager_avail.power.base import PowerDriver
 from cloudmanager_avail.power.devices import Devices
 from cloudmanager_avail.power.switch import Switch
@@ -50,7 +51,7 @@ class Bench:
         self.devices = Devices(load_config(directory, sections), Driver)
 
     def turn(self, on, permit=lambda: None, distrusted=None, **more):
-        given = [distrusted] if distrusted else []
+        given = [HostFlags(devices={"c1": distrusted})] if distrusted else []
         self.switch = Switch(self.devices, "c1", ["c1"], *given)
         work = self.switch.turn(on, permit, **more)
         return self.loop.run_until_complete(work)

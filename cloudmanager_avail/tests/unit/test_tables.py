@@ -4,10 +4,11 @@ import dataclasses
 
 import pytest
 
-from cloudmanager_avail.check.silence import Signs, Silence, advance
+from cloudmanager_avail.check.record_inquiry import Signs, Silence, advance
 from cloudmanager_avail.conf import policy
+from cloudmanager_avail.decision.case import Case
 from cloudmanager_avail.decision.eligibility import ServerSummary
-from cloudmanager_avail.decision.guard import Case, Guard
+from cloudmanager_avail.decision.guard import Guard
 from cloudmanager_avail.decision.tracker import Tracked, Tracker
 from cloudmanager_avail.model.cloud import Service
 from cloudmanager_avail.model.flags import HostFlags
@@ -21,27 +22,27 @@ from cloudmanager_avail.tests.helpers import CHECK, load_config
     [
         ("listening", True, "", "listening"),
         ("listening", True, "reads_spent", "concluded"),
-        ("listening", True, "reads_spent has_written", "concluded"),
+        ("listening", True, "reads_spent needs_testimony", "concluded"),
         ("listening", False, "reads_spent", "concluded"),
         ("listening", False, "reads_spent in_grace", "blind"),
-        ("listening", False, "has_written", "blind"),
+        ("listening", False, "needs_testimony", "blind"),
         ("listening", None, "reads_spent", "concluded"),
         ("listening", None, "reads_spent stale", "listening"),
         ("listening", None, "reads_spent in_grace", "listening"),
         ("blind", None, "reads_spent in_grace", "blind"),
         ("blind", False, "reads_spent", "concluded_blind"),
-        ("blind", False, "reads_spent has_written", "blind"),
+        ("blind", False, "reads_spent needs_testimony", "blind"),
         ("blind", True, "reads_spent", "listening"),
         ("concluded", None, "reads_spent stale", "concluded"),
         ("concluded", False, "reads_spent in_grace", "concluded_blind"),
-        ("concluded", False, "reads_spent has_written", "blind"),
+        ("concluded", False, "reads_spent needs_testimony", "blind"),
         ("concluded", True, "", "listening"),
         ("concluded_blind", False, "reads_spent", "concluded_blind"),
         ("concluded_blind", True, "reads_spent", "listening"),
     ],
 )
 def test_silence(before, testifies, signs, after):
-    names = ("has_written", "in_grace", "reads_spent", "stale")
+    names = ("needs_testimony", "in_grace", "reads_spent", "stale")
     given = Signs(testifies, **{name: name in signs for name in names})
     assert advance(Silence[before.upper()], given) is Silence[after.upper()]
 
@@ -118,6 +119,7 @@ def case(host, words):
         Tracked(
             service,
             reported_at=0,
+            reports=1,
             polls_down=1 if "new" in words else 3,
             long_down="long_down" in words,
         ),
@@ -140,6 +142,7 @@ def case(host, words):
             approved_by="ann" if "approved" in words else None,
         ),
         "dead" if "no_device" in words else "",
+        "off" in words,
     )
 
 
@@ -169,7 +172,8 @@ def settings(tmp_path):
         ("approved", "", "", "recover"),
         ("", "pending", "", "wait others"),
         ("", "alive", "", "recover"),
-        ("unheard", "alive", "", "hold agent_doubt"),
+        ("unheard", "alive", "", "hold unheard"),
+        ("unheard off", "alive", "", "recover"),
         ("unheard", None, "", "recover"),
         ("", "empty", "", "hold too_many"),
         ("", "empty long_down", "", "recover"),

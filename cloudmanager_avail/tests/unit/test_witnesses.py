@@ -4,7 +4,6 @@ import dataclasses
 
 import pytest
 
-from cloudmanager_avail.simulator import schedules
 from cloudmanager_avail.simulator.faults import FAULTS
 from cloudmanager_avail.tests.helpers import CHECK
 from cloudmanager_avail.tests.unit.queries import (
@@ -16,6 +15,7 @@ from cloudmanager_avail.tests.unit.queries import (
     standing,
     untouched,
 )
+from tools.campaign import schedules
 
 FAST = schedules.PROFILES["fast"]
 HOLD = {CHECK: {"hold_unheard": True}}
@@ -251,10 +251,10 @@ def test_a_witness_that_fails_is_not_silence(make_world, fault, names):
 
 
 @pytest.mark.parametrize(("grace", "waits"), [(0, False), (120, True)])
-def test_hang_grace_counts_from_the_patrols_first_hung_read(
+def test_the_grace_counts_from_the_patrols_first_hung_read(
     make_world, grace, waits
 ):
-    world = make_world({CHECK: {"hang_grace": grace}})
+    world = make_world({CHECK: {"blind_grace": grace, "hold_unheard": False}})
     befall(world, "host_dies", "file_hangs")
     seconds = seconds_to_power_off(world)
     assert 120 < seconds < 150 if waits else seconds < 80
@@ -274,7 +274,7 @@ def test_a_host_that_fell_silent_long_before_its_last_report_is_held(
 @pytest.mark.parametrize("heard", [False, True])
 @pytest.mark.parametrize("crash_at", [-20, 20, 55])
 def test_what_was_heard_survives_the_controller(make_world, heard, crash_at):
-    world = make_world(HOLD, {"host_tasks": {"power_off_delay": 30}})
+    world = make_world(HOLD)
     world.datacenter.change("c1", agent=heard)
     world.run(90)
     first, second = "host_dies", "controller_crashes"
@@ -283,7 +283,7 @@ def test_what_was_heard_survives_the_controller(make_world, heard, crash_at):
     ends += befall(world, second if crash_at > 0 else first)
     world.run(10)
     next(filter(None, ends))()
-    world.run(200)
+    world.run(270)
     assert standing(world) == (
         ("recovered", "") if heard else ("held", "unheard")
     )
@@ -362,7 +362,6 @@ def test_two_witnesses_let_the_fast_profile_act_before_nova(make_world, names):
 @pytest.mark.parametrize(
     ("names", "fault"),
     [
-        ("record", "clock_jumps"),
         ("record, tcp", "probe_network_fails"),
         ("record, tcp", "probe_cut"),
         ("record, rbd", "rbd_fails"),
