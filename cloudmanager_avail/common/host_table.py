@@ -3,7 +3,8 @@
 import csv
 import functools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
@@ -15,9 +16,12 @@ _HEADINGS = {
     "HOST": r"(nova |compute )?(host|node|server|name|hypervisor)s?( ?name)?",
     "ADDRESS": r"(\w+ )*(address(es)?|(ip)?addr|ip(v[46])?|url)( ?\d)?",
     "PLUG": r"(\w+ )?(plug|outlet|port|system)( id)?",
+    "USER": r"(\w+ )?(user( ?name)?|login)",
+    "PASSWORD": r"(\w+ )?(pass(word|wd)?|pw)",
 }
 # A # inside a word may belong to it, as in the name of a plug.
 _COMMENT = re.compile(r'^\s*"?#.*|\s#.*|#(\s.*)?$')
+_TITLE = re.compile(r'\s*|("[^"]*"|[^,;]*)[,;][,;\s]*')
 _QUOTES = re.compile("[\"'`\u2018-\u201f]")
 
 
@@ -26,6 +30,13 @@ class Row(NamedTuple, Generic[T]):
     #: In lower case.
     host: str
     value: T
+    #: The user and the password, if a header has named them.
+    login: tuple[str, ...] = ()
+
+
+class _Header(NamedTuple):
+    separator: str
+    kinds: Sequence[str]
 
 
 def read(
@@ -47,49 +58,91 @@ def _rows(
     columns: str,
     parse: Callable[[Sequence[str]], T],
 ) -> list[Row[T]]:
-    rows = []
-    for number, line in enumerate(lines, 1):
+    rows, header = [], _Header("", ())
+    for number, line in _without_title(lines):
         with naming(f"{path}, line {number}"):
-            line = _COMMENT.sub("", line)
-            if not _is_header(line, columns) and (cells := _cells(line)):
-                _refuse_bad(cells)
-                rows.append(Row(number, cells[0].lower(), parse(cells[1:])))
+            bare = _COMMENT.sub("", line)
+            login: tuple[str, ...] = ()
+            if found := _header(bare, columns):
+                header = found
+                continue
+            if "PASSWORD" in header.kinds and bare.strip(' \t,;"'):
+                cells, login = _cells_and_login(line, header)
+            elif not (cells := _cells(bare)):
+                continue
+            _refuse_bad(cells)
+            rows.append(Row(number, cells[0].lower(), parse(cells[1:]), login))
     if not rows:
         raise ValueError(f"{path} names no host")
     return rows
+
+
+def _without_title(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
+    """A spreadsheet's title is a cell and empty ones, above the header."""
+    title = sum(1 for _ in takewhile(_TITLE.fullmatch, lines))
+    below = re.split("[,;]", "".join(lines[title : title + 1]))
+    is_header = {"HOST", "ADDRESS"} <= set(map(_heading, below))
+    return islice(enumerate(lines, 1), title * is_header, None)
 
 
 def _cells(line: str) -> list[str]:
     """What follows the host separates the cells, so a plug can be 1,2."""
     line = re.sub(r"\s+", " ", line).strip()
     first = re.match(r'("[^"]*"|[^ ,;]*) ?([,;])', line)
+    return _trimmed(_split(line, first[2] if first else " "))
+
+
+def _cells_and_login(
+    line: str, header: _Header
+) -> tuple[list[str], tuple[str, ...]]:
+    """A password may hold any character, so the header says what is what."""
+    cells = _split(line.strip(" \r"), header.separator)
+    width = len(header.kinds)
+    if len(cells) < width or any(cells[width:]):
+        raise ValueError(
+            f'expected {width} cells, as in the header; put " around a '
+            "password that has a separator"
+        )
+    if re.search(r"\s#", line) and '"' not in line:
+        raise ValueError(
+            'give a comment a line of its own, or put " around the password'
+        )
+    named = dict(zip(header.kinds, cells, strict=False))
+    place = [named.get(kind, "") for kind in ("HOST", "ADDRESS", "PLUG")]
+    return _trimmed(place), (named["USER"], named["PASSWORD"])
+
+
+def _split(line: str, separator: str) -> list[str]:
     reader = csv.reader(
-        [line],
-        delimiter=first[2] if first else " ",
-        skipinitialspace=True,
-        strict=True,
+        [line], delimiter=separator, skipinitialspace=True, strict=True
     )
     try:
-        cells = [cell.strip() for cell in next(reader, [])]
+        return [cell.strip() for cell in next(reader, [])]
     except csv.Error:
         raise ValueError("a quote must enclose a whole cell") from None
+
+
+def _trimmed(cells: list[str]) -> list[str]:
     while cells and not cells[-1]:
         cells.pop()
     return cells
 
 
-def _is_header(line: str, columns: str) -> bool:
+def _header(line: str, columns: str) -> _Header | None:
     # A heading may have several words, unless spaces separate the cells.
-    cells = (
-        re.split("[,;\t]", line) if re.search("[,;\t]", line) else line.split()
-    )
+    separator = re.search("[,;\t]", line)
+    cells = re.split("[,;\t]", line) if separator else line.split()
     kinds = [_heading(cell) for cell in cells if cell.strip('" ')]
     if not {"HOST", "ADDRESS"} <= set(kinds):
-        return False
-    if not re.fullmatch(columns, " ".join(kinds)):
+        return None
+    # Only the cells of a table with logins are taken by their headings.
+    order = kinds
+    if "PASSWORD" in kinds and "?" not in kinds:
+        order = sorted(kinds, key=list(_HEADINGS).index)
+    if not re.fullmatch(columns, " ".join(order)):
         wanted = ", ".join(dict.fromkeys(re.findall("[A-Z]+", columns)))
         raise ValueError(f"keep only the columns {wanted}, in that order")
-    return True
+    return _Header(separator[0] if separator else " ", kinds)
 
 
 def _heading(cell: str) -> str:

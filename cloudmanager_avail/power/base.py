@@ -24,6 +24,8 @@ class Target:
     password: str | None = field(default=None, repr=False)
     #: The values of the driver's own OPTS.
     options: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    #: What the driver's `share` has returned for the section.
+    shared: Any = field(default=None, repr=False)
 
 
 class PowerDriver(abc.ABC):
@@ -35,6 +37,10 @@ class PowerDriver(abc.ABC):
 
     #: Options beyond the common ones of a [power:NAME] section.
     OPTS: ClassVar[Sequence[cfg.Opt]] = ()
+    #: Set it if `is_off` gives a state that was noted earlier. Its "off" then
+    #: proves nothing, and `switch` must return only once the device itself
+    #: has shown the new state.
+    ONLY_REMEMBERS: ClassVar[bool] = False
 
     def __init__(self, target: Target) -> None:
         """Do no I/O here."""
@@ -51,6 +57,11 @@ class PowerDriver(abc.ABC):
         cls, values: Mapping[str, Any], address: str, plug: str
     ) -> None:
         """Like `validate`, for the section and each line of its table."""
+
+    @classmethod
+    def share(cls, conf: cfg.ConfigOpts, values: Mapping[str, Any]) -> Any:
+        """Return what outlasts an operation, such as a session. Do no I/O."""
+        return None
 
     @classmethod
     def cautions_about(

@@ -23,6 +23,7 @@ from cloudmanager_avail.power.resolver import Resolver
 #: An address and a plug.
 Entry = tuple[str, str | None]
 Shared = dict[outlets.Use, str]
+COLUMNS = "HOST ADDRESS( PLUG)?( USER PASSWORD)?"
 
 
 class Device:
@@ -40,6 +41,9 @@ class Device:
         self._options = {o.dest: values[o.dest] for o in self._driver.OPTS}
         self._password: str | None = values["password"]
         self._table: dict[str, Entry] | None = None
+        #: By host, the user and the password of its own line.
+        self._logins: dict[str, tuple[str, ...]] = {}
+        self.only_remembers = self._driver.ONLY_REMEMBERS
         self.hosts: HostSet = values["hosts"]
         self.timeout: float = values["timeout"]
         #: By host, its line in the address file.
@@ -49,6 +53,8 @@ class Device:
         self._keys: dict[Entry, str] = {}
         try:
             self._read()
+            own = values | {"password": self._password}
+            self._shared = self._driver.share(conf, own)
         except Exception as error:
             raise ConfigError(f"[{section}] {self.told(error)}") from None
 
@@ -83,11 +89,10 @@ class Device:
         try:
             address, plug = (x and expand(x, host) for x in self._where(host))
             outlets.refuse_ambiguous(address or "")
-            login = self._values["username"], self._password
-            target = Target(host, address, plug, *login, self._options)
-            return self._driver(target)
+            more = *self._login(host), self._options, self._shared
+            return self._driver(Target(host, address, plug, *more))
         except Exception as error:
-            raise PowerError(self.told(error)) from None
+            raise PowerError(self.told(error, host)) from None
 
     def outlet(self, host: str) -> Hashable:
         """A driver's unforeseen error stops the comparison of all hosts."""
@@ -95,17 +100,22 @@ class Device:
             try:
                 self._outlets[host] = self.driver(host).outlet()
             except PowerError as error:
-                raise PowerError(self.told(error)) from None
+                raise PowerError(self.told(error, host)) from None
             except Exception as error:
-                raise Error(self.told(error)) from None
+                raise Error(self.told(error, host)) from None
         return self._outlets[host]
 
-    def told(self, error: Exception) -> str:
+    def told(self, error: Exception, host: str = "") -> str:
         """Return what a driver raised, with each secret masked."""
-        said = redaction.hide(str(error), [self._password, *self._secrets])
+        secrets = self._password, self._login(host)[1], *self._secrets
+        said = redaction.hide(str(error), secrets)
         if isinstance(error, Error | ValueError):
             return said
         return f"the driver failed: {one_line(said)}"
+
+    def _login(self, host: str) -> tuple[str | None, str | None]:
+        user, password = self._logins.get(host.lower()) or ("", "")
+        return user or self._values["username"], password or self._password
 
     def _where(self, host: str) -> Entry:
         if self._table is not None:
@@ -145,21 +155,23 @@ class Device:
         self._driver.validate_outlet(self._values, address, plug or "")
 
     def _read_table(self, path: Path) -> dict[str, Entry]:
-        rows = host_table.read(path, "HOST ADDRESS( PLUG)?", self._entry)
+        rows = host_table.read(path, COLUMNS, self._entry)
         table: dict[str, Entry] = {}
-        for line, host, entry in rows:
+        for line, host, entry, login in rows:
             first = self.lines.setdefault(host, line)
-            if table.setdefault(host, entry) != entry:
+            same = table.setdefault(host, entry) == entry
+            if not same or self._logins.setdefault(host, login) != login:
                 raise ValueError(
-                    f"{path}, line {line}: its host has another address in "
-                    f"line {first}"
+                    f"{path}, line {line}: its host has another "
+                    f"{'login' if same else 'address'} in line {first}"
                 )
         return table
 
     def _entry(self, cells: Sequence[str]) -> Entry:
         if len(cells) > 2 or set(cells[0]) & set(" ,;"):
             raise ValueError(
-                "expected HOST ADDRESS [PLUG], with one kind of separator"
+                "expected HOST ADDRESS [PLUG], with one kind of separator; a "
+                "user and a password need a header that names the columns"
             )
         self._secrets += redaction.password_in(cells[0])
         entry = cells[0], cells[1] if cells[1:] else self._values["plug"]

@@ -190,6 +190,7 @@ def test_a_bad_line_of_either_table_is_named(power, table, line, said):
     ("text", "said"),
     [
         ("c1 a\nC1 b", "line 2: its host has another address in line 1"),
+        ("c1,,\nc2,pdu,4", "line 1: expected a host and then its address"),
         ("c1 pdu,4", "line 1: .* one kind of separator"),
         ("c1,pdu 4", "line 1: .* one kind of separator"),
     ],
@@ -197,3 +198,62 @@ def test_a_bad_line_of_either_table_is_named(power, table, line, said):
 def test_an_ambiguous_power_table_is_refused(power, table, text, said):
     with pytest.raises(ConfigError, match=said):
         power(address_file=table(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "plug", "password"),
+    [
+        ("host,address,user,password\nc1,b,root,a#b#", None, "a#b#"),
+        (
+            "Host;IP;Login;PW;\r\n;;;\r\n# c\r\nC1; b ;root;a,'b;\r\n",
+            None,
+            "a,'b",
+        ),
+        (
+            'host,ip,plug,user,pass\nc1,b,4,root,"a, ""b"" #c"',
+            "4",
+            'a, "b" #c',
+        ),
+        ("host\tip\tplug\tuser\tpassword\nc1\tb\t\troot\ta  b", None, "a  b"),
+        ("Our BMCs,,,\n\npw,user,ip,host\na,root,b,c1", None, "a"),
+        ("HOST ADDRESS USER PASSWORD\nc1  b  root  $a", None, "$a"),
+        (
+            "host,ipmi_address,ipmi_username,ipmi_password\nc1,b,root,",
+            None,
+            "x",
+        ),
+    ],
+)
+def test_a_line_may_have_its_own_login(power, table, text, plug, password):
+    device = power(address_file=table(text), username="admin", password="x")
+    found = device.driver("c1").target
+    assert (found.address, found.plug) == ("b", plug)
+    assert (found.username, found.password) == ("root", password)
+
+
+def test_such_a_password_is_neither_shown_nor_compared(power, table):
+    def device(password):
+        lines = f"host,ip,user,password\nc1,b,root,{password}\nc2,d,,"
+        return power(address_file=table(lines), username="admin")
+
+    one = device("hunter2")
+    assert one.told(ValueError("bad hunter2"), "c1") == "bad ***"
+    assert one.driver("c2").target.username == "admin"
+    assert one.fingerprint == device("other").fingerprint
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("c1,b,root,hunter2,x", "expected 4 cells"),
+        ("c1,b,hunter2", "expected 4 cells"),
+        ("c1,b,root,hunter2 # old", "a comment a line of its own"),
+        ('c1,b,root,"hunter2', "a quote must enclose"),
+        ("c0,a,root,hunter2", "another login in line 2"),
+    ],
+)
+def test_a_login_that_could_be_misread_is_refused(power, table, line, said):
+    path = table(f"host,ip,user,password\nc0,a,root,pw\n{line}")
+    with pytest.raises(ConfigError, match=f"line 3: .*{said}") as caught:
+        power(address_file=path)
+    assert "hunter2" not in str(caught.value)
