@@ -6,7 +6,7 @@ from cloudmanager_avail.conf import types
 from cloudmanager_avail.conf.types import Option
 
 FAMILY = "power"
-OWN_DRIVERS = ("fence_agent", "ipmi", "redfish")
+OWN_DRIVERS = ("fence_agent", "ipmi", "ironic", "redfish")
 #: What to write for an option of another driver, of Ironic or of Pacemaker.
 HINTS = {
     name: hint
@@ -16,7 +16,7 @@ HINTS = {
         "it needs driver = redfish": "ca_file ciphers insecure",
         "write address": "host ip ipaddr url ipmi_address redfish_address",
         "write address = HOST:PORT, or plug for an outlet": "port ipmi_port",
-        "write plug": "outlet system system_id redfish_system_id",
+        "write plug": "node outlet system system_id redfish_system_id",
         "write username": "login user",
         "write ca_file, or insecure = True": "verify_ca redfish_verify_ca",
     }.items()
@@ -28,8 +28,8 @@ REMOVED = {
     "the power; or end the address in ?privilegelevel=ADMINISTRATOR",
 }
 DRIVER = Option("driver", types.Name(), default="fence_agent").means(
-    "fence_agent, redfish, ipmi, or another name in the entry point namespace "
-    "cloudmanager.power."
+    "fence_agent, redfish, ipmi, ironic, or another name in the entry point "
+    "namespace cloudmanager.power."
 )
 OPTS = [
     DRIVER,
@@ -40,16 +40,19 @@ OPTS = [
     Option("address", types.Name()).means(
         "The device's address, which may be written as for Ironic or Metal3. "
         "{host} stands for Nova's name of the host, and {short_host} for that "
-        "name up to its first dot."
+        "name up to its first dot. For the driver ironic, it is the URL of a "
+        "standalone Ironic; without it, [nova]'s user asks the catalog's."
     ),
     Option("address_file", types.AbsolutePath()).means(
         "In place of address: a file with a line 'HOST ADDRESS' or 'HOST "
-        "ADDRESS PLUG' for each host, or the same as CSV. Names match whole."
+        "ADDRESS PLUG' for each host, or the same as CSV. Names match whole. "
+        "Under a header that names them, a user and a password may follow."
     ),
     Option("plug", types.Name()).means(
         "Which machine, where one address serves several: a fence agent's "
-        "plug, or the id or path of a Redfish system. Takes {host} and "
-        "{short_host}. It is refused where it would be ignored, as by IPMI."
+        "plug, the id or path of a Redfish system, or the name of Ironic's "
+        "node. Takes {host} and {short_host}. It is refused where it would be "
+        "ignored, as by IPMI."
     ),
     Option("username", types.Name()).means("The device's user."),
     cfg.StrOpt(
@@ -85,15 +88,18 @@ IPMI_OPTS = [
         "asks the device, which is slow with older ones."
     ),
 ]
-REDFISH_OPTS = [
+TLS_OPTS = [
     Option("ca_file", types.AbsolutePath()).means(
-        "redfish only: the certificates that vouch for the devices. When "
-        "unset, the usual public ones."
+        "redfish and ironic: the certificates that vouch for the devices. "
+        "When unset, the usual public ones."
     ),
     Option("insecure", types.Flag(), default=False).means(
-        "redfish only: accept any certificate. Whoever is on the network can "
-        "then take the password, and feign a power-off."
+        "redfish and ironic: accept any certificate. Whoever is on the "
+        "network can then take the password, and feign a power-off."
     ),
+]
+REDFISH_OPTS = [
+    *TLS_OPTS,
     Option("ciphers", types.Name()).means(
         "redfish only: the TLS 1.2 ciphers to offer, in OpenSSL's notation, "
         "for a device that has only old ones. DEFAULT adds the common ones. "

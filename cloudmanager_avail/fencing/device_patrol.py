@@ -33,6 +33,10 @@ _RESOLVER_PATIENCE = 5
 # Nova shows a host up for a while after its power has gone, and the first
 # report that we see may have been on its way.
 _REPORTS_TO_BE_SURE = 2
+_WOKEN = (
+    ". If nobody has switched it on, Ironic or Metal3 may be the cause: they "
+    "undo a power-off that is not their own"
+)
 
 
 class _Reading(NamedTuple):
@@ -118,16 +122,27 @@ class DevicePatrol:
     async def read(
         self, host: str, patience: float, only: str | None
     ) -> bool | None:
-        """Return whether a fenced host's device says off, if it answers."""
+        """Return whether a fenced host's device says off, if it answers.
+
+        A remembered "on" is news only from the device that took the off.
+        """
+        live = [x.name for x in self.devices.of(host) if not x.only_remembers]
+        asked = [only] if only else live
         with contextlib.suppress(PowerError):
             async with self._fenced_reads:
-                _, off = await self.switch(host).read(patience, only)
+                _, off = await self.switch(host).read(patience, asked)
             self.note_read(host, off)
             return off
         return None
 
     def note_read(self, host: str, off: bool) -> None:
         self._last_read[host, off] = now()
+
+    def who_woke(self, host: str, device: str | None) -> str:
+        """Return a clause for a fenced host that is found on."""
+        kept_off = [x.name for x in self.devices.of(host) if x.only_remembers]
+        repaired = self._journal.flags.by(FlagKind.IN_REPAIR, host)
+        return "" if repaired or device in kept_off else _WOKEN
 
     def last_off(self, host: str) -> float:
         return self._last_read.get((host, True), -math.inf)

@@ -120,7 +120,9 @@ class Power(Method):
     async def cut_again(self, danger: dangers.Danger) -> Proof:
         """For a fenced host that is found on, by a renewal or by the watch."""
         self.permit.to_cut()
+        device = self.permit.incident.fence_device
         text = f"it is on while {danger.why}: cutting it again"
+        text += self.means.patrol.who_woke(self.host, device)
         await self.note("power", text, logging.WARNING)
         return await self.cut()
 

@@ -40,7 +40,7 @@ class _Operation:
 
     def __init__(self, device: Device, host: str, timeout: float) -> None:
         self._driver = device.driver(host)
-        self._told = device.told
+        self._told = functools.partial(device.told, host=host)
         self._timeout = timeout
         self._deadline = now() + timeout
 
@@ -60,7 +60,12 @@ class _Operation:
 
     async def switch(self, on: bool, permit: Hook, was_off: bool) -> None:
         """An off is sent even to a device that reads off: it may be wrong."""
-        if (was_off or not on) and await self._send(on, permit):
+        if self._driver.ONLY_REMEMBERS:
+            # No reading could excuse a refusal, or spare the command.
+            await self._call(
+                functools.partial(self._driver.switch, on), permit
+            )
+        elif (was_off or not on) and await self._send(on, permit):
             if was_off and not on:
                 left = self._deadline - now()
                 await asyncio.sleep(min(_UNSEEN_OFF_TAKES, left / 2))
@@ -123,7 +128,12 @@ async def read_device(
 ) -> Reading:
     timeout = min(device.timeout, patience or device.timeout)
     async with _Operation(device, host, timeout) as operation:
-        return await operation.read()
+        reading = await operation.read()
+    if reading.off and device.only_remembers:
+        raise PowerError(
+            "it is noted as off, which only a power-off can prove"
+        )
+    return reading
 
 
 class Switch:
@@ -184,7 +194,9 @@ class Switch:
         )
 
     async def read(
-        self, patience: float | None = None, only: str | None = None
+        self,
+        patience: float | None = None,
+        only: Collection[str] | None = None,
     ) -> tuple[str, bool]:
         """Return the first device that answers, and whether it says off."""
 
@@ -193,7 +205,9 @@ class Switch:
             return device.name, self._believed(device, reading)
 
         own = self._all.of(self._host)
-        asked = [device for device in own if only in (None, device.name)]
+        asked = [
+            device for device in own if only is None or device.name in only
+        ]
         return await self._first(asked, work, _COMPARISON_KEEPS)
 
     def _believed(self, device: Device, reading: Reading) -> bool:

@@ -16,6 +16,7 @@ from cloudmanager_avail.common.log import Fault
 from cloudmanager_avail.db.recorder import Recorder
 from cloudmanager_avail.decision import dangers, eligibility, entries, wiring
 from cloudmanager_avail.decision.permit import Need
+from cloudmanager_avail.decision.tracker import REPORTS_WITHIN
 from cloudmanager_avail.errors import Error, NovaError
 from cloudmanager_avail.fencing.methods import (
     Disproved,
@@ -81,6 +82,8 @@ class _Watch:
         self._rest_until = now() + (0 if incident.is_by_power else _REST)
         self._told: set[str] = set()
         self._vouched_since = math.inf
+        #: From when on a report to Nova shows that it has booted.
+        self._returns_after = now() + REPORTS_WITHIN
         self._retry_at = now()
         #: The times of its records of the old boot, seen since it is fenced.
         self._old_boots_writes: set[str] = set()
@@ -91,6 +94,7 @@ class _Watch:
         with fault.catching(), contextlib.suppress(Error):
             await together(
                 self._repeat(self._keep_off),
+                self._repeat(self._tell_of_return),
                 self._repeat(self._doubt_word),
                 self._repeat(self._doubt_device),
                 self._repeat(self._purge, "Purging the queue of"),
@@ -208,6 +212,18 @@ class _Watch:
         if text not in self._told:
             await self._recorder.note(kind, text, level)
             self._told.add(text)
+
+    async def _tell_of_return(self) -> None:
+        """A host that can do no harm is left on, but should not puzzle."""
+        incident, patrol = self._incident, self._means.patrol
+        tracked = self._observer.tracker.hosts.get(self._host)
+        if not (incident.fenced and incident.is_by_power):
+            self._returns_after = now() + REPORTS_WITHIN
+        elif tracked and tracked.alive_after > self._returns_after:
+            self._returns_after = math.inf
+            if why := patrol.who_woke(self._host, incident.fence_device):
+                text = f"it reports to Nova again{why}"
+                await self._recorder.note("power", text)
 
     async def _doubt_word(self) -> None:
         """An operator's word holds until the host gives a sign of life."""

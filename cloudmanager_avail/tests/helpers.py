@@ -6,6 +6,7 @@ import http.client
 import json
 import os
 import re
+import signal
 import socket
 import subprocess
 import sys
@@ -177,6 +178,12 @@ class Daemon:
     def kill(self):
         with contextlib.suppress(ProcessLookupError):
             self.process.kill()
+        self.process.wait()
+
+    def kill_group(self):
+        """For one that has workers. They are in the group that it leads."""
+        if self.process.returncode is None:
+            os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
 
 

@@ -36,7 +36,7 @@ def start_mariadb(
     sql = [f"CREATE USER {account} IDENTIFIED BY '{cloud.password}';"]
     for database in databases:
         sql.append(f"CREATE DATABASE {database} CHARACTER SET utf8;")
-    sql.append(f"GRANT ALL ON *.* TO {account};")
+    sql.append(f"GRANT ALL ON *.* TO {account} WITH GRANT OPTION;")
     script = ETC / f"{name}.sql"
     script.write_text("\n".join(sql) + "\n")
     spawn_mariadb(cloud, name, f"--init-file={script}")

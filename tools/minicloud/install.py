@@ -15,6 +15,7 @@ from tools.minicloud.places import (
     APT_PACKAGES,
     DASHBOARD_VENV,
     HERE,
+    IRONIC_VENV,
     MASAKARI_VENV,
     VENV,
 )
@@ -94,6 +95,11 @@ def do_install(args: argparse.Namespace) -> None:
     install_debian(APT_PACKAGES)
     say(f"installing OpenStack in {VENV}")
     with ThreadPoolExecutor() as pool:
-        masakari = pool.submit(install_masakari)
+        pins = HERE / "constraints-ironic.txt"
+        others = [
+            pool.submit(install_masakari),
+            pool.submit(install_venv, IRONIC_VENV, pins, "ironic"),
+        ]
         install_venv(VENV, HERE / "constraints.txt", *PIP_PACKAGES)
-        masakari.result()
+        for each in others:
+            each.result()

@@ -15,6 +15,7 @@ VENV = Path(
 ).absolute()
 MASAKARI_VENV = VENV.with_name(f"{VENV.name}-masakari")
 DASHBOARD_VENV = VENV.with_name(f"{VENV.name}-dashboard")
+IRONIC_VENV = VENV.with_name(f"{VENV.name}-ironic")
 NEUTRON_VENV = VENV.with_name(f"{VENV.name}-neutron")
 STATE_DIR = Path(
     os.environ.get("MINICLOUD_DIR")

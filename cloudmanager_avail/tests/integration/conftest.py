@@ -13,6 +13,7 @@ _APART = (
     "test_galera",
     "test_hung_mounts",
     "test_install",
+    "test_ironic",
     "test_journal_owners",
     "test_kdump",
     "test_libvirt",
