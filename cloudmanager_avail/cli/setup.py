@@ -1,25 +1,117 @@
-"""The commands on a controller's own files: journal, storages and keys.
+"""The commands on a controller's own files: options, journal, storages, keys.
 
 Each imports what it uses, so that printing the help stays quick.
 """
 
 import argparse
+import dataclasses
+import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cloudmanager_avail.cli.base import Command, Lister, argument
+from cloudmanager_avail.cli.base import Command, Lister, ShowOne, argument
 
 if TYPE_CHECKING:
     from cloudmanager_avail.operations.setup import Keys
+
+
+def _path(text: str) -> Path:
+    return Path(os.path.abspath(text))
+
+
+class Setup(ShowOne):
+    """Write a first configuration from the files that the site already has.
+
+    It only reads the cloud, overwrites nothing, prints no secret, and leaves
+    recovery in observe mode. Exits with 3 if it names something as missing.
+    """
+
+    arguments = (
+        argument(
+            "--nova-conf",
+            "a compute host's nova.conf, or a copy; can be repeated, and can "
+            "be a directory",
+            metavar="FILE",
+            type=_path,
+            action="append",
+            required=True,
+        ),
+        *(
+            argument(
+                f"--{driver.lower()}",
+                f"a table of {driver} devices, with the columns host, "
+                "address, username and password",
+                metavar="TABLE",
+                type=_path,
+            )
+            for driver in ("Redfish", "IPMI")
+        ),
+        argument(
+            "--ironic",
+            "fence through the Ironic at this URL, or else the catalog's",
+            metavar="URL",
+            nargs="?",
+            const="",
+        ),
+        argument(
+            "--folder",
+            "keep the records in this shared folder, and not in Ceph",
+            metavar="PATH",
+            type=_path,
+        ),
+        argument(
+            "--no-agent",
+            "only ask the VMs through their disks in Ceph",
+            dest="agent",
+            action="store_false",
+        ),
+        argument(
+            "--ceph-conf",
+            "in place of the one that nova.conf names",
+            metavar="FILE",
+            type=_path,
+        ),
+        argument(
+            "--output",
+            "where to write; by default %(default)s",
+            metavar="DIRECTORY",
+            type=_path,
+            default="/etc/cloudmanager-avail",
+        ),
+    )
+
+    def ask(self, parsed_args: argparse.Namespace) -> Any:
+        from cloudmanager_avail.operations.first_setup import Choices, run
+
+        names = (each.name for each in dataclasses.fields(Choices))
+        choices = Choices(**{x: getattr(parsed_args, x) for x in names})
+        return dataclasses.asdict(run(choices))
+
+    def review(self, found: Any) -> None:
+        self.status = 3 if found["missing"] else 0
+        self.prose = list(_as_text(found))
+
+
+def _as_text(found: Any) -> Iterator[str]:
+    for name, title in {
+        "found": "Found:",
+        "written": "Wrote:",
+        "missing": "MISSING, for you to settle:",
+        "ceph_commands": "Run these where you administer Ceph:",
+        "next_steps": "Then:",
+    }.items():
+        if found[name]:
+            yield from (title, *(f"  {each}" for each in found[name]))
 
 
 class SyncJournal(Command):
     """Create the journal's tables, or bring them up to date."""
 
     def take_action(self, parsed_args: argparse.Namespace) -> None:
-        self.site.database.sync()
-        version = self.site.database.version()
-        self.say(f"The journal is at schema version {version}.")
+        changed = self.site.database.sync()
+        now, version = "now " * changed, self.site.database.version()
+        self.say(f"The journal is {now}at schema version {version}.")
 
 
 class InitStorage(Command):

@@ -17,9 +17,9 @@ OPTS = [
         "Ceph cluster that holds the VMs' disks."
     ),
     Option("user", types.Name()).means(
-        "The witness's Ceph user, with or without the prefix 'client.'. Ceph "
-        "finds its key as usual, for example in "
-        "/etc/ceph/ceph.client.USER.keyring."
+        "The witness's Ceph user, with or without the prefix 'client.'. Its "
+        "key is in ceph.client.USER.keyring beside ceph_conf, or wherever "
+        "Ceph usually finds it."
     ),
     Option("vms_pool", types.Names(most=1), default="vms").means(
         "The pool of Nova's own disks, which is its images_rbd_pool. Leave it "

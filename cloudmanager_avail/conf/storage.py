@@ -36,8 +36,8 @@ RADOS_OPTS = [
     ),
     Option("user", types.Name()).means(
         "For the rados driver: this machine's Ceph user, with or without the "
-        "prefix 'client.'. Ceph finds its key as usual, for example in "
-        "/etc/ceph/ceph.client.USER.keyring."
+        "prefix 'client.'. Its key is in ceph.client.USER.keyring beside "
+        "ceph_conf, or wherever Ceph usually finds it."
     ),
     Option(
         "ceph_conf", types.AbsolutePath(), default="/etc/ceph/ceph.conf"

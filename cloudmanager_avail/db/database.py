@@ -216,8 +216,8 @@ class Database:
             sqlite_file.protect(self.file)
         return found
 
-    def sync(self) -> None:
-        """Create the schema, or bring it up to date."""
+    def sync(self) -> bool:
+        """Create the schema, or bring it up to date; say if it was not."""
         if self.file and (old := self._old_place()):
             sqlite_file.move(old, self.file)
         version = self._known_version()
@@ -231,6 +231,7 @@ class Database:
             if self.file:
                 sqlite_file.protect(self.file)
                 self._kept_open = sqlite_file.open_log(self.file)
+        return version != versions()[0]
 
     def _old_place(self) -> Path | None:
         if self.file and self._in_state_path:

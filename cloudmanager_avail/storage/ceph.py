@@ -56,10 +56,14 @@ def client_name(user: str) -> str:
     return f"client.{user.removeprefix('client.')}"
 
 
-def client_options(timeout: int) -> dict[str, str]:
+def client_options(conf: Path, client: str, timeout: int) -> dict[str, str]:
     """Return what we set over ceph.conf, so that calls end in time."""
     limits = ("client_mount_timeout", "rados_osd_op_timeout")
-    return _CLIENT | dict.fromkeys(limits, str(timeout))
+    options = _CLIENT | dict.fromkeys(limits, str(timeout))
+    # Under Kolla, ceph.conf names Nova's keyring for every client.
+    if os.path.exists(own := conf.with_name(f"ceph.{client}.keyring")):
+        options["keyring"] = str(own)
+    return options
 
 
 class Failed(Exception):
@@ -117,9 +121,7 @@ class Pool:
         self.user = client_name(user)
         #: Ceph takes whole seconds.
         self.timeout = math.ceil(timeout)
-        self._options = client_options(self.timeout) | {
-            "rados_mon_op_timeout": str(monitor_timeout)
-        }
+        self._monitor_timeout = monitor_timeout
         self._lock = threading.Lock()
         self._session: _Session | None = None
         self._failure = -math.inf, ""
@@ -246,7 +248,9 @@ class Pool:
             f"cannot read {self._conf}",
             {errno.EINVAL: f"{self._conf} is not a configuration of Ceph"},
         )
-        for name, value in self._options.items():
+        options = client_options(self._conf, user, seconds)
+        options["rados_mon_op_timeout"] = str(self._monitor_timeout)
+        for name, value in options.items():
             cluster.conf_set(name, value)
         refused = _why_refused(cluster, user)
         unusable = _why_unusable(cluster)

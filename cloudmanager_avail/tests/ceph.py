@@ -24,10 +24,15 @@ def set_up(directory, port, *pools, page=PAGE):
         cluster.down()
 
 
+def commands_in(page):
+    blocks = examples_in(page, "console")
+    first = next(each for each in blocks if "# ceph " in each)
+    return re.findall(r"^# (.*)", re.sub(r"\\\n *", "", first), re.MULTILINE)
+
+
 def follow(cluster, page=PAGE):
-    """Run the page's first commands, which make its pools and keys."""
-    commands = examples_in(page, "console")[0].replace("\\\n", "")
-    for line in re.findall(r"^# (.*)", commands, re.MULTILINE):
+    """Run the page's commands that make its pools and keys."""
+    for line in commands_in(page):
         # The lab's ceph.conf looks for keyrings beside itself.
         line = line.replace("-o ceph.", f"-o {cluster.directory}/")
         cluster.call(*shlex.split(line))

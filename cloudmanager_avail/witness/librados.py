@@ -47,7 +47,7 @@ class _Connection:
         parts = library, cluster, self.pools
         weakref.finalize(self, self._close, *parts).atexit = False
         _check(library.rados_conf_read_file(cluster, bytes(conf)))
-        for option in ceph.client_options(timeout).items():
+        for option in ceph.client_options(conf, user, timeout).items():
             _check(library.rados_conf_set(cluster, *map(str.encode, option)))
         _check(library.rados_connect(cluster))
 

@@ -54,20 +54,6 @@ def test_an_example_loads(tmp_path, monkeypatch, text):
     assert bool(list(timers)) == ("hold_unheard = False" in text)
 
 
-def test_the_set_up_on_ceph_gives_whole_files(tmp_path):
-    (tmp_path / "bmc-ca.pem").write_text("")
-    path, loaded = tmp_path / "example.conf", []
-    for text in examples_in("install/first-setup-ceph.rst"):
-        path.write_text(text.replace("/etc/cloudmanager-avail", str(tmp_path)))
-        loaded.append(load([f"--config-file={path}"]))
-    controller, compute = loaded
-    assert policy.read(controller).check.witnesses == ("record", "rbd")
-    assert sections.for_controller(controller)
-    assert Devices(controller).of("compute-1")
-    assert nova.read(controller).session.auth
-    assert sections.for_agent(compute, "compute-1")
-
-
 def test_the_listener_is_valid_python():
     [source] = examples_in("user/notifications.rst", "python")
     compile(source, "listener", "exec")

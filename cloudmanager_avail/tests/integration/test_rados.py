@@ -37,8 +37,9 @@ def cluster(rig, tmp_path):
         rig.layers.append({"storage:ceph": ceph.section(made, "controller")})
         blocks = examples_in(ceph.PAGE, "console")
         [example] = [each for each in blocks if "storage init" in each]
-        typed, _, said = example.strip().partition("\n")
-        assert rig.cli(*typed.split()[2:]).stdout.split() == said.split()
+        step = example.partition("# cloudmanager-avail ")[2]
+        typed, _, said = step.partition("\n")
+        assert rig.cli(*typed.split()).stdout.split() == said.split()
         yield made
 
 
