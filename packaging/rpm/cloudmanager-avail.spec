@@ -181,7 +181,7 @@ PYTHONPATH=$PWD %{python3} -m pytest -q cloudmanager_avail/tests/unit
 %systemd_post %{name}-agent.service
 
 %preun agent
-%systemd_preun %{name}-agent.service
+%systemd_preun %{name}-agent.service %{name}-libvirt.socket %{name}-libvirt.service
 
 %postun agent
 %systemd_postun_with_restart %{name}-agent.service
@@ -226,6 +226,7 @@ PYTHONPATH=$PWD %{python3} -m pytest -q cloudmanager_avail/tests/unit
 %{_mandir}/man8/%{name}-agent.8*
 %{_unitdir}/%{name}-agent.service
 %{_unitdir}/%{name}-gate.service
+%{_unitdir}/%{name}-libvirt.*
 %{_udevrulesdir}/60-%{name}-agent.rules
 %{completions}/%{name}-agent
 %dir %attr(0700,%{name}-agent,%{name}) %{_sharedstatedir}/%{name}-agent

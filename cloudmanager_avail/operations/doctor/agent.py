@@ -20,6 +20,7 @@ from cloudmanager_avail.storage import deadline, sections
 from cloudmanager_avail.storage.record import DomainState, Unreadable
 
 _HYPERVISOR_WITHIN = 10
+_RELAY = "cloudmanager-avail-libvirt"
 
 
 def examine(conf: cfg.ConfigOpts) -> Iterator[Finding]:
@@ -41,9 +42,10 @@ def examine(conf: cfg.ConfigOpts) -> Iterator[Finding]:
         yield error(
             "hypervisor_silent",
             f"the hypervisor fails: {str(problem) or 'no answer'}",
-            "See that libvirt runs, that this user may read its socket, and "
-            "that [agent] connection_uri is right. Where libvirtd runs, uid "
-            f"{os.geteuid()} and gid {os.getegid()} must have names.",
+            "See that libvirt runs, and that [agent] connection_uri is right. "
+            "If libvirtd refuses this user, as in Kolla's container, enable "
+            f"{_RELAY}.socket and set connection_uri = qemu+unix:///system"
+            f"?socket=/run/{_RELAY}/libvirt-sock-ro",
         )
     else:
         count = counted(len(found), "domain")
