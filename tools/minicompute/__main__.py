@@ -71,6 +71,12 @@ def build_parser() -> argparse.ArgumentParser:
         action="store_true",
         help="run Neutron with OVN instead of a stub; implies --addresses",
     )
+    up.add_argument(
+        "--libvirtd-conf",
+        type=lambda text: Path(text).absolute(),
+        metavar="FILE",
+        help="run each libvirtd as root, with these settings",
+    )
     up.add_argument("--report-interval", type=int, default=2)
     up.add_argument("--service-down-time", type=int, default=8)
     return parser

@@ -37,6 +37,30 @@ export LIBVIRT_DRIVER_DIR=/run/drivers
 unshare --map-user=nobody --map-group=nogroup /usr/sbin/libvirtd
 exit
 """
+# As in Kolla's container, it is root and has /etc/libvirt and /var to itself.
+_ROOT_LIBVIRTD = """
+mount --bind "$1" /run && hostname "$2" || exit
+mount -t overlay -o lowerdir=/run/etc:/etc own /etc || exit
+mount --bind /run/etc/libvirt /etc/libvirt || exit
+for each in lib log cache; do mount -t tmpfs own /var/$each || exit; done
+for each in passwd group; do
+    cp /etc/$each /run && mount --bind /run/$each /etc/$each || exit
+done
+echo libvirt-qemu:x:64055:64055::/: >>/etc/passwd
+echo libvirt-qemu:x:64055: >>/etc/group
+mkdir -p /var/log/kolla/libvirt
+LIBVIRT_DRIVER_DIR=/run/drivers /usr/sbin/libvirtd
+exit
+"""
+# So that root leaves this machine's cgroups, devices and files as they are.
+_ROOT_QEMU = """user = "root"
+group = "root"
+security_driver = "none"
+dynamic_ownership = 0
+remember_owner = 0
+cgroup_controllers = []
+namespaces = []
+"""
 # To describe a host, os-brick's other connectors write to /etc and call ports
 # that are not the lab's.
 _NOVA_COMPUTE = """
@@ -77,7 +101,13 @@ class Host:
 
     @property
     def uri(self) -> str:
-        return f"qemu+unix:///session?socket={self._socket}"
+        kind = "system" if self._as_root.exists() else "session"
+        return f"qemu+unix:///{kind}?socket={self._socket}"
+
+    @property
+    def sockets(self) -> Path:
+        """What its libvirtd has as /run/libvirt."""
+        return self._home / "libvirt"
 
     @property
     def network(self) -> Path:
@@ -99,25 +129,39 @@ class Host:
 
     @property
     def _socket(self) -> Path:
-        return self._home / "libvirt/libvirt-sock"
+        return self.sockets / "libvirt-sock"
+
+    @property
+    def _as_root(self) -> Path:
+        return self.directory / "libvirtd-is-root"
 
     @property
     def _power(self) -> Path:
         return self.directory / "powered"
 
-    def create(self) -> None:
+    def create(self, libvirtd_conf: Path | None = None) -> None:
+        """With that file, its libvirtd runs as root."""
         settings = self._home / "etc/libvirt"
         (settings / "secrets").mkdir(parents=True)
-        (settings / "libvirtd.conf").write_text(
-            f'host_uuid = "{uuid.uuid4()}"\n'
-        )
-        (settings / "qemu.conf").write_text(
-            'stdio_handler = "file"\nmax_core = 0\n'
-        )
+        daemon = f'host_uuid = "{uuid.uuid4()}"\n'
+        qemu = 'stdio_handler = "file"\nmax_core = 0\n'
+        if libvirtd_conf:
+            self._as_root.touch()
+            daemon, qemu = (
+                daemon + libvirtd_conf.read_text(),
+                qemu + _ROOT_QEMU,
+            )
+        (settings / "libvirtd.conf").write_text(daemon)
+        (settings / "qemu.conf").write_text(qemu)
         (self._home / "drivers").mkdir()
         for driver in ("qemu", "secret", "nodedev"):
             name = f"libvirt_driver_{driver}.so"
             (self._home / "drivers" / name).symlink_to(DRIVERS / name)
+
+    def share_accounts(self, passwd: str, group: str) -> None:
+        """A root libvirtd refuses a client whom these files do not name."""
+        (self._home / "passwd").write_text(passwd)
+        (self._home / "group").write_text(group)
 
     def add_ceph_secret(self, identity: str, key: str) -> None:
         """libvirtd reads it when it starts."""
@@ -139,7 +183,7 @@ class Host:
         with self._switching():
             self.give_power()
             if not self.daemons.running(f"{self.name}.libvirtd"):
-                self._start_libvirtd()
+                self.start_libvirtd()
             if self.switch.path.exists():
                 self._start_open_vswitch()
             if not self.daemons.running(self.name):
@@ -157,14 +201,15 @@ class Host:
             fcntl.flock(switch, fcntl.LOCK_EX)
             yield
 
-    def _start_libvirtd(self) -> None:
+    def start_libvirtd(self) -> None:
         # A boot empties /run. Old pids would be other processes' now.
-        shutil.rmtree(self._socket.parent, ignore_errors=True)
+        shutil.rmtree(self.sockets, ignore_errors=True)
         if self.switch.path.exists():
             namespaces.remove_taps(self.network)
         self._boot_id.write_text(f"{uuid.uuid4()}\n")
         unshare = ["unshare", "--mount-proc", "--pid", "--uts", "--fork"]
-        script = ["sh", "-c", _LIBVIRTD, "sh", str(self._home)]
+        text = _ROOT_LIBVIRTD if self._as_root.exists() else _LIBVIRTD
+        script = ["sh", "-c", text, "sh", str(self._home)]
         self.spawn("libvirtd", [*unshare, *script, self.name + DOMAIN])
         name = f"{self.name}.libvirtd"
         self.daemons.wait_for("its socket", self._socket.exists, name)

@@ -57,7 +57,7 @@ def configure(lab: Lab, args: argparse.Namespace) -> None:
     mount = ["mount", "-t", "tmpfs", "storage.test:/nova", str(SHARED)]
     subprocess.run(mount, check=True)
     for host in lab.hosts.values():
-        host.create()
+        host.create(args.libvirtd_conf)
         if host.kind == "shared":
             host.instances.symlink_to(SHARED)
         else:

@@ -3,12 +3,13 @@
 import codecs
 import multiprocessing
 import os
-import shutil
+import re
 import subprocess
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import libvirt
 import pytest
 
 from cloudmanager_avail.agent.hypervisor import HypervisorError
@@ -29,6 +30,7 @@ from cloudmanager_avail.tests.helpers import (
 )
 
 GID = 42600
+UNITS = CHECKOUT / "packaging/systemd"
 
 
 def commands_in(page, *programs):
@@ -119,44 +121,68 @@ def count_domains(directory, uri):
     return len(Libvirt(conf).domains())
 
 
-def test_libvirtd_answers_the_containers_user(home, stack):
-    """libvirtd looks its client up in its own passwd and group."""
-    (etc := home / "etc").mkdir()
-    for name in ("passwd", "group"):
-        lines = Path("/etc", name).read_text().splitlines(keepends=True)
-        others = (each for each in lines if "cloudmanager" not in each)
-        (etc / name).write_text("".join(others))
-    (own := home / "own").mkdir()
-    os.chown(own, 1, 1)
-    (work := home / "work").mkdir()
-    work.chmod(0o777)
+def start_a_guest(uri):
+    try:
+        libvirt.open(uri).createXML("<domain/>")
+    except libvirt.libvirtError as error:
+        return str(error)
+    return None
+
+
+def setting(unit, name):
+    text = (UNITS / f"cloudmanager-avail-{unit}").read_text()
+    return re.findall(rf"^{name}=(.*)", text, re.M)[0]
+
+
+def test_the_relay_lets_the_agent_read_a_libvirtd_as_kollas(home, stack):
+    """It is root, and has neither polkit nor the agent's account."""
+    for name in ("run", "drivers", "work"):
+        (home / name).mkdir()
+    (home / "work").chmod(0o777)
     script = """
-        mount --bind "$1/etc/passwd" /etc/passwd
-        mount --bind "$1/etc/group" /etc/group
-        exec setpriv --reuid=1 --regid=1 --clear-groups env -i PATH=/usr/bin \\
-            HOME="$1/own" XDG_RUNTIME_DIR="$1/own" /usr/sbin/libvirtd
+        mount --bind "$1/run" /run
+        for each in lib log cache; do mount -t tmpfs own /var/$each; done
+        LIBVIRT_DRIVER_DIR="$1/drivers" exec /usr/sbin/libvirtd -f /dev/null
     """
-    edited = shutil.copytree(etc, home / "next/etc")
     argv = ["unshare", "--mount", "sh", "-ec", script, "-", home]
     daemon = stack.enter_context(Daemon(argv, home / "log"))
-    socket = own / "libvirt/libvirt-sock"
-    wait_until(socket.exists, describe=lambda: daemon.log)
-    # As open as the read-only socket of a system's libvirtd.
-    for path in (socket.parent, socket):
-        path.chmod(0o777)
+    own = home / "run/libvirt/libvirt-sock-ro"
+    wait_until(own.exists, describe=lambda: daemon.log)
 
-    def ask(uid):
-        (work / "test.conf").unlink(missing_ok=True)
-        uri = f"qemu+unix:///session?socket={socket}"
-        return as_user(uid, uid, count_domains, work, uri)
+    relay = home / "relay"
+    program, target = setting("libvirt.service", "ExecStart").split()
+    argv = ["systemd-socket-activate", "--listen", relay, "setpriv"]
+    argv += ["--bounding-set=-all", program, f"{home}{target}"]
+    stack.enter_context(Daemon(argv, home / "relay.out"))
+    wait_until(relay.exists)
+    os.chown(relay, 0, GID)
+    relay.chmod(int(setting("libvirt.socket", "SocketMode"), 8))
 
-    with pytest.raises(HypervisorError, match=f"uid '{GID}'"):
-        ask(GID)
-    assert ask(65534) == 0
-    page = "install/install.rst"
-    for program, *rest in commands_in(page, "groupadd", "useradd"):
-        subprocess.run([program, "--prefix", edited.parent, *rest], check=True)
-    for name in ("passwd", "group"):
-        # In place, since the bind follows the file and not its name.
-        shutil.copyfile(edited / name, etc / name)
-    assert ask(GID) == 0
+    def ask(uid, socket):
+        (home / "work/test.conf").unlink(missing_ok=True)
+        uri = f"test+unix:///default?socket={socket}"
+        return as_user(uid, uid, count_domains, home / "work", uri)
+
+    for uid, socket in ((GID, own), (65534, own), (65534, relay)):
+        with pytest.raises(HypervisorError):
+            ask(uid, socket)
+    assert ask(GID, relay) == 1
+    uri = f"test+unix:///default?socket={relay}"
+    assert "read only" in as_user(GID, GID, start_a_guest, uri)
+    page = (CHECKOUT / "doc/source/install/install.rst").read_text()
+    assert f"?socket={setting('libvirt.socket', 'ListenStream')}" in page
+
+
+def test_the_collection_has_the_same_relay():
+    """Its installer would not follow a link that leads out of it."""
+    role = CHECKOUT / "packaging/ansible/roles/cloudmanager_avail"
+    copies = {x.name: x.read_text() for x in role.glob("files/*")}
+    assert copies == {x.name: x.read_text() for x in UNITS.glob("*-libvirt.*")}
+
+
+@pytest.mark.parametrize(
+    "unit", sorted(x.name for x in UNITS.glob("*.service"))
+)
+def test_every_unit_is_confined(unit):
+    analyze = ["systemd-analyze", "security", "--offline=true"]
+    subprocess.run([*analyze, "--threshold=30", UNITS / unit], check=True)
