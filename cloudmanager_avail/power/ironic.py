@@ -85,7 +85,8 @@ class Api:
 
     def _send(self, verb: str, path: str, timeout: float, **more: Any) -> Any:
         try:
-            root = self._http.endpoint_override or self._catalog_address()
+            if not (root := self._http.get_endpoint()):
+                raise PowerError("[nova] has no catalog: set Ironic's address")
             response = self._http.request(
                 root.rstrip("/").removesuffix("/v1") + "/v1" + path,
                 verb,
@@ -106,12 +107,6 @@ class Api:
             return None if verb == "PUT" else response.json()
         except ValueError:
             raise PowerError("the answer is not Ironic's") from None
-
-    def _catalog_address(self) -> str:
-        found = self._http.get_endpoint(discover_versions=False)
-        if not found:
-            raise PowerError("[nova] has no catalog: set Ironic's address")
-        return found
 
 
 def _path(node: str) -> str:

@@ -30,7 +30,7 @@ class Bmc(RedfishDevice):
 
 
 class Site:
-    """A machine for each compute host, with a guest, and one for the controller."""
+    """A machine and a guest for each compute host, and a controller."""
 
     def __init__(self, lab, directory, stack, **binds):
         reset(lab)

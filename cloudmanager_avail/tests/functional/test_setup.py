@@ -265,6 +265,23 @@ def test_it_adds_to_the_packages_comments(setup, tmp_path):
     assert path.read_text().startswith("# Write here.\n")
 
 
+@pytest.mark.parametrize(
+    ("names", "plug"), [("c{}", "{short_host}"), ("c{}.example.org", "{host}")]
+)
+def test_it_finds_how_the_catalogs_ironic_names_them(
+    setup, cloud, names, plug
+):
+    cloud.catalog = ["baremetal"]
+    nodes = [{"uuid": str(n), "name": names.format(n)} for n in (1, 2)]
+    cloud.answers["/baremetal/v1/nodes"] = lambda request: {
+        "nodes": [] if "marker" in request.query else nodes
+    }
+    conf = setup(KOLLA, power=["--ironic"]).conf
+    [device] = Devices(conf).of("c2.example.org")
+    assert conf["power:1-ironic"].plug == plug
+    assert device.driver("c2.example.org").target.plug == names.format(2)
+
+
 def test_without_ceph_it_needs_a_folder(setup, cloud):
     cloud.catalog, text = [], KOLLA.replace("= rbd", "= qcow2")
     assert "give --folder" in setup(text, status=1).said
