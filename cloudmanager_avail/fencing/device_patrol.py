@@ -140,9 +140,12 @@ class DevicePatrol:
 
     def who_woke(self, host: str, device: str | None) -> str:
         """Return a clause for a fenced host that is found on."""
-        kept_off = [x.name for x in self.devices.of(host) if x.only_remembers]
         repaired = self._journal.flags.by(FlagKind.IN_REPAIR, host)
-        return "" if repaired or device in kept_off else _WOKEN
+        return "" if repaired or self.only_remembers(host, device) else _WOKEN
+
+    def only_remembers(self, host: str, device: str | None) -> bool:
+        own = self.devices.of(host)
+        return any(each.only_remembers for each in own if each.name == device)
 
     def last_off(self, host: str) -> float:
         return self._last_read.get((host, True), -math.inf)

@@ -41,6 +41,7 @@ from cloudmanager_avail.observation.duplicates import Duplicates
 LOG = logging.getLogger(__name__)
 # Far less than any machine takes from its power-on to nova-compute.
 _READ_EVERY = 2
+_REPEAT_OFF_EVERY = 15
 _READ_PATIENCE = 5
 _AFTER_FAULT = 10
 _RETRY_EVERY = 30
@@ -131,6 +132,17 @@ class _Watch:
             await self._cut_again(danger)
         else:
             self._told.clear()
+            await self._repeat_off()
+
+    async def _repeat_off(self) -> None:
+        """A device that only remembers would not show that it is on again."""
+        patrol, host = self._means.patrol, self._host
+        due = now() > patrol.last_off(host) + _REPEAT_OFF_EVERY
+        if due and patrol.only_remembers(host, self._incident.fence_device):
+            try:
+                await self._power.cut()
+            except (NoProof, Disproved, Refused):
+                self._rest_until = now() + _REPEAT_OFF_EVERY
 
     async def _look_for_copies(self) -> None:
         running = self._observer.running_on(self._host) or frozenset()

@@ -184,7 +184,7 @@ class Deployer:
         wait_until(lambda: self.ask_api()["protected"])
         recovered = site.lose_first_host()
 
-        assert "has not been read on rbd-1" in deploy(status=2)[1]
+        assert "has not been read on rbd-1" in deploy(status=4)[1]
         site.lab.hosts["rbd-1"].power_on()
         site.boot(site.computes[0])
         self.ours["cloudmanager_avail_state"] = "absent"

@@ -5,6 +5,7 @@ import pytest
 from cloudmanager_avail.errors import PowerError
 from cloudmanager_avail.simulator.world import World
 from cloudmanager_avail.tests.unit.queries import (
+    add,
     powered_off,
     run_until,
     said,
@@ -70,6 +71,29 @@ def test_a_noted_on_does_not_refute_an_operators_word(make_world, noted_off):
     world.run(200)
     assert standing(world) == ("recovered", "")
     assert not said(world, "on again") + said(world, "cutting it again")
+
+
+def test_a_host_that_boots_unseen_is_cut_while_a_request_waits(
+    make_world, noted_off
+):
+    world = make_world()
+    server = add(world, "db", vm_state="stopped")
+    world.datacenter.crash("c1")
+    world.cloud.owner.ask(server, "start")
+    world.run(100)
+    entries = len(world.operator.history("c1")[1])
+    world.run(300)
+    assert len(world.operator.history("c1")[1]) == entries
+    world.datacenter.switch("c1", True)
+    run_until(world, lambda: not world.datacenter.machines["c1"].powered, 20)
+    assert len(world.cloud.guests.copies(server)) == 1
+
+    world.cloud.purge("c1")
+    world.operator.clear_requests("c1")
+    world.run(5)
+    sent = len(powered_off(world))
+    world.run(100)
+    assert len(powered_off(world)) == sent
 
 
 def switch_on_after_the_recovery(world):
