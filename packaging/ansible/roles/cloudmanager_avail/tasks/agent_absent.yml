@@ -5,5 +5,6 @@
     cloudmanager_avail_services: [agent]
     cloudmanager_avail_units:
       - cloudmanager-avail-agent.service
+      - cloudmanager-avail-gate.service
       - cloudmanager-avail-libvirt.socket
       - cloudmanager-avail-libvirt.service
