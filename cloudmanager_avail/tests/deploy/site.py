@@ -63,7 +63,7 @@ class Site:
 
     def _print_journal(self, machine):
         if self.lab.daemons.running(f"{machine.name}.machine"):
-            print(machine.run("journalctl -n 60 -u 'cloudmanager-avail-*'"))
+            print(machine.run("journalctl -n 60 -u 'cloudmanager*' || :"))
 
     def ceph_keys(self):
         listed = self.lab.ceph.ceph("auth", "ls")["auth_dump"]

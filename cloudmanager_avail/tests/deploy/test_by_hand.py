@@ -33,11 +33,11 @@ def typed(beginning):
 
 def install(site, with_agent):
     on_compute, on_controller = typed("apt install")
-    site.control.run(f"cd dist; {on_controller} -qq --no-install-recommends")
+    site.control.run(f"cd dist; {on_controller} -yq --no-install-recommends")
     for each in site.machines:
         each.write("/etc/ceph/ceph.conf", site.lab.ceph.conf.read_text())
     for each in site.computes if with_agent else ():
-        each.run(f"cd dist; {on_compute} -qq --no-install-recommends")
+        each.run(f"cd dist; {on_compute} -yq --no-install-recommends")
         accounts = (each.run(f"cat /etc/{x}") for x in ("passwd", "group"))
         site.lab.hosts[each.name].share_accounts(*accounts)
 

@@ -122,6 +122,7 @@ class Deployer:
         ]
         given = self.kolla | self.passwords | {"service_name": "nova-compute"}
         nova_conf = self.ansible.render(f"{NOVA_CELL}/nova.conf.j2", given)
+        self._nova_dir = nova_dir
         ceph_dir = nova_dir.replace("/etc/nova", "/etc/ceph")
         for each in site.computes:
             each.write(f"{nova_dir}/nova.conf", nova_conf, "660")
@@ -174,6 +175,8 @@ class Deployer:
         assert "no recovery starts: observe mode" in said
         first = self.processes()
         assert len(first) == 4
+        store = site.ask("host show rbd-2")["disks"]
+        assert store.startswith("in pool vms of Ceph")
         assert deploy()[0] == 0
         assert self.processes() == first
 
@@ -184,6 +187,7 @@ class Deployer:
         wait_until(lambda: self.ask_api()["protected"])
         recovered = site.lose_first_host()
 
+        self.require_following()
         assert "has not been read on rbd-1" in deploy(status=4)[1]
         site.lab.hosts["rbd-1"].power_on()
         site.boot(site.computes[0])
@@ -192,6 +196,15 @@ class Deployer:
         assert deploy()[0] == 0
         self.require_removed()
         return took, recovered
+
+    def require_following(self):
+        """The agent sees a change of nova.conf, and none of its secrets."""
+        machine = self.site.computes[1]
+        change = "sed -i 's/^images_type.*/images_type = lvm/'"
+        machine.run(f"{change} {self._nova_dir}/nova.conf")
+        show = "find /etc -path '*/cloudmanager*/nova/nova.conf' | xargs cat"
+        wait_until(lambda: "lvm" in machine.run(show))
+        assert self.site.lab.cloud.password not in machine.run(show)
 
     def require_removed(self):
         site = self.site

@@ -6,5 +6,6 @@
     cloudmanager_avail_units:
       - cloudmanager-avail-agent.service
       - cloudmanager-avail-gate.service
+      - cloudmanager-avail-nova.service
       - cloudmanager-avail-libvirt.socket
       - cloudmanager-avail-libvirt.service

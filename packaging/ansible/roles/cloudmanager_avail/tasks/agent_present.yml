@@ -8,9 +8,6 @@
       {{ groups[cloudmanager_avail_controller_group] | map('extract', hostvars) | selectattr('cloudmanager_avail_for_agents', 'defined')
          | map(attribute='cloudmanager_avail_for_agents') | list }}
     cloudmanager_avail_shared: "{{ cloudmanager_avail_deployed[0] }}"
-    cloudmanager_avail_nova_ceph_conf: >-
-      {{ (['/etc/ceph/ceph.conf'] + cloudmanager_avail_nova_lines | regex_findall('(?m)^images_rbd_ceph_conf *[=:] *"?([^"\s]+)')) | last }}
-    cloudmanager_avail_has_pool: "{{ cloudmanager_avail_nova_lines is search('images_type.*rbd') }}"
   block:
     - name: Require a controller
       ansible.builtin.assert:
@@ -32,31 +29,27 @@
       loop: [service, socket]
       when: cloudmanager_avail_in_containers
 
-    - name: Start the relay to libvirt
-      ansible.builtin.systemd_service:
-        name: cloudmanager-avail-libvirt.socket
-        state: started
-        enabled: true
-        daemon_reload: true
-
-    # Each host's own, since its fsid shows which hosts share their disks.
-    - name: Read Nova's ceph.conf
-      ansible.builtin.slurp:
-        src: >-
-          {{ [cloudmanager_avail_nova_ceph_dir or cloudmanager_avail_nova_ceph_conf | dirname, cloudmanager_avail_nova_ceph_conf | basename] | path_join }}
-      register: cloudmanager_avail_nova_ceph
-      when: cloudmanager_avail_has_pool
-      no_log: true
-
     - name: Write the agent's files
       ansible.builtin.include_tasks: write.yml
       vars:
         cloudmanager_avail_files: >-
           {{ cloudmanager_avail_shared | combine({
                'cloudmanager-avail-agent.conf': lookup('template', 'agent.conf.j2'),
-               'nova/nova.conf': lookup('template', 'nova.conf.j2'),
-               'nova/ceph.conf': cloudmanager_avail_nova_ceph.content | default('') | b64decode
-                                 | regex_findall('(?im)^\s*fsid\s*=.*$') | join(cloudmanager_avail_newline)}) }}
+               'copy-nova-conf': lookup('template', 'copy-nova-conf.j2')}) }}
+
+    - name: Install the unit that follows nova.conf
+      ansible.builtin.template:
+        src: nova.service.j2
+        dest: /etc/systemd/system/cloudmanager-avail-nova.service
+        mode: "0644"
+
+    - name: Start that unit, and the relay
+      ansible.builtin.systemd_service:
+        name: "cloudmanager-avail-{{ item }}"
+        state: started
+        enabled: true
+        daemon_reload: true
+      loop: [nova.service, libvirt.socket]
 
     # oslo.config looks in the user's home before it looks in /etc/nova.
     - name: Show the packaged agent where Nova keeps its disks

@@ -14,12 +14,11 @@
     fail_msg: "There is no nova.conf in {{ cloudmanager_avail_nova_dir }}: set cloudmanager_avail_nova_dir."
     quiet: true
 
-# The agent learns from these lines where an empty host would put a disk.
-- name: Keep the lines that hold no secret
+- name: Keep the lines that tell its name, and whether its disks are in Ceph
   ansible.builtin.set_fact:
     cloudmanager_avail_nova_lines: >-
       {{ cloudmanager_avail_nova_conf.stdout_lines
-         | select('match', '\[|(host|state_path|instances_path|images_(type|rbd_pool|rbd_ceph_conf))\s*[=:]')
+         | select('match', '\[|(host|images_type)\s*[=:]')
          | join(cloudmanager_avail_newline) }}
 
 - name: Find Nova's name for this host

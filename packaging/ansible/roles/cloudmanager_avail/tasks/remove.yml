@@ -35,8 +35,9 @@
     path: "{{ item }}"
     state: absent
   loop: >-
-    {{ cloudmanager_avail_units | map('regex_replace', '^', '/etc/systemd/system/') | list + ['/usr/local/bin/cloudmanager-avail']
-       if cloudmanager_avail_in_containers else ['/var/cache/cloudmanager-avail', '/var/lib/cloudmanager-avail-agent/.nova'] }}
+    {{ cloudmanager_avail_units | map('regex_replace', '^', '/etc/systemd/system/') | list
+       + (['/usr/local/bin/cloudmanager-avail'] if cloudmanager_avail_in_containers
+          else ['/var/cache/cloudmanager-avail', '/var/lib/cloudmanager-avail-agent/.nova']) }}
 
 - name: Have systemd forget the units
   ansible.builtin.systemd_service:
