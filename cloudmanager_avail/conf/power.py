@@ -1,5 +1,8 @@
 """[power:NAME]"""
 
+from collections.abc import Mapping
+from typing import Any
+
 from oslo_config import cfg
 
 from cloudmanager_avail.conf import types
@@ -106,3 +109,8 @@ REDFISH_OPTS = [
         "When unset, only strong ones are offered."
     ),
 ]
+
+
+def require_ca_file(values: Mapping[str, Any]) -> None:
+    if values["ca_file"] and not values["ca_file"].is_file():
+        raise ValueError(f"ca_file: there is no file {values['ca_file']}")

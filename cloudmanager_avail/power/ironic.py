@@ -136,6 +136,7 @@ class Ironic(PowerDriver):
         own = ("username", "password", "password_file", "ca_file", "insecure")
         for name in () if values["address"] else filter(values.get, own):
             raise ValueError(f"{name}: needs address, or [nova] is used")
+        power.require_ca_file(values)
 
     @classmethod
     def validate_outlet(

@@ -88,8 +88,7 @@ class Redfish(PowerDriver):
     @classmethod
     def validate(cls, values: Mapping[str, Any]) -> None:
         super().validate(values)
-        if values["ca_file"] and not values["ca_file"].is_file():
-            raise ValueError(f"ca_file: there is no file {values['ca_file']}")
+        power.require_ca_file(values)
         if values["ciphers"]:
             try:
                 _tls(values)

@@ -257,3 +257,28 @@ def test_a_login_that_could_be_misread_is_refused(power, table, line, said):
     with pytest.raises(ConfigError, match=f"line 3: .*{said}") as caught:
         power(address_file=path)
     assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("section", "said"),
+    [
+        ({"plug": None}, "plug: must name the host's node"),
+        ({"address": "seed:6385"}, "address: write Ironic's"),
+        ({"address": "http://{host}:6385"}, "plug names each host"),
+        ({"address": "http://u:hunter2@seed"}, "use username and password"),
+        ({"address": None, "username": "admin"}, "username: needs address"),
+        ({"ca_file": "/none"}, "ca_file: there is no file"),
+    ],
+)
+def test_a_mistake_in_ironics_section_is_named(power, section, said):
+    usual = {"driver": "ironic", "address": "http://seed", "plug": "{host}"}
+    with pytest.raises(ConfigError, match=said):
+        power(**usual | section)
+
+
+def test_two_hosts_may_not_have_one_node(tmp_path):
+    own = {"driver": "ironic", "address": "http://127.0.0.1"}
+    section = own | {"plug": "{short_host}"}
+    devices = Devices(load_config(tmp_path, {"power:p": section}))
+    shared = devices.sharing(["c1.a", "c1.b", "c2.a"])
+    assert shared == {("p", "c1.a"): "c1.b", ("p", "c1.b"): "c1.a"}
