@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tools.minicloud import backends
 from tools.minicloud.admin import Admin
 from tools.minicloud.config import Config, authtoken, write_config
 from tools.minicloud.places import DATA, ETC, LOOPBACK, VENV
@@ -65,4 +66,9 @@ def start(admin: Admin) -> None:
         found = admin.cinder("GET", "/scheduler-stats/get_pools")
         return bool(found["pools"])
 
+    def scheduler_listens() -> bool:
+        return "cinder-scheduler" in backends.queues(admin.cloud)
+
+    # A question that is sent before that is dropped, and never answered.
+    wait_for("Cinder's scheduler", scheduler_listens, *_DAEMONS, interval=1)
     wait_for("Cinder's pool", scheduler_knows_the_pool, *_DAEMONS, interval=1)
