@@ -203,12 +203,16 @@ def test_a_command_that_a_restart_aborts_gives_no_proof(tmp_path, stack):
 @pytest.mark.slow
 def test_the_catalogs_ironic_takes_the_user_of_nova(rig):
     guarded = {
-        "DEFAULT": {"auth_strategy": "keystone"},
+        "DEFAULT": {
+            "auth_strategy": "keystone",
+            "rbac_service_role_elevated_access": True,
+        },
         "keystone_authtoken": authtoken(rig.cloud),
     }
     ironic = Ironic(rig.directory / "ironic", rig.stack, guarded)
-    login = {"nova": rig.cloud.credentials("service", "service")}
-    session = nova.read(load_config(rig.directory, login)).session
+    system = rig.cloud.credentials("admin", None) | {"system_scope": "all"}
+    system["project_domain_name"] = None
+    session = nova.read(load_config(rig.directory, {"nova": system})).session
     ironic.http.auth = None
     ironic.http.headers["X-Auth-Token"] = session.get_token()
     node = Node(ironic.start(), rig.directory, "compute-1")
@@ -217,7 +221,7 @@ def test_the_catalogs_ironic_takes_the_user_of_nova(rig):
         path = f"/services/{each['id']}"
         rig.stack.callback(rig.admin.keystone, "DELETE", path)
     rig.layers[0]["power:bmc"] = {"driver": "ironic", "plug": "{host}"}
-    rig.layers.append(login)
+    rig.layers.append({"nova": rig.cloud.credentials("service", "service")})
     rig.cli("db", "sync")
     assert rig.json("host", "power", "compute-1", "off")[0]["changed"]
     assert node.is_off()
