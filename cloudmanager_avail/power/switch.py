@@ -128,12 +128,7 @@ async def read_device(
 ) -> Reading:
     timeout = min(device.timeout, patience or device.timeout)
     async with _Operation(device, host, timeout) as operation:
-        reading = await operation.read()
-    if reading.off and device.only_remembers:
-        raise PowerError(
-            "it is noted as off, which only a power-off can prove"
-        )
-    return reading
+        return await operation.read()
 
 
 class Switch:
@@ -202,6 +197,10 @@ class Switch:
 
         async def work(device: Device) -> tuple[str, bool]:
             reading = await read_device(device, self._host, patience)
+            if reading.off and device.only_remembers:
+                raise PowerError(
+                    "it is noted as off, which only a power-off can prove"
+                )
             return device.name, self._believed(device, reading)
 
         own = self._all.of(self._host)

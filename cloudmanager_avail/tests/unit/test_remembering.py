@@ -63,6 +63,18 @@ def test_a_noted_off_lifts_no_hold(make_world, noted_off):
     assert untouched(world)
 
 
+def test_one_that_notes_off_while_its_host_runs_is_distrusted(
+    make_world, noted_off
+):
+    noted_off.add("c1")
+    world = make_world()
+    world.run(60)
+    world.datacenter.crash("c1")
+    world.run(200)
+    assert said(world, "it read off while the host was up")
+    assert not world.cloud.evacuations
+
+
 def test_a_noted_on_does_not_refute_an_operators_word(make_world, noted_off):
     world = make_world(ONE_BY_ONE, servers=(12, 0))
     world.datacenter.lose_power("c1")
