@@ -119,7 +119,7 @@ class _Watch:
 
     async def _keep_off(self) -> None:
         await self._look_for_copies()
-        danger = self._danger()
+        danger, device = self._danger(), self._incident.fence_device
         if not danger or not self._may_use_device():
             return
         if not self._incident.is_by_power:
@@ -130,19 +130,25 @@ class _Watch:
                 await self._journal_cut(self._power.cut())
         elif await self._is_on():
             await self._cut_again(danger)
+        elif self._means.patrol.only_remembers(self._host, device):
+            await self._repeat_off()
         else:
             self._told.clear()
-            await self._repeat_off()
 
     async def _repeat_off(self) -> None:
         """A device that only remembers would not show that it is on again."""
-        patrol, host = self._means.patrol, self._host
-        due = now() > patrol.last_off(host) + _REPEAT_OFF_EVERY
-        if due and patrol.only_remembers(host, self._incident.fence_device):
-            try:
-                await self._power.cut()
-            except (NoProof, Disproved, Refused):
-                self._rest_until = now() + _REPEAT_OFF_EVERY
+        if now() < self._means.patrol.last_off(self._host) + _REPEAT_OFF_EVERY:
+            return
+        try:
+            await self._power.cut()
+        except Disproved as error:
+            await self._distrust(error)
+        except (NoProof, Refused) as error:
+            self._rest_until = now() + _REPEAT_OFF_EVERY
+            text = f"its power-off is not repeated: {error}"
+            await self._tell("power", text, logging.ERROR)
+        else:
+            self._told.clear()
 
     async def _look_for_copies(self) -> None:
         running = self._observer.running_on(self._host) or frozenset()
@@ -205,10 +211,7 @@ class _Watch:
         try:
             proof = await cut
         except Disproved as error:
-            device = self._power.device
-            assert device is not None
-            await self._journal.set_trust(self._host, device, False)
-            await self._recorder.note("power", str(error), logging.CRITICAL)
+            await self._distrust(error)
         else:
             self._told.clear()
             kept = {"proof": proof.kind, "fence_device": proof.device}
@@ -216,6 +219,11 @@ class _Watch:
             await self._recorder.note(
                 "power", proof.text, logging.INFO, **changes
             )
+
+    async def _distrust(self, error: Disproved) -> None:
+        assert self._power.device is not None
+        await self._journal.set_trust(self._host, self._power.device, False)
+        await self._recorder.note("power", str(error), logging.CRITICAL)
 
     async def _tell(
         self, kind: str, text: str, level: int = logging.INFO

@@ -2,7 +2,9 @@
 
 import pytest
 
+from cloudmanager_avail.check.runner import Checker
 from cloudmanager_avail.errors import PowerError
+from cloudmanager_avail.simulator.hardware import DeviceState
 from cloudmanager_avail.simulator.world import World
 from cloudmanager_avail.tests.unit.queries import (
     add,
@@ -106,6 +108,34 @@ def test_a_host_that_boots_unseen_is_cut_while_a_request_waits(
     sent = len(powered_off(world))
     world.run(100)
     assert len(powered_off(world)) == sent
+
+
+def recover_with_a_request_waiting(world):
+    server = add(world, "db", vm_state="stopped")
+    world.datacenter.crash("c1")
+    world.cloud.owner.ask(server, "start")
+    world.run(150)
+    assert standing(world) == ("recovered", "")
+
+
+def test_a_repeat_that_fails_is_journalled_once(make_world, noted_off):
+    recover_with_a_request_waiting(world := make_world())
+    world.datacenter.change("c1", device=DeviceState.DEAD)
+    world.run(200)
+    assert len(said(world, "its power-off is not repeated")) == 1
+
+
+def test_a_repeat_that_leaves_it_heard_ends_the_trust(
+    make_world, noted_off, monkeypatch
+):
+    async def hears(*_arguments):
+        return True
+
+    recover_with_a_request_waiting(world := make_world())
+    monkeypatch.setattr(Checker, "hears", hears)
+    world.run(100)
+    assert len(said(world, "ANOTHER MACHINE")) == 1
+    assert world.operator.flags().distrusted("c1") == {"bmc"}
 
 
 def switch_on_after_the_recovery(world):
