@@ -63,7 +63,8 @@ def _rows(
         with naming(f"{path}, line {number}"):
             bare = _COMMENT.sub("", line)
             login: tuple[str, ...] = ()
-            if found := _header(bare, columns):
+            if found := _headings(bare):
+                _refuse_other_columns(found.kinds, columns)
                 header = found
                 continue
             if "PASSWORD" in header.kinds and bare.strip(' \t,;"'):
@@ -80,8 +81,7 @@ def _rows(
 def _without_title(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
     """A spreadsheet's title is a cell and empty ones, above the header."""
     title = sum(1 for _ in takewhile(_TITLE.fullmatch, lines))
-    below = re.split("[,;]", "".join(lines[title : title + 1]))
-    is_header = {"HOST", "ADDRESS"} <= set(map(_heading, below))
+    is_header = bool(_headings("".join(lines[title : title + 1])))
     return islice(enumerate(lines, 1), title * is_header, None)
 
 
@@ -128,21 +128,22 @@ def _trimmed(cells: list[str]) -> list[str]:
     return cells
 
 
-def _header(line: str, columns: str) -> _Header | None:
+def _headings(line: str) -> _Header | None:
     # A heading may have several words, unless spaces separate the cells.
     separator = re.search("[,;\t]", line)
     cells = re.split("[,;\t]", line) if separator else line.split()
     kinds = [_heading(cell) for cell in cells if cell.strip('" ')]
-    if not {"HOST", "ADDRESS"} <= set(kinds):
-        return None
+    header = _Header(separator[0] if separator else " ", kinds)
+    return header if {"HOST", "ADDRESS"} <= set(kinds) else None
+
+
+def _refuse_other_columns(order: Sequence[str], columns: str) -> None:
     # Only the cells of a table with logins are taken by their headings.
-    order = kinds
-    if "PASSWORD" in kinds and "?" not in kinds:
-        order = sorted(kinds, key=list(_HEADINGS).index)
+    if "PASSWORD" in order and "?" not in order:
+        order = sorted(order, key=list(_HEADINGS).index)
     if not re.fullmatch(columns, " ".join(order)):
         wanted = ", ".join(dict.fromkeys(re.findall("[A-Z]+", columns)))
         raise ValueError(f"keep only the columns {wanted}, in that order")
-    return _Header(separator[0] if separator else " ", kinds)
 
 
 def _heading(cell: str) -> str:

@@ -4,11 +4,12 @@ import contextlib
 import os
 import re
 import shutil
+import tempfile
 import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
-from cloudmanager_avail.errors import ConfigError
+from cloudmanager_avail.errors import ConfigError, Error
 
 MAX_FILE_CHARACTERS = 16 * 2**20
 # A zero, as in UTF-16, or a byte that could not be decoded.
@@ -43,9 +44,27 @@ def read_lines(path: str | os.PathLike[str]) -> list[str]:
     return text.split("\n")
 
 
-def replace_for_good(draft: Path, path: Path) -> None:
+@contextlib.contextmanager
+def drafting(path: Path, text: str, replace: bool = True) -> Iterator[Path]:
+    """Write a file whole, or not at all. The block may open it to others."""
+    try:
+        with tempfile.TemporaryDirectory(dir=path.parent) as private:
+            draft = Path(private, path.name)
+            draft.touch(0o600)
+            with draft.open("w", encoding="utf-8") as file:
+                yield draft
+                print(text, end="", file=file, flush=True)
+                os.fsync(file.fileno())
+            replace_for_good(draft, path, replace)
+    except FileExistsError:
+        raise Error(f"{path} exists, and is left as it is") from None
+    except OSError as error:
+        raise Error(f"cannot write {path}: {error.strerror}") from None
+
+
+def replace_for_good(draft: Path, path: Path, replace: bool = True) -> None:
     """Rename a synced file, so that a loss of power does not undo it."""
-    draft.replace(path)
+    (os.replace if replace else os.link)(draft, path)
     folder = os.open(path.parent, os.O_RDONLY)
     try:
         os.fsync(folder)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from oslo_config import cfg
 
-from cloudmanager_avail.common.text_io import read_named, replace_for_good
+from cloudmanager_avail.common.text_io import drafting, read_named
 from cloudmanager_avail.conf.load import PROJECT, load
 from cloudmanager_avail.errors import Error
 
@@ -51,19 +51,11 @@ def is_blank(path: Path) -> bool:
 def add(path: Path, text: str) -> None:
     """Put the text after a blank file's comments, for the services alone."""
     before = "\n".join(read_named(path)) + "\n" if path.exists() else ""
-    try:
+    # If it cannot be made, the write says why.
+    with contextlib.suppress(OSError):
         path.parent.mkdir(0o755, parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as private:
-            draft = Path(private, path.name)
-            draft.touch(0o600)
-            with draft.open("w", encoding="utf-8") as file:
-                file.write(before + text)
-                file.flush()
-                os.fsync(file.fileno())
-            # Without the packages' group, it stays its writer's.
-            with contextlib.suppress(LookupError, PermissionError):
-                shutil.chown(draft, group=PROJECT)
-                draft.chmod(0o640)
-            replace_for_good(draft, path)
-    except OSError as error:
-        raise Error(f"cannot write {path}: {error.strerror}") from None
+    # Without the packages' group, it stays its writer's.
+    no_group = contextlib.suppress(LookupError, PermissionError)
+    with drafting(path, before + text) as draft, no_group:
+        shutil.chown(draft, group=PROJECT)
+        draft.chmod(0o640)

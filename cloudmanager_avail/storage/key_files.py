@@ -4,14 +4,13 @@ import contextlib
 import logging
 import os
 import stat
-import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
 
 from cloudmanager_avail.common.log import Fault
-from cloudmanager_avail.common.text_io import read_lines
-from cloudmanager_avail.errors import ConfigError, Error
+from cloudmanager_avail.common.text_io import drafting, read_lines
+from cloudmanager_avail.errors import ConfigError
 from cloudmanager_avail.storage.keys import Key, from_line
 
 LOG = logging.getLogger(__name__)
@@ -76,29 +75,12 @@ def as_text(keys: Sequence[Key]) -> str:
 def save(path: Path, keys: Sequence[Key], replace: bool) -> None:
     """The file appears whole, or not at all."""
     target = Path(os.path.realpath(path))
-    try:
-        with tempfile.TemporaryDirectory(dir=target.parent) as private:
-            draft = Path(private, "key")
-            draft.touch(0o600)
-            with draft.open("w", encoding="utf-8") as file:
-                if replace and target.exists():
-                    # Root replaces it, and the service must still read it.
-                    old = target.stat()
-                    os.fchown(file.fileno(), old.st_uid, old.st_gid)
-                    os.fchmod(file.fileno(), old.st_mode & 0o640)
-                file.write(as_text(keys))
-                file.flush()
-                os.fsync(file.fileno())
-            (os.replace if replace else os.link)(draft, target)
-        directory = os.open(target.parent, os.O_RDONLY)
-        try:
-            os.fsync(directory)
-        finally:
-            os.close(directory)
-    except FileExistsError:
-        raise Error(f"{path} exists, and is left as it is") from None
-    except OSError as error:
-        raise Error(f"cannot write {path}: {error.strerror}") from None
+    with drafting(target, as_text(keys), replace) as draft:
+        if replace and target.exists():
+            # Root replaces it, and the service must still read it.
+            old = target.stat()
+            os.chown(draft, old.st_uid, old.st_gid)
+            draft.chmod(old.st_mode & 0o640)
 
 
 class KeyFile:
