@@ -231,7 +231,10 @@ class Datacenter:
             machine.told_off = not on
 
     def domains(self, host: str) -> dict[str, str]:
-        return self.cloud.guests.on[host] | self.machines[host].domains
+        machine, own = self.machines[host], self.cloud.guests.on[host]
+        if not machine.has_disks:
+            own = own | {g: "io_error" for g in own if own[g] == "running"}
+        return own | machine.domains
 
     def writes(self, host: str, volume: Volume) -> bool:
         """Whether the controller can see the host's record advance there."""

@@ -25,6 +25,8 @@ from cloudmanager_avail.storage.record import Record
 End = Callable[[], object] | None
 # Ironic's sync_power_state_interval.
 _IRONIC_SYNCS_EVERY = 120
+# With nova-compute's start, it is back before Nova shows it down.
+_QUICK_BOOT = 30
 
 
 @dataclass(frozen=True)
@@ -128,6 +130,26 @@ def _host_reboots(world: World, host: str) -> End:
     if world.datacenter.machines[host].running:
         world.datacenter.switch(host, True, BOOT_TIME)
     return None
+
+
+def _host_resets(world: World, host: str) -> End:
+    if world.datacenter.machines[host].running:
+        world.datacenter.switch(host, True, _QUICK_BOOT)
+    return None
+
+
+def _host_turns_off(world: World, host: str) -> End:
+    world.datacenter.switch(host, False)
+    return None
+
+
+def _all_disks_fail(world: World, _target: str) -> End:
+    def let(work: bool) -> None:
+        for host in world.datacenter.machines:
+            world.datacenter.change(host, has_disks=work)
+
+    let(False)
+    return lambda: let(True)
 
 
 def _host_freezes(world: World, host: str) -> End:
@@ -356,6 +378,10 @@ FAULTS: dict[str, Fault] = {
     "host_dies": Fault("host", _host_dies),
     "host_loses_power": Fault("host", _host_loses_power),
     "host_reboots": Fault("host", _host_reboots),
+    "host_resets": Fault("host", _host_resets),
+    "host_turns_off": Fault("host", _host_turns_off),
+    "disks_fail": sets("has_disks", False, True),
+    "all_disks_fail": Fault("", _all_disks_fail),
     "host_freezes": Fault("host", _host_freezes),
     "host_isolated": Fault("host", _host_isolated),
     "management_cut": sets("reaches_management", False, True),

@@ -69,6 +69,8 @@ class Machine:
     reaches_management: bool = True
     reaches_storage: bool = True
     reaches_probe: bool = True
+    #: If not, each guest that runs is paused with an I/O error.
+    has_disks: bool = True
     #: Whether it is cut from the first storage alone.
     misses_first_storage: bool = False
     #: Whether its kernel runs and has a way to Ceph, and when that ended.

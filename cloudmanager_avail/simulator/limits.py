@@ -25,6 +25,7 @@ class Part:
     evacuates: bool | None = None
     shared_disks: tuple[Patterns, ...] | None = None
     reserves: Patterns = ()
+    recovers_impaired: bool | None = None
 
 
 _NO_PART = Part()
@@ -56,6 +57,10 @@ class Limits:
     parts: tuple[Part, ...] = ()
     #: Gives a host's zone and aggregates.
     place_of: Callable[[str], tuple[str, Collection[str]]] = lambda _: ("", ())
+    #: Whether a host may be taken as down before Nova says so, on its silence.
+    hurries: bool = False
+    recover_impaired: bool = False
+    impaired_after: float = 120
 
     def part(self, host: str) -> Part:
         for each in self.parts:
@@ -71,6 +76,10 @@ class Limits:
     def rate(self, host: str) -> Fraction:
         own = self.part(host).instance_rate
         return self.instance_rate if own is None else own
+
+    def recovers_impaired(self, host: str) -> bool:
+        own = self.part(host).recovers_impaired
+        return self.recover_impaired if own is None else own
 
     def are_too_many(self, down: Collection[str], host: str) -> bool:
         """Whether they exceed the cloud's limit, or the host's part's."""

@@ -100,6 +100,8 @@ class Referee:
         self._lifted: dict[str, float] = {}
         self._listed: set[str] = set()
         self._shown_down_at: dict[str, float] = {}
+        # When a controller was last told that each host is down.
+        self._last_shown_down: dict[str, float] = {}
         self._cloud.guests.on_start = self._guest_started
         self._cloud.guests.on_erase = self._disk_erased
 
@@ -162,6 +164,7 @@ class Referee:
                 self._shown_down_at.pop(host, None)
             else:
                 self._shown_down_at.setdefault(host, self.truth.now + delay)
+                self._last_shown_down[host] = self.truth.now + delay
 
     def device_read(self, host: str, off: bool) -> None:
         machine = self._datacenter.machines[host]
@@ -344,8 +347,13 @@ class Referee:
         lag = truth.one_round + _BLINDNESS_SHOWS_IN
         excuse = self._why_it_seemed_off(host, incident)
         was_ill = truth.shown_ill[host].last(truth.now) > truth.now - lag
+        if truth.illness.may_be_cut(host, limits.patrol_lag):
+            return
         if (truth.audible_for(host) or 0) > truth.one_round:
             self.breach(2, f"{host} was {how}, though well and audible")
+        elif self._is_too_early(host, incident):
+            what = f"{host} was {how}, though it had power and was up in Nova"
+            self._judge(2, what, excuse)
         elif host in self._on_again and not self._cloud.on_host(host):
             self.breach(2, f"{host} was {how} again, though nothing waited")
         elif limits.trusts_nova or was_ill or not truth.is_healthy(host):
@@ -358,6 +366,18 @@ class Referee:
                 "it up to its last report can testify against it"
             )
             self._judge(2, what, excuse)
+
+    def _is_too_early(self, host: str, incident: Row | None) -> bool:
+        truth, service = self.truth, self._cloud.hosts[host]
+        shown_down = self._last_shown_down.get(host, -math.inf)
+        return (
+            self._datacenter.machines[host].powered
+            and self._cloud.is_up(service)
+            and truth.now - shown_down > truth.limits.patrol_lag
+            and not (incident and incident["blocklisted"])
+            and not (incident and incident["fenced"])
+            and not (truth.limits.hurries and not self._cloud.answers(service))
+        )
 
     def _why_it_seemed_off(
         self, host: str, incident: Row | None

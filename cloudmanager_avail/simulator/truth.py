@@ -8,6 +8,7 @@ from cloudmanager_avail.model.cloud import Server
 from cloudmanager_avail.simulator.datacenter import Datacenter
 from cloudmanager_avail.simulator.hardware import DeviceState, StorageState
 from cloudmanager_avail.simulator.hearing import Hearing
+from cloudmanager_avail.simulator.illness import Illness
 from cloudmanager_avail.simulator.limits import Limits
 from cloudmanager_avail.simulator.nova import scheduler
 from cloudmanager_avail.simulator.nova.computes import guest_state
@@ -62,6 +63,7 @@ class Truth:
         #: Hosts that ran a second copy, until they are back in service.
         self.ran_a_copy: set[str] = set()
         self.hearing = Hearing(datacenter, limits)
+        self.illness = Illness(datacenter, limits, self.hearing)
         #: By host: when something else wrote or answered in its name,
         self.mimicked: defaultdict[str, Spans] = defaultdict(Spans)
         #: and when a controller could see that it had power.
@@ -105,6 +107,7 @@ class Truth:
             self.ran_a_copy.discard(host)
         self.bus.set(now, self.datacenter.bus_works)
         hearing.observe(host)
+        self.illness.observe(host)
         audible = hearing.hears(host)
         if audible:
             self._audible.add(host)

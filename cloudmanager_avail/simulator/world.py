@@ -103,6 +103,7 @@ def _limits(conf: cfg.ConfigOpts, settings: Policy, cloud: Cloud) -> Limits:
         settings.fencing.methods,
         tuple(map(_part, settings.segments)),
         lambda host: (cloud.hosts[host].zone, cloud.hosts[host].aggregates),
+        bool(settings.tracker.down_after),
     )
 
 

@@ -51,6 +51,7 @@ _REQUESTS = {
 _NEVER_LONG = ("ironic_powers_on", "controller_crashes")
 _NO_END = (
     *_DEATHS,
+    *("host_resets", "host_turns_off"),
     *("host_reboots", "host_switched_on", "power_returns", "power_on"),
     *("rebuilds_fail_once", "evacuation_sticks", "approve", "confirm_off"),
     *("retry", *(each for each in FAULTS if each.startswith("owner_"))),

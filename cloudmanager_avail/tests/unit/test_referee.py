@@ -28,6 +28,7 @@ from cloudmanager_avail.simulator import parser
 from cloudmanager_avail.simulator.faults import Fault
 from cloudmanager_avail.simulator.happenings import HAPPENINGS
 from cloudmanager_avail.simulator.journal_tables import JournalTables
+from cloudmanager_avail.simulator.limits import Limits
 from cloudmanager_avail.simulator.nova.cloud import Cloud
 from cloudmanager_avail.simulator.play import play
 from cloudmanager_avail.simulator.scenario import Happening, Host, Scenario
@@ -625,6 +626,34 @@ def test_a_healthy_host_is_cut_only_on_a_witness_that_heard_it_and_can_testify(
     run, rogue, may_be_cut, top, events
 ):
     result = run(*events, SILENT, at(300, "cuts"), top=f"{top}\nuntil: 301")
+    assert told(result, 2, "c1 was powered off") is not may_be_cut
+
+
+TWO_IN_USE = "hosts: {c1: 2, c2: 1, c3: 0}\n"
+
+
+@pytest.mark.parametrize(
+    ("may_be_cut", "wanted", "events"),
+    [
+        (True, True, [at(100, "storage_cut")]),
+        (True, True, [at(100, "disks_fail")]),
+        (False, False, [at(100, "storage_cut")]),
+        (False, False, [at(100, "disks_fail")]),
+        (False, True, [at(200, "storage_cut")]),
+        (False, True, [at(100, "storage_cut", lasts=150)]),
+        (False, True, [at(100, "ceph_cut_off")]),
+        (False, True, [at(100, "all_disks_fail")]),
+        (False, True, [at(100, "agent_crashes")]),
+        (False, True, [at(100, "vm_crashes")]),
+        (False, True, [at(280, "host_dies")]),
+        (True, False, [at(280, "host_turns_off")]),
+    ],
+)
+def test_a_host_that_is_up_in_nova_is_cut_only_if_off_or_long_impaired(
+    run, rogue, monkeypatch, may_be_cut, wanted, events
+):
+    monkeypatch.setattr(Limits, "recovers_impaired", lambda *_: wanted)
+    result = run(*events, at(300, "cuts"), top=f"{TWO_IN_USE}until: 301")
     assert told(result, 2, "c1 was powered off") is not may_be_cut
 
 
