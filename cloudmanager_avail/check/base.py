@@ -9,7 +9,12 @@ from oslo_config import cfg
 
 from cloudmanager_avail.model.cloud import Guest as Guest
 from cloudmanager_avail.model.hearing import Hearing as Hearing
-from cloudmanager_avail.model.hearing import Standing, StorageReport
+from cloudmanager_avail.model.hearing import (
+    Impairment,
+    Reboot,
+    Standing,
+    StorageReport,
+)
 from cloudmanager_avail.model.move import NO_SIGHT, Sight
 from cloudmanager_avail.model.shown import Shown
 from cloudmanager_avail.model.verdict import PENDING as PENDING
@@ -143,6 +148,14 @@ class CheckDriver(abc.ABC):
 
         These are restarted, so name none unless `restart_crashed` is on.
         """
+        return {}
+
+    def impaired(self, now: float) -> Mapping[str, Impairment]:
+        """Return the hosts, up or down, whose VMs have lost their disks."""
+        return {}
+
+    def reboots(self) -> Mapping[str, Reboot]:
+        """Return the hosts that have booted anew, and lack VMs since."""
         return {}
 
     def last_host(self, vm: str) -> str | None:

@@ -1,5 +1,6 @@
 """What successive replies show: of a host, its watchdog, its VMs."""
 
+import marshal
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
@@ -7,9 +8,15 @@ from typing import NamedTuple
 
 from cloudmanager_avail.check.patrol import NEVER
 from cloudmanager_avail.check.pool import Reply
-from cloudmanager_avail.model.hearing import Standing
+from cloudmanager_avail.check.share import running_in
+from cloudmanager_avail.model.hearing import Reboot, Standing
 from cloudmanager_avail.model.shown import NOTHING, Shown
-from cloudmanager_avail.storage.record import STILL_INTERVALS, Problem, Record
+from cloudmanager_avail.storage.record import (
+    STILL_INTERVALS,
+    DomainState,
+    Problem,
+    Record,
+)
 from cloudmanager_avail.witness.base import Answer, Guest
 
 # Two agents that write almost in step are seldom both seen.
@@ -229,6 +236,55 @@ class Copies:
             if before != host and vm not in doubted:
                 seen = _Sighting(host, now, False)
                 self._elsewhere[before].setdefault(vm, seen)
+
+
+class _Boot(NamedTuple):
+    """The last record of a host, from any storage, that listed its domains."""
+
+    id: str
+    time: str
+    packed: bytes
+    written_before: float
+    earlier_id: str = ""
+
+
+class Boots:
+    """Finds the VMs that ran until their host booted anew."""
+
+    def __init__(self) -> None:
+        self.reboots: dict[str, Reboot] = {}
+        self._last: dict[str, _Boot] = {}
+
+    def note(
+        self, host: str, seen: History, packed: bytes, advanced: bool
+    ) -> None:
+        record, last = seen.record, self._last.get(host)
+        if not (record.boot and record.hypervisor_ok) or seen.two_writers:
+            return
+        # One storage may lag behind another, even by a boot.
+        lags = last and not advanced and record.time <= last.time
+        if lags or (last and record.boot == last.earlier_id):
+            return
+        earlier, found = (
+            last.earlier_id if last else "",
+            self.reboots.get(host),
+        )
+        if last and advanced and record.boot != last.id:
+            ran = running_in(marshal.loads(last.packed))
+            ran.update(found.lost if found else ())
+            found = Reboot(last.written_before, seen.seen_at, ran, NEVER)
+            earlier = last.id
+        self._last[host] = _Boot(
+            record.boot, record.time, packed, seen.written_before, earlier
+        )
+        if found:
+            states = marshal.loads(packed)
+            lost = {x for x in found.lost if states.get(x) == DomainState.OFF}
+            self.reboots[host] = found._replace(
+                lost=lost, asked_after=seen.asked_after
+            )
+            if not lost:
+                del self.reboots[host]
 
 
 @dataclass(frozen=True, slots=True, eq=False)

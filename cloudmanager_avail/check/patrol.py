@@ -20,6 +20,9 @@ from cloudmanager_avail.model.settings import CheckSettings
 LOG = logging.getLogger(__name__)
 T = TypeVar("T")
 NEVER = -math.inf
+#: VMs count as without their disks once two answers this far apart agree. By
+#: then Nova has noticed one that has merely crashed.
+IMPAIRED_FOR = 15
 
 
 class Line(Protocol[T]):
@@ -77,6 +80,12 @@ class Patrol(abc.ABC, Generic[T]):
             self._on_rota.add(host)
             heapq.heappush(self._rota, (now, host))
 
+    def look(self, host: str, since: float) -> None:
+        if line := self.lines.get(host):
+            line.look_after = max(line.look_after, since)
+        elif self.covers(host) and self._asked_at(host) < since:
+            self.out_of_turn.append(host)
+
     def step(self, now: float) -> None:
         """Put the questions that are due, and take the replies that came."""
         questions = [each.question(now) for each in self.lines.values()]
@@ -132,6 +141,10 @@ class Patrol(abc.ABC, Generic[T]):
     @abc.abstractmethod
     def _question(self, host: str, purpose: Purpose) -> Question | None:
         """Return None if there is nothing to ask."""
+
+    @abc.abstractmethod
+    def _asked_at(self, host: str) -> float:
+        """Return when the last question began that has had its reply."""
 
     @abc.abstractmethod
     def covers(self, host: str) -> bool: ...

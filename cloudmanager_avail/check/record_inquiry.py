@@ -142,7 +142,10 @@ class _Reads:
         seen = self.history
         if seen.written_after >= since:
             return True
-        settled = seen.settled and seen.problem is not Problem.OUT_OF_DATE
+        # The patrol may have seen it stand still before the check began.
+        stale = self.on_patrol.stale and not self.patrol.awaits_clients
+        settled = stale or seen.settled
+        settled &= seen.problem is not Problem.OUT_OF_DATE
         return False if settled and self.has_looked(since) else None
 
     def hangs(self, now: float) -> bool:

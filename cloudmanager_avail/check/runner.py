@@ -19,7 +19,7 @@ from cloudmanager_avail.common import background, drivers
 from cloudmanager_avail.common.log import Fault
 from cloudmanager_avail.conf import check
 from cloudmanager_avail.errors import ConfigError, Error
-from cloudmanager_avail.model.hearing import Hearing
+from cloudmanager_avail.model.hearing import Hearing, Impairment
 from cloudmanager_avail.model.move import NO_SIGHT, Sight
 from cloudmanager_avail.model.shown import Shown
 from cloudmanager_avail.model.verdict import PENDING, Kind, Reason, Verdict
@@ -94,33 +94,35 @@ class Checker:
         return self.verdicts
 
     def fallen_silent(self) -> Mapping[str, float]:
-        try:
-            return self.driver.fallen_silent()
-        except Exception as error:
-            self._fault.start(told(error))
-            return {}
+        return self._ask({}, self.driver.fallen_silent)
+
+    def impaired(self, now: float) -> Mapping[str, Impairment]:
+        return self._ask({}, self.driver.impaired, now)
+
+    def heard(self, host: str, now: float) -> Sequence[Hearing]:
+        return self._ask((), self.driver.heard, host, now)
+
+    def look(self, host: str, since: float) -> None:
+        self._ask(None, self.driver.look, host, since)
 
     def sight(self, guest: Guest, host: str) -> Sight:
-        try:
-            return self.driver.sight(guest, host, background.now())
-        except Exception as error:
-            self._fault.start(told(error))
-            return NO_SIGHT
+        asked = guest, host, background.now()
+        return self._ask(NO_SIGHT, self.driver.sight, *asked)
 
     def take_shown(self) -> Mapping[str, Shown]:
-        try:
-            return self.driver.take_shown()
-        except Exception as error:
-            self._fault.start(told(error))
-            return {}
+        return self._ask({}, self.driver.take_shown)
 
     def take_guests(
         self, host: str, guests: Sequence[Guest], asked_at: float
     ) -> None:
+        self._ask(None, self.driver.take_guests, host, guests, asked_at)
+
+    def _ask(self, failed: T, method: Callable[..., T], *given: object) -> T:
         try:
-            self.driver.take_guests(host, guests, asked_at)
+            return method(*given)
         except Exception as error:
             self._fault.start(told(error))
+            return failed
 
     async def look_again(self, host: str) -> bool:
         """Return whether its verdict now rests on a look after this call."""

@@ -22,7 +22,13 @@ from cloudmanager_avail.common import drivers
 from cloudmanager_avail.common.background import EXECUTOR
 from cloudmanager_avail.conf import check, instance_tasks
 from cloudmanager_avail.errors import ConfigError
-from cloudmanager_avail.model.hearing import Standing, StorageReport, Unheard
+from cloudmanager_avail.model.hearing import (
+    Impairment,
+    Reboot,
+    Standing,
+    StorageReport,
+    Unheard,
+)
 from cloudmanager_avail.model.move import (
     NO_SIGHT,
     NOT_RUNNING,
@@ -32,11 +38,12 @@ from cloudmanager_avail.model.move import (
 from cloudmanager_avail.model.shown import Shown, agreed
 from cloudmanager_avail.model.verdict import PENDING, RECORD, combine
 from cloudmanager_avail.storage import sections
-from cloudmanager_avail.storage.record import Record
+from cloudmanager_avail.storage.record import DomainState, Record
 from cloudmanager_avail.witness.base import Answer, Witness
 
 _PACE_FOR_CRASHES = 4
 _SIGHT_KEEPS = 1
+_HAVE_A_PROCESS = (DomainState.RUNNING, DomainState.IO_ERROR)
 
 
 def _open(storage: sections.Storage) -> Asks[Record]:
@@ -97,8 +104,11 @@ class StorageCheck(base.CheckDriver):
             storages = sections.for_controller(conf)
         self._has_record = storages is not None
         self._copies, self._rosters = history.Copies(), history.Rosters()
+        self._boots = history.Boots()
         self._storages = [
-            StoragePatrol(each, pool_of(each), settings, self._copies)
+            StoragePatrol(
+                each, pool_of(each), settings, self._copies, self._boots
+            )
             for each in storages or ()
         ]
         self._others = [
@@ -120,11 +130,8 @@ class StorageCheck(base.CheckDriver):
         return {s.host: self._cases[s.host].verdict(s, now) for s in suspects}
 
     def look(self, host: str, since: float) -> None:
-        for line in self._lines(host):
-            line.look_after = max(line.look_after, since)
-        for each in self._storages if host not in self._cases else ():
-            if each.covers(host) and each.history(host).read_at < since:
-                each.out_of_turn.append(host)
+        for each in self._patrols:
+            each.look(host, since)
 
     def has_looked(self, host: str, since: float) -> bool:
         lines = self._lines(host)
@@ -177,6 +184,15 @@ class StorageCheck(base.CheckDriver):
                     found |= dict.fromkeys(crashed, (host, seen.asked_after))
         return found
 
+    def impaired(self, now: float) -> Mapping[str, Impairment]:
+        found = dict(x for each in self._storages for x in each.impaired())
+        for other in self._others:
+            found |= other.impaired(self._may_live, now)
+        return found
+
+    def reboots(self) -> Mapping[str, Reboot]:
+        return self._boots.reboots
+
     def last_host(self, vm: str) -> str | None:
         return self._copies.last_host(vm)
 
@@ -191,7 +207,8 @@ class StorageCheck(base.CheckDriver):
         return {host: self._shown(host) for host in hosts}
 
     def sight(self, guest: Guest, host: str, now: float) -> Sight:
-        self.look(host, now - _SIGHT_KEEPS)
+        for storage in self._storages:
+            storage.look(host, now - _SIGHT_KEEPS)
         found = [each.sight(guest.id, host) for each in self._freshest(host)]
         # Only a record tells on which host it runs.
         if not (found and found[0].cause == NOT_RUNNING):
@@ -270,6 +287,14 @@ class StorageCheck(base.CheckDriver):
 
         own = (each for each in self._storages if each.covers(host))
         return sorted(own, key=freshness)[-1:]
+
+    def _may_live(self, host: str, vm: str) -> bool:
+        """Only a record tells a VM that has crashed from a frozen one."""
+        return all(
+            each.domains(host).get(vm) in _HAVE_A_PROCESS
+            for each in self._freshest(host)
+            if each.history(host).writing and not each.trouble(host)
+        )
 
     def _shown(self, host: str) -> Shown:
         told = [each.history(host).shown for each in self._freshest(host)]

@@ -2,12 +2,13 @@
 
 import heapq
 import marshal
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Set
 
 from cloudmanager_avail.check.base import Hearing, StorageHealth
-from cloudmanager_avail.check.history import Copies, History
-from cloudmanager_avail.check.patrol import LOG, NEVER, Patrol
+from cloudmanager_avail.check.history import Boots, Copies, History
+from cloudmanager_avail.check.patrol import IMPAIRED_FOR, LOG, NEVER, Patrol
 from cloudmanager_avail.check.pool import (
     MARKER,
     Asks,
@@ -19,7 +20,7 @@ from cloudmanager_avail.check.pool import (
 from cloudmanager_avail.check.share import running_in
 from cloudmanager_avail.common.log import STORAGE_CAUSES, Fault
 from cloudmanager_avail.common.text import one_line
-from cloudmanager_avail.model.hearing import StorageReport, Unheard
+from cloudmanager_avail.model.hearing import Impairment, StorageReport, Unheard
 from cloudmanager_avail.model.move import (
     NO_SIGHT,
     NOT_RUNNING,
@@ -59,11 +60,17 @@ class StoragePatrol(Patrol[Record]):
         pool: Asks[Record],
         settings: CheckSettings,
         copies: Copies,
+        boots: Boots,
     ) -> None:
         super().__init__(RECORD, pool, settings)
         self.name, self._storage, self._copies = storage.name, storage, copies
         #: By host, its VMs that have crashed.
         self.crashed: dict[str, list[str]] = {}
+        self._boots = boots
+        #: By host, since when all its VMs have I/O errors; or some run, and
+        #: none has.
+        self._failing: dict[str, float] = {}
+        self._working: dict[str, float] = {}
         self._histories: dict[str, History] = defaultdict(History)
         # Packed, since a cloud may have a million VMs.
         self._domains: dict[str, bytes] = {}
@@ -147,6 +154,19 @@ class StoragePatrol(Patrol[Record]):
             found.detail = seen.detail or "its record has stopped"
         return found
 
+    def impaired(self) -> Iterator[tuple[str, Impairment]]:
+        works_since: dict[str, float] = {}
+        for host in self.heard & self._working.keys() if self._failing else ():
+            store, since = self.history(host).shown.store, self._working[host]
+            works_since[store] = min(since, works_since.get(store, since))
+        text = "all its VMs have I/O errors, while another host's have none"
+        for host, since in self._failing.items():
+            seen = self.history(host)
+            both = max(since, works_since.get(seen.shown.store, math.inf))
+            sure = seen.writing and not seen.two_writers
+            if sure and seen.seen_at >= both + IMPAIRED_FOR:
+                yield host, Impairment(since, text)
+
     def sight(self, vm: str, host: str) -> Sight:
         seen = self.history(host)
         if self.trouble(host):
@@ -215,6 +235,9 @@ class StoragePatrol(Patrol[Record]):
         on_its_line = purpose is Purpose.PATROL and host in self.lines
         return None if on_its_line else Question(host, (), purpose)
 
+    def _asked_at(self, host: str) -> float:
+        return self.history(host).read_at
+
     def _others(self) -> list[str]:
         chosen = heapq.nlargest(
             _OTHERS,
@@ -266,16 +289,35 @@ class StoragePatrol(Patrol[Record]):
         if packed != self._domains.get(host):
             self._copies.changed(host, self.domains(host).keys() - domains)
             self._domains[host] = packed
-            self.crashed.pop(host, None)
-            if DomainState.CRASHED in domains.values():
-                self.crashed[host] = [
-                    vm for vm in domains if domains[vm] == DomainState.CRASHED
-                ]
+            self._take_states(host, domains, seen.seen_at)
+        self._boots.note(host, seen, self._domains[host], advanced)
         if advanced and not seen.two_writers and self._copies.wants(host):
             running = running_in(domains)
             self._copies.note(
                 host, running, seen.asked_after, seen.still_since
             )
+
+    def _take_states(
+        self, host: str, domains: Mapping[str, str], now: float
+    ) -> None:
+        states = set(domains.values())
+        self.crashed.pop(host, None)
+        if DomainState.CRASHED in states:
+            self.crashed[host] = [
+                vm for vm in domains if domains[vm] == DomainState.CRASHED
+            ]
+        fails, runs = (
+            DomainState.IO_ERROR in states,
+            DomainState.RUNNING in states,
+        )
+        for since, holds in (
+            (self._failing, fails and not runs),
+            (self._working, runs and not fails),
+        ):
+            if holds:
+                since.setdefault(host, now)
+            else:
+                since.pop(host, None)
 
     def _note_advance(self, now: float) -> None:
         """With no stall, a gap only means that nobody was reading."""

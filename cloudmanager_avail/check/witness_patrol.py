@@ -2,17 +2,17 @@
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
 from cloudmanager_avail.check.base import Hearing, Saw, Suspect, Testimony
 from cloudmanager_avail.check.history import Answers, Roster, Rosters
-from cloudmanager_avail.check.patrol import LOG, NEVER, Patrol
+from cloudmanager_avail.check.patrol import IMPAIRED_FOR, LOG, NEVER, Patrol
 from cloudmanager_avail.check.pool import Asks, Pool, Purpose, Question, Reply
 from cloudmanager_avail.check.share import Share
 from cloudmanager_avail.common.log import Fault
-from cloudmanager_avail.model.hearing import Unheard
+from cloudmanager_avail.model.hearing import Impairment, Unheard
 from cloudmanager_avail.model.move import (
     NO_SIGHT,
     NOT_RUNNING,
@@ -64,6 +64,8 @@ class WitnessPatrol(Patrol[Answer]):
         #: By evacuated VM: the question to put, and what the last one gave.
         self._sights_due: dict[str, Question] = {}
         self._sights: dict[str, Sight] = {}
+        #: By host, since when some of its VMs are silent and none answers.
+        self._frozen: dict[str, float] = {}
 
     def covers(self, host: str) -> bool:
         return self._witness.covers(host)
@@ -96,6 +98,29 @@ class WitnessPatrol(Patrol[Answer]):
             self.newly_shown.add(host)
             if not self._judge(host, roster.asked_at) and host in self.running:
                 self.out_of_turn.append(host)
+
+    def impaired(
+        self, lives: Callable[[str, str], bool], now: float
+    ) -> Iterator[tuple[str, Impairment]]:
+        """`lives` says if a host's VM may still have a process."""
+        if self._frozen and (self.hears_nobody(now) or self.recovering(now)):
+            self._frozen.clear()
+        for host, since in self._frozen.items():
+            seen, roster = self.answers[host], self.rosters.of(host)
+            if not (roster and seen.last and seen.last.answer):
+                continue
+            latest = seen.last.started, roster.asked_at, self.answered_at
+            answer = seen.last.answer
+            meant = {each.id for each in roster.guests if each.counts}
+            frozen = [vm for vm in meant & answer.silent if lives(host, vm)]
+            if frozen and min(latest) >= since + IMPAIRED_FOR:
+                text = (
+                    f"by {self.witness}, none of its VMs answers on its disk, "
+                    "while other hosts' do"
+                )
+                others = len(meant - answer.silent - answer.stopped)
+                heard = seen.heard_at > NEVER
+                yield host, Impairment(since, text, others, heard)
 
     def stores(self, host: str) -> set[str]:
         return self.answers[host].own_stores(self.rosters.of(host))
@@ -162,6 +187,10 @@ class WitnessPatrol(Patrol[Answer]):
         guests = self.guests(host, all_of_them=False)
         return None if guests is None else Question(host, guests, purpose)
 
+    def _asked_at(self, host: str) -> float:
+        last = self.answers[host].last
+        return last.started if last else NEVER
+
     def _others(self) -> list[str]:
         heard = (
             (each.hears, each.heard_at, host)
@@ -179,6 +208,13 @@ class WitnessPatrol(Patrol[Answer]):
         seen = self.answers[host]
         self._take_stores(host, answer or _NO_ANSWER, now)
         seen.last, had_sample = reply, seen.sample is not None
+        if not (answer and answer.silent) or answer.running:
+            self._frozen.pop(host, None)
+        else:
+            since = self._frozen.setdefault(host, reply.started)
+            roster = self.rosters.of(host)
+            if roster and roster.asked_at < since + IMPAIRED_FOR:
+                self.rosters.want(host, since + IMPAIRED_FOR)
         for guest, name in (answer or _NO_ANSWER).running.items():
             if seen.processes.get(guest, ("",))[0] != name:
                 seen.processes[guest] = name, now

@@ -72,6 +72,7 @@ class App(app.App):
         site.progress = lambda ended, begun: self._show(
             f"Checked {ended} of {begun}"
         )
+        site.tell = lambda text: self.LOG.info("%s", text)
         return site
 
     @property

@@ -5,7 +5,7 @@ import inspect
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from cliff import columns, command, lister, show
 
@@ -15,6 +15,7 @@ from cloudmanager_avail.model.service import Operation
 if TYPE_CHECKING:
     from cloudmanager_avail.operations.site import Site
 
+T = TypeVar("T")
 Argument = tuple[str, dict[str, Any]]
 Line = str | Callable[[Any], str]
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
@@ -53,7 +54,7 @@ class Command(command.Command):
             print(printable(line), file=self.app.stdout, flush=True)
 
 
-class _Display(Command):
+class Display(Command):
     """Calls an operation of the table, and prints its answer."""
 
     operation: type[Operation[Any]]
@@ -75,8 +76,14 @@ class _Display(Command):
         """Through the API under `openstack`, and otherwise directly."""
         fields = inspect.signature(self.operation).parameters
         given = {n: x for n, x in vars(parsed_args).items() if n in fields}
-        asked = self.operation(**given)
-        return self.app.client_manager.availability.call(asked)  # type: ignore[attr-defined]
+        return self.call(self.operation(**given))
+
+    def call(self, asked: Operation[T]) -> T:
+        found: T = self.app.client_manager.availability.call(asked)  # type: ignore[attr-defined]
+        return found
+
+    def tell(self, progress: str) -> None:
+        print(printable(progress), file=self.app.stderr, flush=True)
 
     def review(self, found: Any) -> None:
         """Set `prose` and `status`, as the answer calls for."""
@@ -95,7 +102,7 @@ class _Display(Command):
         return super().produce_output(parsed_args, column_names, data)  # type: ignore[misc, no-any-return]
 
 
-class Lister(_Display, lister.Lister):
+class Lister(Display, lister.Lister):
     #: The names of the columns.
     names: Iterable[str]
     #: What people read if there is no row.
@@ -124,7 +131,7 @@ class Order(Lister):
         return self.sentences[not row["changed"]].format(**row)
 
 
-class ShowOne(_Display, show.ShowOne):
+class ShowOne(Display, show.ShowOne):
     #: For each field that lists records, a line's format, or what makes it.
     lines: ClassVar[Mapping[str, Line]] = {}
 

@@ -2,11 +2,10 @@
 
 import argparse
 import time
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from cloudmanager_avail.cli import base
 from cloudmanager_avail.cli.base import argument
-from cloudmanager_avail.common.text import printable
 from cloudmanager_avail.errors import Error
 from cloudmanager_avail.model import records, service
 
@@ -53,7 +52,7 @@ class Drill(base.ShowOne):
         except KeyboardInterrupt:
             if not parsed_args.image:
                 raise
-        self._call(service.StopDrill(host=host))
+        self.call(service.StopDrill(host=host))
         return self._follow(host)
 
     def review(self, found: records.Drill) -> None:
@@ -61,15 +60,11 @@ class Drill(base.ShowOne):
         told = "The drill of {host} has {result}: {detail}".format(**found)
         self.prose = [told, *found["left"]]
 
-    def _call(self, asked: service.Operation[Any]) -> Any:
-        return self.app.client_manager.availability.call(asked)  # type: ignore[attr-defined]
-
     def _follow(self, host: str) -> records.Drill:
         while True:
-            found: records.Drill = self._call(service.ShowDrill(name=host))
+            found = self.call(service.ShowDrill(name=host))
             for step in found["steps"][self._told :]:
-                line = printable(_STEP.format(**step))
-                print(line, file=self.app.stderr, flush=True)
+                self.tell(_STEP.format(**step))
                 self._told += 1
             if found["ended_at"]:
                 return found

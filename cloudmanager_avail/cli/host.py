@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cloudmanager_avail.cli import base
+from cloudmanager_avail.cli import base, drain
 from cloudmanager_avail.cli.base import argument
 from cloudmanager_avail.model import records, service
 
@@ -33,16 +33,29 @@ class Power(_OnMachines):
 
 class Restore(_OnMachines):
     operation = service.Restore
-    names = ("host", "changed", "in_service", "not_running", "error")
+    names = (
+        "host",
+        "changed",
+        "in_service",
+        "started",
+        "not_running",
+        "error",
+    )
     arguments = (
         base.HOSTS,
         _CLEARED,
         argument(
             "--wait",
-            "how long to wait for its nova-compute to report (%(default)s)",
+            "how long to wait for its nova-compute to report; by default 30, "
+            "or 600 if it has been switched on",
             metavar="SECONDS",
             type=int,
-            default=service.Restore.wait,
+        ),
+        argument(
+            "--refill",
+            "then live-migrate back the servers that its recovery or drain "
+            "has moved away; exits with 3 if one of them stays",
+            action="store_true",
         ),
         argument(
             "--rebooted",
@@ -55,7 +68,20 @@ class Restore(_OnMachines):
     def review(self, found: list[records.Restoration]) -> None:
         super().review(found)
         told = [note for each in found for note in each["notes"]]
+        for each in (x for x in found if x["refilling"]):
+            refill = drain.follow(self, each["host"])
+            told += drain.as_text(refill)
+            self.status = self.status or 3 * (refill["result"] != "done")
         self.prose = told or ["No host was restored."]
+
+
+class Recover(base.Order):
+    operation, arguments = service.Recover, (base.HOSTS,)
+    names = ("id", "host", "state", "changed")
+    sentences = (
+        "{host} will be powered off and evacuated: see `incident show {id}`.",
+        "{host} has been ordered or fenced already: see `incident show {id}`.",
+    )
 
 
 class SetMaintenance(base.Order):

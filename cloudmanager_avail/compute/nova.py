@@ -163,18 +163,22 @@ class Nova:
                 for each in self._client.get(url)["instanceActions"]
             ]
 
-    def last_evacuation(self, server_id: str, source: str) -> Migration | None:
+    def last_evacuation(
+        self, server_id: str, source: str, kind: str = "evacuation"
+    ) -> Migration | None:
         """Silently None if the server's cell is down."""
         with asking(f"list the migrations of server {server_id}"):
-            found = self._evacuations(source, instance_uuid=server_id)
+            found = self._evacuations(source, kind, instance_uuid=server_id)
         return max(found, key=lambda each: each.id, default=None)
 
-    def _evacuations(self, source: str, **filters: str) -> list[Migration]:
+    def _evacuations(
+        self, source: str, kind: str = "evacuation", **filters: str
+    ) -> list[Migration]:
         # Nova lists the newest first, so the first page is enough.
         url = path(
             "os-migrations",
             source_compute=source,
-            migration_type="evacuation",
+            migration_type=kind,
             **filters,
         )
         return [
@@ -311,6 +315,18 @@ class Nova:
             body, version = {"onSharedStorage": True}, client.SHARED_STORAGE
         with asking(f"evacuate server {server_id}"):
             self._client.act(server_id, {"evacuate": body}, version)
+
+    def live_migrate(
+        self, server_id: str, host: str | None, shared: bool
+    ) -> None:
+        """Start one, to `host` if the scheduler accepts it.
+
+        With `shared`, Nova refuses a destination that does not see the
+        server's disk, to which it would otherwise copy it.
+        """
+        body = {"host": host, "block_migration": False if shared else "auto"}
+        with asking(f"live-migrate server {server_id}"):
+            self._client.act(server_id, {"os-migrateLive": body})
 
     def reset_to_error(self, server_id: str) -> None:
         with asking(f"reset the state of server {server_id}"):

@@ -61,6 +61,16 @@ OPTS = [
         "reported as a failure. Too high, and a real one is reported late. "
         "With 0, nothing is verified."
     ),
+    Option("recover_impaired", types.Flag(), default=False).means(
+        "Fence and recover a host that is up in Nova, when a witness shows "
+        "that its VMs have lost their disks while other hosts' have theirs. "
+        "When False, its incident waits for an operator."
+    ),
+    Option("impaired_after", types.Seconds(30), default=120).means(
+        "How long an impaired host's incident waits before that. Too low, and "
+        "VMs that would have gone on after a short fault lose their memory. "
+        "Too high prolongs their outage."
+    ),
 ]
 REMOVED = {
     "power_off_delay": "write [fencing] kdump_wait, to wait for a dump",

@@ -39,6 +39,9 @@ OPTS = [
         "Reserves that are woken only for its hosts' servers. The cloud's "
         "reserves serve it too."
     ),
+    Option("recover_impaired", types.Flag()).means(
+        "For its hosts, in place of the cloud's value."
+    ),
 ]
 
 

@@ -20,6 +20,7 @@ from cloudmanager_avail.decision import entries
 from cloudmanager_avail.decision.case import Case
 from cloudmanager_avail.decision.flag_expiry import FlagExpiry, HeardFlags
 from cloudmanager_avail.decision.guard import Action, Guard, StillUp
+from cloudmanager_avail.decision.origins import Origins, Signs, Taken
 from cloudmanager_avail.decision.protection import is_waiting_reserve
 from cloudmanager_avail.decision.tracker import Tracked
 from cloudmanager_avail.errors import IncidentClosed, JournalError
@@ -66,6 +67,7 @@ class Controller:
         #: When each loop last ended a pass.
         self.passes: dict[str, float] = {}
         self._storages = storages
+        self._origins = Origins()
         self._flag_expiry = FlagExpiry()
         self._heard_flags = HeardFlags()
         self._notes_due = 0.0
@@ -121,7 +123,8 @@ class Controller:
             if journal.leading and self._recalled_in != journal.epoch:
                 self._recalled_in = journal.epoch
                 observer.membership.recall(journal.flags.shown)
-            observer.check(self._is_explained, self.supervisor.busy)
+            taken = self._take_down()
+            observer.check(self._is_explained, self.supervisor.busy, taken)
             if not (observer.sees_nova and journal.leading):
                 self.guard.decisions = {}
                 return
@@ -141,6 +144,23 @@ class Controller:
         except Exception:
             self.guard.decisions = {}
             raise
+
+    def _take_down(self) -> Mapping[str, Taken]:
+        journal, checker = self.journal, self.observer.checker
+        tracker, moment, taken = self.observer.tracker, now(), {}
+        impaired = checker.impaired(moment)
+        if journal.leading:
+            silent = checker.fallen_silent() if self.patrol.gone_off else {}
+            dark = {
+                host: silent[host]
+                for host in self.patrol.gone_off & silent.keys()
+                if not any(each.hears for each in checker.heard(host, moment))
+            }
+            signs = Signs(impaired, dark, self.supervisor.busy)
+            known = tracker, journal.incidents, journal.flags
+            taken = self._origins.review(*known, signs, moment)
+        tracker.take_down({h: x.origin for h, x in taken.items()}, moment)
+        return taken
 
     def _cases(self, hosts: Mapping[str, Tracked]) -> list[Case]:
         observer, incidents = self.observer, self.journal.incidents
@@ -199,6 +219,8 @@ class Controller:
 
     async def _follow_decisions(self) -> None:
         journal = self.journal
+        # An order may have come since the last check.
+        self._take_down()
         if news := list(itertools.islice(self._news(), _ENTRIES_PER_TICK)):
             await journal.write(*news)
         self.observer.gives_way = len(news) == _ENTRIES_PER_TICK
@@ -272,7 +294,7 @@ class Controller:
         policy = observer.policy
         returned = (incidents.keys() & tracker.up) - busy.keys()
         for host in sorted(returned and returned - self._up_but_blocklisted()):
-            yield entries.closing(host, "returned", "Nova shows it up again")
+            yield entries.of_return(incidents[host])
         for host in sorted((incidents.keys() & observer.ironic) - busy.keys()):
             yield entries.closing(host, "ironic", "it manages Ironic's nodes")
         for host, decision in self.guard.decisions.items():
@@ -284,8 +306,17 @@ class Controller:
                     incident, verdict, decision, policy, now()
                 )
             elif self._is_new(host):
-                boot = boot_heard(observer, host)
-                yield entries.opening(tracker.down[host], boot, policy)
+                yield self._opening(tracker.down[host])
+
+    def _opening(self, tracked: Tracked) -> Entry:
+        observer, host = self.observer, tracked.service.host
+        ill = (
+            observer.checker.impaired(now()).get(host)
+            if tracked.taken
+            else None
+        )
+        boot, ill_for = boot_heard(observer, host), ill and now() - ill.since
+        return entries.opening(tracked, boot, observer.policy, ill_for)
 
     async def _repeat(
         self,

@@ -12,8 +12,8 @@ from dataclasses import replace
 from cloudmanager_avail.common.background import call, now
 from cloudmanager_avail.common.log import Fault
 from cloudmanager_avail.common.text import counted, one_line
-from cloudmanager_avail.db import drills
 from cloudmanager_avail.db.database import Database
+from cloudmanager_avail.db.jobs import DRILLS
 from cloudmanager_avail.db.operator import OperatorJournal
 from cloudmanager_avail.db.rows import utc_now
 from cloudmanager_avail.decision import eligibility, protection, wiring
@@ -26,7 +26,7 @@ from cloudmanager_avail.errors import (
 )
 from cloudmanager_avail.fencing.permits import Means
 from cloudmanager_avail.model import records
-from cloudmanager_avail.model.cloud import IN_DRILL, Server
+from cloudmanager_avail.model.cloud import DRAINED, IN_DRILL, Server
 from cloudmanager_avail.model.flags import FlagKind, HostFlags
 from cloudmanager_avail.model.incident import ENDED, State
 from cloudmanager_avail.model.move import Outcome, Sight, Verified
@@ -56,7 +56,7 @@ async def run_forever(means: Means, database: Database) -> None:
         orders = journal.epoch, journal.revision
         if journal.leading and means.observer.sees_nova and orders != seen:
             with fault.catching(foreseen=Error):
-                if drill := await call(database.run, drills.running):
+                for drill in await call(database.run, DRILLS.running):
                     await _Run(means, database, drill).carry_out()
                 seen = orders
 
@@ -95,21 +95,40 @@ class _Run:
         await self._tell(f"the drill has {drill['result']}")
 
     async def _try_it(self) -> None:
-        self._require_fit()
+        await self._observer.poll()
+        drained = self._tracked.service.disabled_reason == DRAINED
+        self._require_fit(drained)
         self._require_empty(await self._nova.servers(self._host))
+        if drained:
+            await self._undrain()
         await self._require_room(await self._boot_canary())
         cut = await self._cut()
         await self._see_who_falls_silent(cut)
         await self._follow_recovery(cut)
 
-    def _require_fit(self) -> None:
+    async def _undrain(self) -> None:
+        """The scheduler and the recovery must treat it like any other."""
+        note = self._journal.flags.notes.get(self._host.lower())
+        self._drill["drained_for"] = (note and note.reason) or "drained"
+        await self._tell("it is drained: enabling it for the drill")
+        service = self._tracked.service
+        await self._nova.command(
+            self._require_lead, lambda n: n.enable(service)
+        )
+        await self._journal.change_flag(self._host, FlagKind.MAINTENANCE, None)
+        await self._observer.poll()
+
+    def _require_fit(self, drained: bool = False) -> None:
         """It is also the permit of the power-off."""
         self._require_lead()
-        observer, journal = self._observer, self._journal
+        service, flags = self._tracked.service, self._journal.flags
+        if drained:
+            service = replace(service, enabled=True)
+            flags = flags.without(FlagKind.MAINTENANCE, self._host)
         if why := protection.bar_to_drill(
-            self._tracked.service,
-            observer.policy,
-            journal.flags,
+            service,
+            self._observer.policy,
+            flags,
             bool(self._means.patrol.devices.of(self._host)),
             self._means.guard.lost.get("", 0),
         ):
@@ -167,7 +186,7 @@ class _Run:
             await self._rest()
         servers = await self._nova.servers(host)
         self._require_empty([x for x in servers if x.id != canary.id])
-        services = [each.service for each in observer.tracker.hosts.values()]
+        services = observer.tracker.services
         facts = self._nova.api, observer.policy, self._journal.flags, services
         if why := await call(census.stranded, *facts, host, servers, servers):
             raise _Failed("no_room", f"the canary could go nowhere: {why}")
@@ -268,10 +287,11 @@ class _Run:
             else {}
         )
         if self._drill["cut"] or len(self._drill["steps"]) > 1:
-            steps |= {
-                "enabled": self._enable,
-                "rid of its canary": self._delete,
-            }
+            if self._drill["drained_for"]:
+                steps["drained again"] = self._drain_again
+            else:
+                steps["enabled"] = self._enable
+            steps["rid of its canary"] = self._delete
         for name, step in steps.items():
             if why := await self._insist(step):
                 self._drill["left"].append(f"it is not {name}: {why}")
@@ -309,6 +329,9 @@ class _Run:
             await call(restore.lift, operator, cluster, blocked, None, True)
         if self._tracked.alive_after < self._switched_on_at:
             raise Error("its nova-compute does not report")
+        if self._drill["drained_for"]:
+            # First, so that it is not enabled even for a moment.
+            await self._drain_again()
         if ours := [x for x in found if x.forced_down or x.disabled]:
             undo = operator, self._nova.api, ours, self._tracked.service
             await call(restore.undo_in_nova, *undo)
@@ -316,6 +339,12 @@ class _Run:
             raise Error("Nova does not show it up")
         # If it was never shown down, its next death would pass for this boot.
         await self._journal.change_flag(self._host, FlagKind.BOOTING, None)
+
+    async def _drain_again(self) -> None:
+        reason = self._drill["drained_for"]
+        await call(self._operator.begin_maintenance, self._host, reason, None)
+        await call(self._nova.api.disable, self._tracked.service, DRAINED)
+        await self._observer.poll()
 
     async def _enable(self) -> None:
         for each in await self._nova.services():
@@ -363,9 +392,9 @@ class _Run:
         await asyncio.sleep(0.5)
         self._require_lead()
         if self._revision != (revision := self._journal.revision):
-            found = await call(self._database.run, drills.running)
-            if found and found["stopped_by"]:
-                raise _Failed("stopped", f"{found['stopped_by']} stopped it")
+            for found in await call(self._database.run, DRILLS.running):
+                if actor := found["stopped_by"]:
+                    raise _Failed("stopped", f"{actor} stopped it")
             self._revision = revision
         if deadline and now() > deadline:
             raise _Failed("timeout", why)

@@ -6,7 +6,11 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Histogram
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    Metric,
+)
 from prometheus_client.registry import Collector
 
 from cloudmanager_avail.check.base import Readiness
@@ -20,13 +24,14 @@ from cloudmanager_avail.decision.forecast import worst
 from cloudmanager_avail.decision.overview import NAMED_AT_MOST, Overview
 from cloudmanager_avail.decision.protection import standstill
 from cloudmanager_avail.model.flags import HostFlags
-from cloudmanager_avail.model.incident import Entry, State
+from cloudmanager_avail.model.incident import Entry, Origin, State
 from cloudmanager_avail.model.move import Outcome, Verified
 from cloudmanager_avail.model.proof import ProofKind
 from cloudmanager_avail.model.verdict import Kind, Reason
 from cloudmanager_avail.observation.observer import Observer
+from cloudmanager_avail.recovery.drains import Drains
 
-Gauges = Iterator[GaugeMetricFamily]
+Gauges = Iterator[Metric]
 PREFIX = "cloudmanager_avail"
 _SECONDS = (1, 2, 5, 10, 20, 30, 60, 120, 300, 600)
 _FENCE_RESULTS: dict[str, str] = {
@@ -49,7 +54,7 @@ class Metrics(Collector):
         self._controller, self._status = controller, status
         self._notification_delay = notification_delay
         self._started = time.monotonic()
-        self._seen: list[GaugeMetricFamily] = []
+        self._seen: list[Metric] = []
         self.registry.register(self)
         controller.journal.listeners.append(_Events(self.registry).note)
         status.listeners.append(self.look)
@@ -83,6 +88,7 @@ class Metrics(Collector):
             *_of_incidents(journal),
             *_of_segments(observer, journal),
             *_of_maintenance(journal.flags),
+            *_of_drains(self._controller.supervisor.drains),
             *_of_capacity(status.stock, observer),
             *_of_witnesses(status.readiness),
         ]
@@ -228,6 +234,19 @@ def _of_maintenance(flags: HostFlags) -> Gauges:
     )
 
 
+def _of_drains(drains: Drains) -> Gauges:
+    text = "Drains and refills that run, on the leader."
+    running = {(host, x["kind"]): 1 for host, x in drains.running.items()}
+    yield _gauges("host_draining", text, "host kind", running)
+    text = "Servers by their end in a drain or a refill."
+    ended = CounterMetricFamily(
+        f"{PREFIX}_migrations", text, labels=["result"]
+    )
+    for outcome in (Outcome.MOVED, Outcome.LEFT, Outcome.FAILED):
+        ended.add_metric([outcome], drains.outcomes[outcome])
+    yield ended
+
+
 def _of_capacity(stock: Stocktaking, observer: Observer) -> Gauges:
     policy = observer.policy
     yield _gauges(
@@ -290,7 +309,12 @@ class _Events:
         )
         self._fences = counter("fences", "Tries to fence a host.", "result")
         self._proofs = counter("proofs", "Proofs of fencing.", "method")
-        self._restarts = counter("restarts", "Restarts of crashed servers.")
+        self._restarts = counter(
+            "restarts", "Servers restarted where they were."
+        )
+        self._openings = counter(
+            "incidents_opened", "Hosts' incidents, by their origin.", "origin"
+        )
         self._moves = counter("evacuations", "Servers by their end.", "result")
         self._verifications = counter(
             "verifications", "Moved servers by whether they work.", "result"
@@ -305,6 +329,8 @@ class _Events:
         # A counter that appears only with its first event shows no increase.
         for reason in Reason:
             self._verdicts.labels(reason)
+        for origin in ("nova", Origin.OFF, Origin.IMPAIRED):
+            self._openings.labels(origin)
         for result in _FENCE_RESULTS.values():
             self._fences.labels(result)
         for kind in ProofKind:
@@ -327,6 +353,8 @@ class _Events:
                     self._testimonies.labels(
                         each["witness"], each["saw"]
                     ).inc()
+        elif entry.kind == "down":
+            self._openings.labels(entry.changes["origin"] or "nova").inc()
         elif entry.kind == "restart":
             self._restarts.inc(bool(move and move.outcome is Outcome.SENT))
         elif entry.changes.get("state") is State.FENCING:

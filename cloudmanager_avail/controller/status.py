@@ -70,8 +70,8 @@ class Stocktaking:
         return observer.policy, observer.tracker.hosts.keys(), moved
 
     def _destinations(self) -> object:
-        hosts = self._observer.tracker.hosts.values()
-        states = [(each.service.up, each.service.enabled) for each in hosts]
+        services = self._observer.tracker.services
+        states = [(each.up, each.enabled) for each in services]
         flags = self._controller.journal.flags.actors
         return self._contents(), states, flags
 
@@ -133,7 +133,7 @@ class Stocktaking:
     async def _forecast(self) -> None:
         assert self._census
         destinations = self._destinations()
-        services = [x.service for x in self._observer.tracker.hosts.values()]
+        services = self._observer.tracker.services
         flags = self._controller.journal.flags
         self.prospects = await call(self._census.prospects, services, flags)
         self._forecast_for = destinations
@@ -303,7 +303,8 @@ class StatusWatch:
                 elif (
                     verdict
                     and verdict.kind is Kind.LOST
-                    and verdict.reason != Reason.UNCHECKED
+                    and verdict.reason
+                    not in (Reason.UNCHECKED, Reason.ORDERED)
                 ):
                     yield max(
                         len(summary.expected) - (verdict.running or 0), 0

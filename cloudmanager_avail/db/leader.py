@@ -22,7 +22,7 @@ from cloudmanager_avail.errors import IncidentClosed, JournalError, NotLeader
 from cloudmanager_avail.model.flags import FlagKind, HostFlags
 from cloudmanager_avail.model.incident import Entry, Incident, Lease, State
 from cloudmanager_avail.model.move import Move
-from cloudmanager_avail.model.records import Drill
+from cloudmanager_avail.model.records import Drain, Drill
 from cloudmanager_avail.model.settings import JournalSettings
 
 LOG = logging.getLogger(__name__)
@@ -185,6 +185,14 @@ class LeaderJournal:
     async def save_drill(self, drill: Drill) -> None:
         async with self._session() as epoch:
             await call(self._store.save_drill, epoch, drill)
+
+    async def save_drain(self, drain: Drain) -> None:
+        async with self._session() as epoch:
+            await call(self._store.save_drain, epoch, drain)
+
+    async def drains(self) -> list[Drain]:
+        """Return those that run."""
+        return await call(self._store.drains)
 
     async def publish(self, settings: Mapping[str, str]) -> None:
         async with self._session() as epoch:

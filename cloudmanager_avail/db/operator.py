@@ -1,13 +1,17 @@
 """The journal as an operator reads it, and changes it by giving orders."""
 
+import logging
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import TypeVar
 
 import sqlalchemy as sa
 
-from cloudmanager_avail.db import drills, rows, schema
+from cloudmanager_avail.db import rows, schema
 from cloudmanager_avail.db.database import Database
+from cloudmanager_avail.db.jobs import DRAINS, DRILLS, J, Jobs
+from cloudmanager_avail.decision import drains
 from cloudmanager_avail.errors import Error, NotFound
 from cloudmanager_avail.model.flags import FlagKind, HostFlags, Note
 from cloudmanager_avail.model.incident import (
@@ -15,6 +19,7 @@ from cloudmanager_avail.model.incident import (
     Entry,
     Event,
     Incident,
+    Origin,
     State,
 )
 from cloudmanager_avail.model.move import (
@@ -23,7 +28,7 @@ from cloudmanager_avail.model.move import (
     Verified,
     requests_warning,
 )
-from cloudmanager_avail.model.records import Drill
+from cloudmanager_avail.model.records import Drain, Drill
 from cloudmanager_avail.model.verdict import Kind
 
 T = TypeVar("T")
@@ -77,6 +82,13 @@ def _requests_of(host: str) -> list[sa.ColumnElement[bool]]:
 def _refuse_while_requests_wait(db: sa.Connection, host: str) -> None:
     if warning := requests_warning(host, rows.moves(db, *_requests_of(host))):
         raise Error(f"{warning}; then give --requests-cleared")
+
+
+def _refuse_while_running(
+    db: sa.Connection, jobs: Jobs[J], name: str, host: str
+) -> None:
+    if (found := jobs.latest(db, host)) and not found["ended_at"]:
+        raise Error(f"the {name} of {host} must end first")
 
 
 def _is_same_end(
@@ -168,9 +180,38 @@ class OperatorJournal:
         def order(db: sa.Connection, incident: Incident) -> Incident:
             if not _is_news(incident, name, getattr(incident, field)):
                 return incident
-            return self._note(db, incident, text, **{field: self._actor})
+            changes = {field: self._actor}
+            # Or an approval would bring back an order that was withdrawn.
+            if incident.origin == Origin.ORDERED and not incident.is_ordered:
+                changes["origin"] = ""
+            return self._note(db, incident, text, **changes)
 
         return self._for_each(names, order)
+
+    def recover(self, hosts: Sequence[str]) -> Ordered:
+        """Give each host in Nova's spelling."""
+
+        def order(db: sa.Connection, host: str) -> tuple[Incident, bool]:
+            found = rows.incidents(db, _of_host(host), rows.IS_OPEN)
+            if found and found[0].state is State.HALTED:
+                raise Error(
+                    f"the recovery of {host} is halted: see `incident show "
+                    f"{found[0].id}`, and then `incident retry` it"
+                )
+            if found and (found[0].is_ordered or found[0].fenced):
+                return found[0], False
+            text = "ordered its recovery"
+            changes = {"origin": Origin.ORDERED, "approved_by": self._actor}
+            if not found:
+                found = rows.open_incidents(db, [host])
+                changes["detail"] = f"{self._actor} {text}"
+                opening = Entry(host, "down", changes["detail"], changes)
+                return rows.apply(db, found[0], opening, self._actor), True
+            return self._note(db, found[0], text, **changes), True
+
+        return self._order(
+            lambda db: [order(db, host) for host in dict.fromkeys(hosts)]
+        )
 
     def retry(self, names: Sequence[str]) -> Ordered:
         def order(db: sa.Connection, incident: Incident) -> Incident:
@@ -309,10 +350,87 @@ class OperatorJournal:
         self._order(work)
 
     def begin_drill(self, drill: Drill) -> bool:
-        return self._order(lambda db: drills.begin(db, drill))
+        """Return False if the host's drill runs already."""
 
-    def stop_drill(self, host: str) -> bool:
-        return self._order(lambda db: drills.stop(db, host, self._actor))
+        def work(db: sa.Connection) -> bool:
+            for other in DRILLS.running(db):
+                # With two at once, nobody could tell whose host fell silent.
+                if other["host"].lower() != drill["host"].lower():
+                    raise Error(f"the drill of {other['host']} must end first")
+                return False
+            _refuse_while_running(db, DRAINS, "drain", drill["host"])
+            DRILLS.put(db, drill)
+            return True
+
+        return self._order(work)
+
+    def begin_drain(self, host: str) -> bool:
+        """Return False if the host's drain runs already."""
+
+        def work(db: sa.Connection) -> bool:
+            old, now = DRAINS.latest(db, host), rows.utc_now()
+            drained = old if old and old["kind"] == "drain" else None
+            if drained and not drained["ended_at"]:
+                return False
+            _refuse_while_running(db, DRAINS, "refill", host)
+            _refuse_while_running(db, DRILLS, "drill", host)
+            for each in rows.incidents(db, _of_host(host), rows.IS_OPEN):
+                raise Error(
+                    f"{host} is not well enough for a live migration: see "
+                    f"`incident show {each.id}`"
+                )
+            if host.lower() not in rows.flags(db).notes:
+                note = Note("drained", now.replace(microsecond=0))
+                rows.set_flag(
+                    db, FlagKind.MAINTENANCE, host, self._actor, note
+                )
+                drained = None
+            DRAINS.put(db, drains.drain(host, drained, self._actor, now))
+            self._note_on_host(db, host, f"ordered a drain of {host}")
+            return True
+
+        return self._order(work)
+
+    def note_way_back(
+        self, host: str, drained: Drain | None, moves: Sequence[Move]
+    ) -> None:
+        """It is in service again. Remember which servers have left it."""
+
+        def work(db: sa.Connection) -> None:
+            # Or its next death would pass for this boot.
+            rows.set_flag(db, FlagKind.BOOTING, host, None)
+            if drained:
+                rows.set_flag(db, FlagKind.MAINTENANCE, host, None)
+                self._note_on_host(db, host, f"ended the drain of {host}")
+            by = self._actor, rows.utc_now()
+            DRAINS.put(db, drains.way_back(host, drained, moves, *by))
+
+        self._order(work)
+
+    def begin_refill(self, host: str) -> bool:
+        """Return whether one runs now."""
+
+        def work(db: sa.Connection) -> bool:
+            if (old := DRAINS.latest(db, host)) and old["ended_at"]:
+                DRAINS.put(db, drains.refill(old, self._actor, rows.utc_now()))
+                self._note_on_host(db, host, f"ordered a refill of {host}")
+            return old is not None
+
+        return self._order(work)
+
+    def note_started(self, host: str, incident_id: int, move: Move) -> None:
+        text = f"{self._actor} started it again on {host}"
+        move = replace(move, outcome=Outcome.MOVED, cause="", detail=text)
+
+        def work(db: sa.Connection) -> None:
+            rows.save_move(db, incident_id, move)
+            entry = Entry.of_move(host, move, logging.INFO)
+            rows.add_event(db, incident_id, entry, self._actor)
+
+        self._order(work)
+
+    def stop(self, jobs: Jobs[J], host: str) -> bool:
+        return self._order(lambda db: jobs.stop(db, host, self._actor))
 
     def _withdraw_approvals(
         self, db: sa.Connection, kind: FlagKind, name: str

@@ -170,12 +170,17 @@ def add_event(
     db.execute(_ADD_EVENT, _event(incident_id, entry, actor))
 
 
+def open_on(db: sa.Connection, hosts: Sequence[str]) -> dict[str, int]:
+    """Return the number of each host's newest open incident."""
+    return {row.host: row.id for row in db.execute(_OPEN_ON, {"hosts": hosts})}
+
+
 def open_incidents(db: sa.Connection, hosts: Sequence[str]) -> list[Incident]:
     blank = dataclasses.asdict(Incident(0, "", opened_at=utc_now()))
     del blank["id"]
     new: list[Row] = [blank | {"host": host} for host in hosts]
     insert(db, _ADD_INCIDENT, new)
-    ids = {row.host: row.id for row in db.execute(_OPEN_ON, {"hosts": hosts})}
+    ids = open_on(db, hosts)
     return [Incident(ids[row["host"]], **row) for row in new]
 
 

@@ -21,6 +21,17 @@ def _incident_id(**more: Any) -> sa.Column[int]:
     return sa.Column("incident_id", sa.Integer, key, **more)
 
 
+def _jobs(name: str, data: Any) -> sa.Table:
+    return sa.Table(
+        name,
+        METADATA,
+        sa.Column("host", _NAME, primary_key=True),
+        _required("running", sa.Boolean),
+        sa.Column("stopped_by", _NAME),
+        _required("data", data),
+    )
+
+
 lease = sa.Table(
     "lease",
     METADATA,
@@ -60,6 +71,7 @@ incidents = sa.Table(
     sa.Column("boot_id", _WORD),
     sa.Column("segment", _WORD),
     sa.Column("server_id", _WORD),
+    _required("origin", _WORD, server_default=""),
     sqlite_autoincrement=True,
 )
 events = sa.Table(
@@ -143,14 +155,7 @@ orders = sa.Table(
     sa.Column("answer", _LONG),
     sqlite_autoincrement=True,
 )
-drills = sa.Table(
-    "drills",
-    METADATA,
-    sa.Column("host", _NAME, primary_key=True),
-    _required("running", sa.Boolean),
-    sa.Column("stopped_by", _NAME),
-    _required("data", sa.Text),
-)
+drills, drains = _jobs("drills", sa.Text), _jobs("drains", _LONG)
 notifications = sa.Table(
     "notifications",
     METADATA,

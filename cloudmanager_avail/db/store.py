@@ -7,13 +7,14 @@ from typing import TypeVar
 
 import sqlalchemy as sa
 
-from cloudmanager_avail.db import drills, published, rows, schema
+from cloudmanager_avail.db import published, rows, schema
 from cloudmanager_avail.db.database import Database
-from cloudmanager_avail.errors import NotLeader
+from cloudmanager_avail.db.jobs import DRAINS, DRILLS
+from cloudmanager_avail.errors import IncidentClosed, NotLeader
 from cloudmanager_avail.model.flags import FlagKind, HostFlags
 from cloudmanager_avail.model.incident import Entry, Incident, Lease
 from cloudmanager_avail.model.move import Move, Outcome, Verified
-from cloudmanager_avail.model.records import Drill
+from cloudmanager_avail.model.records import Drain, Drill
 
 T = TypeVar("T")
 _LEASE = schema.lease
@@ -125,6 +126,8 @@ class JournalStore:
             hosts = dict.fromkeys(entry.host for entry in entries)
             known = {h: incidents[h] for h in hosts if h in incidents}
             if new := [host for host in hosts if host not in known]:
+                if rows.open_on(db, new):
+                    raise IncidentClosed("an operator has just opened one")
                 known |= {i.host: i for i in rows.open_incidents(db, new)}
             return rows.apply_all(db, known, entries, self.name)
 
@@ -189,7 +192,13 @@ class JournalStore:
         return self._database.run(rows.flags)
 
     def save_drill(self, epoch: int, drill: Drill) -> None:
-        self._write(epoch, lambda db: drills.save(db, drill))
+        self._write(epoch, lambda db: DRILLS.save(db, drill))
+
+    def save_drain(self, epoch: int, drain: Drain) -> None:
+        self._write(epoch, lambda db: DRAINS.save(db, drain))
+
+    def drains(self) -> list[Drain]:
+        return self._database.run(DRAINS.running)
 
     def publish(self, epoch: int, settings: Mapping[str, str]) -> None:
         """Let the command line see what the leader runs with."""

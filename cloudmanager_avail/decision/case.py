@@ -9,13 +9,13 @@ from cloudmanager_avail.decision.eligibility import ServerSummary
 from cloudmanager_avail.decision.permit import Refusal
 from cloudmanager_avail.decision.tracker import Tracked
 from cloudmanager_avail.model.cloud import Service
-from cloudmanager_avail.model.incident import DOUBTS, Incident, State
+from cloudmanager_avail.model.incident import DOUBTS, Incident, Origin, State
 from cloudmanager_avail.model.settings import (
     MAX_INTERVAL,
     CheckSettings,
     Policy,
 )
-from cloudmanager_avail.model.verdict import Kind, Reason, Verdict
+from cloudmanager_avail.model.verdict import Reason, Verdict
 
 _LATEST_WRITE = timedelta(seconds=MAX_INTERVAL)
 
@@ -36,7 +36,11 @@ class Case:
     @property
     def is_off(self) -> bool:
         said = self.reads_off or self.incident.confirmed_off_by
-        return bool(said) and not self.verdict.running
+        return bool(said) and not (self.verdict.running or self.is_impaired)
+
+    @property
+    def is_impaired(self) -> bool:
+        return self.tracked.taken is Origin.IMPAIRED
 
     @property
     def is_disabled_by_others(self) -> bool:
@@ -71,6 +75,11 @@ class Case:
 
     def unheard(self, check: CheckSettings, flagged: bool, now: float) -> str:
         """`flagged`: whether to take it as heard, with no look of our own."""
+        if self.tracked.taken is Origin.OFF:
+            return "its device no longer reads off, and Nova shows it up"
+        if self.is_impaired:
+            never = "this controller has never heard its VMs on their disks"
+            return "" if self.verdict.testified else never
         if not (check.enabled and check.hold_unheard):
             return ""
         if self.verdict.is_blind:
@@ -152,7 +161,7 @@ def _is_long_before(written: str, last_report: str) -> bool:
 
 def stranded(verdict: Verdict, summary: ServerSummary | None) -> str:
     """Say why a VM that is seen to run would not run again after a cut."""
-    if not (verdict.running and verdict.kind is Kind.LOST):
+    if not verdict.has_vms_to_lose:
         return ""
     if summary is None or summary.stranded is None:
         return "some of its VMs run, and it is not known where they could go"

@@ -17,7 +17,7 @@ from cloudmanager_avail.model.capacity import Outlook
 from cloudmanager_avail.model.cloud import Service
 from cloudmanager_avail.model.flags import FlagKind, HostFlags
 from cloudmanager_avail.model.hearing import Hearing, Unheard
-from cloudmanager_avail.model.incident import Incident
+from cloudmanager_avail.model.incident import Incident, Origin
 from cloudmanager_avail.model.move import Outcome
 from cloudmanager_avail.model.proof import ProofKind
 from cloudmanager_avail.model.settings import Policy
@@ -258,11 +258,22 @@ def _of_watch(host: HostFacts, cloud: CloudFacts) -> Iterator[Fault]:
         yield Fault("segment_unknown", text, "See to Nova's aggregates.")
     if service.up and not incident:
         return
+    if incident and incident.origin == Origin.IMPAIRED and service.up:
+        text = "Nova shows it up, but its VMs have lost their disks"
+        remedy = "Mend its way to the storage, or `host recover` it."
+        yield Fault("impaired", text, remedy)
+        return
     verdict = incident.verdict if incident else Kind.PENDING
     heard = any(each.hears and each.sees_guests for each in host.hearings)
     if verdict == Kind.ALIVE or (heard and verdict == Kind.PENDING):
-        text = "Nova shows it down, though it is heard"
-        yield Fault("host_down", text, "See to its nova-compute.", Status.TRUE)
+        yield Fault(
+            "compute_down",
+            "it is heard, but its nova-compute does not report, so nobody can "
+            "manage its servers",
+            "Start its nova-compute, or mend its way to the message bus. If "
+            "that cannot be done, `host recover` it.",
+            Status.TRUE,
+        )
         return
     text, remedy = (
         "it is down, and not seen to be alive",
@@ -353,7 +364,7 @@ def _of_silence(heard: Hearing) -> Fault | None:
             "record_stopped",
             f"its record on {storage} has stopped",
             "Start its cloudmanager-avail-agent. If that runs, its log says "
-            "why it cannot write.",
+            "why it cannot write, and its VMs may have lost their disks too.",
         )
     return Fault(
         "no_record",

@@ -104,8 +104,10 @@ def may_retry(
 
 
 def may_still_report(tracked: Tracked | None, polled_at: float) -> bool:
-    """Nova shows a forced-down host down even while it reports."""
-    if not (tracked and tracked.service.forced_down):
+    """Nova's word on a host that is forced or taken down does not tell."""
+    if not tracked or not (
+        tracked.service.forced_down or tracked.lives_though_taken
+    ):
         return False
     quiet_since = max(tracked.alive_after, tracked.down_since or 0)
     return polled_at - quiet_since < REPORTS_WITHIN

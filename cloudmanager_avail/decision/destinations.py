@@ -162,6 +162,14 @@ class Destinations:
                 return Route(each.host)
         return None
 
+    def for_migration(self, server: Server) -> list[str | None]:
+        """Return the hosts to try in turn. None leaves it to the scheduler."""
+        silent = self._silent(server, None)
+        found = self.suitable(server, self._ready(silent))
+        if found and not silent and self._scheduler_may_choose(server):
+            return [None]
+        return [each.host for each in found]
+
     def _scheduler_may_choose(self, server: Server) -> bool:
         """Whether no host that it could pick lacks a shared disk."""
         return not disk_group(server, self.shared_disks) or all(
@@ -176,6 +184,12 @@ class Destinations:
             disk_group(server, self.shared_disks) is not None
             and not eligibility.allows_rebuild(server)
             and self._scheduler_may_choose(server)
+            # The scheduler would go on offering it, however long we waited.
+            and not any(
+                each.lives_though_taken and each.service.enabled
+                for name, each in self.tracker.down.items()
+                if name != self.source.host
+            )
         )
 
     def _silent(self, server: Server, unanswered: float | None) -> set[str]:

@@ -3,7 +3,7 @@
 import logging
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from cloudmanager_avail.common.text import counted, one_line
 from cloudmanager_avail.decision.guard import Action, Decision
@@ -14,6 +14,7 @@ from cloudmanager_avail.model.incident import (
     ENDED,
     Entry,
     Incident,
+    Origin,
     State,
 )
 from cloudmanager_avail.model.move import (
@@ -27,21 +28,35 @@ from cloudmanager_avail.model.settings import Policy
 from cloudmanager_avail.model.verdict import Evidence, Kind, Verdict
 
 _LEVELS = {Kind.LOST: logging.WARNING, Kind.UNKNOWN: logging.ERROR}
+_OPENINGS = {
+    None: "its reports to Nova have stopped",
+    Origin.OFF: "it has lost its power",
+    Origin.IMPAIRED: "Nova shows it up, but its VMs have lost their disks",
+}
+_RETURNS: Mapping[str, str] = {
+    Origin.IMPAIRED: "its VMs are no longer seen to lack their disks",
+    Origin.ORDERED: "the order to recover it has lapsed, and Nova shows it up",
+}
 RAN_TWICE = "ran_twice"
+REBOOTED = "rebooted"
 #: An operator's word is about the loss that they saw, not about a later one.
 WITHDRAWN = {"approved_by": None, "confirmed_off_by": None}
 UNPROVED = {"fenced": False, "proof": "", "fence_device": None}
 
 
-def opening(tracked: Tracked, boot: str | None, policy: Policy) -> Entry:
+def opening(
+    tracked: Tracked,
+    boot: str | None,
+    policy: Policy,
+    impaired_for: float | None = None,
+) -> Entry:
     service = tracked.service
-    text = (
-        "its reports to Nova have stopped"
-        if service.up
-        else "Nova shows it down"
-    )
-    data = {"last_report": service.updated_at}
+    text = _OPENINGS[tracked.taken] if service.up else "Nova shows it down"
+    data: dict[str, object] = {"last_report": service.updated_at}
+    if impaired_for is not None and tracked.taken is Origin.IMPAIRED:
+        data = {"heard_ago": round(impaired_for, 1)}
     changes = {
+        "origin": tracked.taken or "",
         "detail": f"{text}; checking",
         "boot_id": boot,
         "segment": policy.segment(service.host).name or None,
@@ -50,19 +65,29 @@ def opening(tracked: Tracked, boot: str | None, policy: Policy) -> Entry:
     return Entry(service.host, "down", text, changes, data, level=level)
 
 
-def of_crash(server: Server, policy: Policy) -> Entry:
-    host, text = (
-        server.host or "",
-        f"the VM of server {server.name} has crashed",
-    )
+def of_return(incident: Incident) -> Entry:
+    text = _RETURNS.get(incident.origin, "Nova shows it up again")
+    return closing(incident.host, "returned", text)
+
+
+def of_crash(
+    server: Server, policy: Policy, booted_ago: float | None = None
+) -> Entry:
+    """`booted_ago` is given if the VM has ended with its host's last boot."""
+    host, reason, data = server.host or "", "crashed", {}
+    text = f"the VM of server {server.name} has crashed"
+    if booted_ago is not None:
+        text = f"the VM of server {server.name} was lost in a reboot"
+        reason = REBOOTED
+        data = {"heard_ago": booted_ago} if booted_ago < math.inf else {}
     changes = {
         "server_id": server.id,
         "segment": policy.segment(host).name or None,
         "verdict": Kind.ALIVE,
-        "reason": "crashed",
+        "reason": reason,
         "detail": text,
     }
-    return Entry(host, "crashed", text, changes, level=logging.WARNING)
+    return Entry(host, "crashed", text, changes, data, level=logging.WARNING)
 
 
 def closing(host: str, cause: str, text: str) -> Entry:

@@ -28,7 +28,7 @@ COUNTS_AFTER_RECOVERY = 3600
 # oslo.messaging tries every 30 s at the least, and then a report is due.
 _RECONNECTS_WITHIN = 45
 #: After a hold for these alone, a dead host does not wait for settle_time.
-_PASSING = {*DOUBTS, "observe", "device"}
+_PASSING = {*DOUBTS, "observe", "device", "impaired"}
 _CHECK_OFF = (
     "[extra_availability_check] enabled is not given, so nothing but Nova "
     "says that it is lost"
@@ -78,7 +78,12 @@ _NOTHING = Decision(Action.NONE)
 _SPARED = {
     kind: Decision(Action.SPARE, kind, text)
     for kind, text in (
-        (Kind.ALIVE, "left alone, and kept under watch"),
+        (
+            Kind.ALIVE,
+            "left alone: its VMs run, but its nova-compute does not report, "
+            "so nobody can manage them. Start that service, or mend its way "
+            "to the message bus",
+        ),
         (
             Kind.UNKNOWN,
             "left alone, since the check cannot tell: look at it. `incident "
@@ -225,7 +230,9 @@ class Guard:
             )
         approver = incident.approved_by
         why = f"{approver} approved" if approver else self._tallies(case)[0]
-        if found.doubts and not approver:
+        if incident.is_ordered:
+            why = f"{approver} ordered it"
+        elif found.doubts and not approver:
             why = f"{why}, and it is off already"
         return Decision(Action.RECOVER, "", f"{why}: {case.plan}", "", found)
 
@@ -251,10 +258,9 @@ class Guard:
 
     def _bars(self, case: Case) -> Iterator[Refusal]:
         incident = case.incident
-        bars = [
-            *case.exclusions(self._policy),
-            *itertools.islice(self._over(case), 1),
-        ]
+        bars = [*self._of_impaired(case), *case.exclusions(self._policy)]
+        if not self._is_only_reported(case):
+            bars += itertools.islice(self._over(case), 1)
         yield from bars
         orders = Orders.of(incident, self._policy, self._flags)
         if bars or orders.maintenance or orders.paused:
@@ -264,6 +270,25 @@ class Guard:
             yield "settling", why
         elif undecided := [t for t in self._tallies(case) if t.undecided]:
             yield "others", f"waiting: {undecided[0]}"
+
+    def _of_impaired(self, case: Case) -> Iterator[Refusal]:
+        if not (case.is_impaired and case.verdict.kind is Kind.LOST):
+            return
+        after, ill = self._policy.tasks.impaired_after, case.verdict.detail
+        if not self._policy.recovers_impaired(case.incident.host):
+            yield "impaired", f"{ill}, and recover_impaired is not set"
+        elif self._waited(case.incident, "impaired") < after:
+            yield (
+                "impaired",
+                f"{ill}; waiting {after:g} s, in case that passes",
+            )
+
+    def _is_only_reported(self, case: Case) -> bool:
+        """Such a host must not keep a dead one from its recovery."""
+        incident = case.incident
+        wanted = self._policy.recovers_impaired(incident.host)
+        begun = incident.approved_by or incident.must_go_on
+        return case.is_impaired and not (wanted or begun)
 
     def _settling(self, incident: Incident, timer: str) -> str:
         settle_time = self._policy.tracker.settle_time
@@ -303,7 +328,8 @@ class Guard:
                 "nowhere to go"
             )
         # Hosts return from an outage one by one, and this may be the next.
-        if verdict.running and "would_strand" in incident.obstacles.split():
+        was_held = "would_strand" in incident.obstacles.split()
+        if verdict.running and was_held and not case.is_impaired:
             return self._settling(incident, "would_strand")
         return ""
 
@@ -336,13 +362,13 @@ class Guard:
         if verdict.kind is not Kind.LOST and not as_lost:
             return verdict.kind
         # Before Nova agrees, several paths must have gone silent at once.
-        too_soon = tracked.service.up and (
+        too_soon = (tracked.service.up and not tracked.taken) and (
             tracked.silent_witnesses(verdict, policy.tracker.loop_time)
             < witnesses_needed(policy)
         )
         summary = case.summary
         unlisted = not summary or (
-            verdict.running and summary.stranded is None
+            verdict.has_vms_to_lose and summary.stranded is None
         )
         return Kind.PENDING if too_soon or unlisted else Kind.LOST
 
@@ -356,6 +382,7 @@ class Guard:
             or self._flags.by(FlagKind.MAINTENANCE, incident.host)
             or (case.is_disabled_by_others and not self._is_rivals(case))
             or (incident.state in ENDED and not incident.counted)
+            or self._is_only_reported(case)
         )
 
     def _is_rivals(self, case: Case) -> bool:

@@ -4,13 +4,14 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
-from cloudmanager_avail.decision import entries
+from cloudmanager_avail.decision import entries, protection
 from cloudmanager_avail.decision.eligibility import exemption, priority
 from cloudmanager_avail.model.cloud import (
     VTPM_PROPERTY,
     WATCHDOG_PROPERTY,
     Server,
     ServerAction,
+    Service,
 )
 from cloudmanager_avail.model.flags import FlagKind, HostFlags
 from cloudmanager_avail.model.incident import Entry, Incident, State
@@ -20,11 +21,25 @@ from cloudmanager_avail.model.settings import Policy
 #: A server is given up after so many restarts, with no such calm between.
 LIMIT, CALM_AFTER = 3, 600
 _POWER_ACTIONS = ("stop", "start", "reboot")
+_PLANNED = (
+    FlagKind.MAINTENANCE,
+    FlagKind.DOWN_EXPECTED,
+    FlagKind.DOWN_EXPLAINED,
+    FlagKind.BOOTING,
+    FlagKind.IN_REPAIR,
+)
 
 
-def is_allowed_on(host: str, policy: Policy, flags: HostFlags) -> bool:
+def is_allowed_on(
+    service: Service, policy: Policy, flags: HostFlags, rebooted: bool
+) -> bool:
+    """After a reboot, it is allowed wherever a recovery would start."""
+    host, wanted = service.host, policy.instances.restart_crashed
+    if rebooted:
+        exempt = protection.exemption(service, policy, flags)
+        wanted = not (exempt or protection.standstill(policy, flags))
     return (
-        policy.instances.restart_crashed
+        wanted
         and policy.may_evacuate(host)
         and host not in policy.unsure
         and host not in policy.tasks.deny_evacuate
@@ -33,7 +48,12 @@ def is_allowed_on(host: str, policy: Policy, flags: HostFlags) -> bool:
     )
 
 
-def harm(server: Server) -> str | None:
+def planned(flags: HostFlags) -> set[str]:
+    """Return the hosts whose reboot, now, would be an operator's own."""
+    return {host for kind, host in flags.actors if kind in _PLANNED}
+
+
+def harm(server: Server, rebooted: bool = False) -> str | None:
     """Return why a hard reboot of an inspected server would be wrong."""
     specs = dict(server.details.specs)
     image = dict(server.details.properties or ())
@@ -41,7 +61,7 @@ def harm(server: Server) -> str | None:
         return "it has a vTPM, whose key Nova may get only from its owner"
     # As in Nova, the image overrides the flavor.
     action = image.get(WATCHDOG_PROPERTY, specs.get("hw:watchdog_action"))
-    if action in ("pause", "poweroff"):
+    if action in ("pause", "poweroff") and not rebooted:
         return f"its owner has chosen the watchdog action {action}"
     return None
 
@@ -52,11 +72,36 @@ def is_wanted(
     """`actions` are its own, the newest first."""
     if server.task_state or exemption(server, policy.tasks):
         return False
-    if server.vm_state == "stopped":
-        # Nova stops a server by itself, soon after it finds the VM gone.
-        last = next((a for a in actions if a.name in _POWER_ACTIONS), None)
-        return last is not None and last.name == "stop" and not last.by_user
-    return server.vm_state == "active"
+    return server.vm_state == "active" or _nova_has_stopped(server, actions)
+
+
+def is_owed(move: Move) -> bool:
+    """Whether it ran until its host was lost, and no other copy can run."""
+    stayed = move.outcome in (Outcome.LEFT, Outcome.FAILED)
+    ran = (move.wanted_state or move.state_before) == "active"
+    return stayed and ran and move.cause not in ("migrating", "stuck")
+
+
+def may_start_again(
+    server: Server, actions: Sequence[ServerAction], seen_off: bool
+) -> bool:
+    """For one that is owed. `seen_off`: a record shows it off."""
+    if server.task_state or harm(server, rebooted=True):
+        return False
+    if server.vm_state == "active":
+        return seen_off or server.shut_down
+    # A failed evacuation leaves it in error, and nothing starts it then.
+    failed = server.vm_state == "error" and any(
+        each.name == "evacuate" for each in actions[:1]
+    )
+    return failed or _nova_has_stopped(server, actions)
+
+
+def _nova_has_stopped(server: Server, actions: Sequence[ServerAction]) -> bool:
+    """It does so by itself, soon after it finds the VM gone."""
+    last = next((a for a in actions if a.name in _POWER_ACTIONS), None)
+    by_nova = last is not None and last.name == "stop" and not last.by_user
+    return server.vm_state == "stopped" and by_nova
 
 
 def of_crash(
@@ -67,7 +112,9 @@ def of_crash(
     if move.tries >= LIMIT:
         text = f"it has crashed again after restart {move.tries}"
         return _given_up(incident, move, "crash_loop", text)
-    text = f"its VM has crashed: restart {move.tries + 1}"
+    lost = incident.reason == entries.REBOOTED and not move.tries
+    why = "its host has rebooted" if lost else "its VM has crashed"
+    text = f"{why}: restart {move.tries + 1}"
     move = replace(move, tries=move.tries + 1, cause="")
     return _entry(incident, move, Outcome.SENT, "restarting", text)
 

@@ -1,16 +1,20 @@
 """Each host's phase, from Nova's polls, and the rule that confirms a loss.
 
 A host is up; or suspect, since a witness has lost it and it has made no report
-since; or down. Its check begins when it ceases to be up.
+since; or down. Its check begins when it ceases to be up. `origins` can take a
+host down that Nova shows up.
 """
 
+import contextlib
 import dataclasses
+import heapq
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from cloudmanager_avail.model.cloud import Service
+from cloudmanager_avail.model.incident import Origin
 from cloudmanager_avail.model.settings import Policy
 from cloudmanager_avail.model.verdict import Reason, Saw, Verdict
 
@@ -23,6 +27,9 @@ _SHOWN_DOWN_WITHIN = 300
 #: By then a live nova-compute is seen to report, with Nova's default timers.
 REPORTS_WITHIN = 25
 _LONG_DOWN = timedelta(hours=1)
+# Nova's times are whole seconds, and our polls are not evenly spaced.
+_PACE_ERRS_BY = 1.5
+_MOST_LATE = 100
 
 
 @dataclass(slots=True)
@@ -50,6 +57,31 @@ class Tracked:
     #: Its latest report, by Nova's clock, and whether we saw that come.
     last_report: str = ""
     saw_last_report: bool = False
+    #: The report before that one, and the seconds between the two.
+    report_before: str = ""
+    pace: float = math.inf
+    taken: Origin | None = None
+
+    @property
+    def lives_though_taken(self) -> bool:
+        """Whether Nova would not show it down by itself."""
+        return self.service.up and self.taken not in (None, Origin.OFF)
+
+    def note_report(self, report: str) -> None:
+        self.report_before, self.last_report = self.last_report, report
+        with contextlib.suppress(TypeError, ValueError):
+            read = datetime.fromisoformat
+            self.pace = (
+                read(report) - read(self.report_before)
+            ).total_seconds()
+
+    def fall(self, now: float) -> None:
+        self.down_since = now if self.down_since is None else self.down_since
+        self.since = now if self.since is None else self.since
+
+    def rise(self) -> None:
+        self.since = self.down_since = None
+        self.polls_suspect = self.polls_down = 0
 
     def is_reporting(self, now: float) -> bool:
         return now - self.alive_after < REPORTS_WITHIN
@@ -93,6 +125,8 @@ class Tracked:
         Hosts whose reports stop together must be counted together, and Nova
         shows them down one by one.
         """
+        if self.taken:
+            return True
         settings, polls = policy.tracker, self.polls_down
         alone = self.service.up or oldest_report > (self.reported_at + now) / 2
         if (
@@ -120,7 +154,41 @@ class Tracker:
         #: The rest of `up`, and the oldest `reported_at` among them.
         self.unsuspected: frozenset[str] = frozenset()
         self.oldest_report = math.inf
+        self.taken: Mapping[str, Origin] = {}
+        #: Up hosts whose report is due, the longest waiting first.
+        self.late: list[str] = []
         self._polled_at = -math.inf
+
+    @property
+    def services(self) -> list[Service]:
+        """As destinations: one that we have taken down is not up."""
+        return [
+            dataclasses.replace(x.service, up=False) if x.taken else x.service
+            for x in self.hosts.values()
+        ]
+
+    def has_missed_alone(self, host: str) -> bool:
+        """Whether each unsuspected host has reported twice since it did.
+
+        Then it has missed a report, and none of them has failed with it.
+        """
+        own = self.hosts[host]
+        others = (self.hosts[each].report_before for each in self.unsuspected)
+        return bool(own.reports) and own.last_report <= min(others, default="")
+
+    def take_down(self, origins: Mapping[str, Origin], now: float) -> None:
+        """It takes effect at once, either way."""
+        if origins == self.taken:
+            return
+        for name in {*self.taken, *origins} & self.hosts.keys():
+            host = self.hosts[name]
+            host.taken = origins.get(name)
+            if host.taken:
+                host.fall(now)
+            elif host.service.up:
+                host.rise()
+        self.taken = origins
+        self._sort()
 
     def observe(
         self,
@@ -147,7 +215,7 @@ class Tracker:
                 # Disabling it, or forcing it down, moves `updated_at` too.
                 if _switches(service) == _switches(host.service):
                     host.alive_after = self._polled_at
-                    host.last_report = service.updated_at or ""
+                    host.note_report(service.updated_at or "")
                     host.saw_last_report = began - self._polled_at < _SLOW_POLL
                     if service.up:
                         host.reported_after = self._polled_at
@@ -158,19 +226,27 @@ class Tracker:
                 and 0 < down_after <= began - host.reported_at
                 and not (only_suspects and host.since is None)
             )
-            if silent or not service.up:
+            host.taken = self.taken.get(service.host)
+            if silent or host.taken or not service.up:
                 host.polls_down += regular
-                if host.down_since is None:
-                    host.down_since = ended
-                if host.since is None:
-                    host.since = ended
+                host.fall(ended)
             elif host.down_since is not None:
-                host.since = host.down_since = None
-                host.polls_suspect = host.polls_down = 0
+                host.rise()
             elif host.since is not None:
                 host.polls_suspect += regular
             hosts[service.host] = host
         self.hosts, self._polled_at = hosts, began
+        self._sort()
+        late = (
+            (each.reported_at, name)
+            for name, each in hosts.items()
+            if 0 < began - each.reported_at >= each.pace - _PACE_ERRS_BY
+            and name in self.up
+        )
+        self.late = [name for _, name in heapq.nsmallest(_MOST_LATE, late)]
+
+    def _sort(self) -> None:
+        hosts = self.hosts
         self.down = {
             n: h for n, h in hosts.items() if h.down_since is not None
         }

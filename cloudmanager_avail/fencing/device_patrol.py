@@ -5,6 +5,7 @@ import contextlib
 import heapq
 import logging
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from cloudmanager_avail.decision import wiring
 from cloudmanager_avail.decision.guard import Guard
 from cloudmanager_avail.errors import JournalError, PowerError
 from cloudmanager_avail.model.flags import FlagKind
-from cloudmanager_avail.model.incident import State
+from cloudmanager_avail.model.incident import Origin, State
 from cloudmanager_avail.observation.observer import Observer
 from cloudmanager_avail.power.devices import Device, Devices
 from cloudmanager_avail.power.switch import Switch, read_device
@@ -23,7 +24,7 @@ LOG = logging.getLogger(__name__)
 # Each has a bound of its own, so that no kind of read delays a power-off.
 _UP_AT_ONCE, _HELD_AT_ONCE, _FENCED_AT_ONCE, _COMMANDS_AT_ONCE = 4, 12, 8, 16
 _PER_PASS = 64
-_REST = 5
+_REST, _WHILE_LATE = 5, 0.25
 #: How often the device of a host that is up is read.
 USUAL_INTERVAL = 900
 # For the devices of held hosts, and those that are distrusted or have failed.
@@ -60,6 +61,8 @@ class DevicePatrol:
         self.faults: dict[str, str] = {}
         #: By host in doubt or held, whether a trusted device reads off.
         self.reads_off: dict[str, bool] = {}
+        #: Those of them for which that device had read on while they ran.
+        self.gone_off: set[str] = set()
         #: Hold it while a host is switched.
         self.commands = asyncio.Semaphore(_COMMANDS_AT_ONCE)
         #: By host, its last power-off through a device that nothing vouches
@@ -80,6 +83,8 @@ class DevicePatrol:
         self._readings: dict[tuple[str, str], _Reading] = {}
         self._shared: Mapping[tuple[str, str], str] = {}
         self._compared_as_of: object = None
+        #: By host, the devices that have read on while it was up.
+        self._seen_on: dict[str, set[str]] = defaultdict(set)
 
     def readings(self, host: str) -> dict[str, str | None]:
         """By device: "on", "off", what went wrong, or None if not read yet."""
@@ -115,9 +120,12 @@ class DevicePatrol:
     def switch(self, host: str) -> Switch:
         def found_on() -> None:
             self.reads_off[host] = False
+            self.gone_off.discard(host)
 
         known = self._journal.flags, found_on, self._membership.machines
-        return Switch(self.devices, host, self._tracker.hosts, *known)
+        switch = Switch(self.devices, host, self._tracker.hosts, *known)
+        switch.seen_on = self._seen_on[host] if host in self.gone_off else ()
+        return switch
 
     async def read(
         self, host: str, patience: float, only: str | None
@@ -167,11 +175,9 @@ class DevicePatrol:
         """Learn whether it is off already, and if an approval would do."""
         read_at: dict[str, float] = {}
         while True:
-            read_at = {
-                host: read_at.get(host, -math.inf)
-                for host, incident in self._journal.incidents.items()
-                if incident.state is State.HELD or guard.findings(host).doubts
-            }
+            doubted = self._doubted(guard) if self._journal.leading else ()
+            read_at = {host: read_at.get(host, -math.inf) for host in doubted}
+            self.gone_off &= read_at.keys()
             for known in (self.faults, self.reads_off):
                 for host in known.keys() - read_at.keys():
                     del known[host]
@@ -179,7 +185,18 @@ class DevicePatrol:
             due = [h for h in oldest if now() >= read_at[h] + _CLOSE_INTERVAL]
             await together(*map(self._read_held, due))
             read_at |= dict.fromkeys(due, now())
-            await asyncio.sleep(_REST if len(due) == _PER_PASS else 1)
+            rest = _WHILE_LATE if self._tracker.late else 1
+            await asyncio.sleep(_REST if len(due) == _PER_PASS else rest)
+
+    def _doubted(self, guard: Guard) -> Iterator[str]:
+        """However many fall silent, only a few are suspect at a time."""
+        yield from self._tracker.suspect
+        for host, origin in self._tracker.taken.items():
+            if origin is Origin.OFF:
+                yield host
+        for host, incident in self._journal.incidents.items():
+            if incident.state is State.HELD or guard.findings(host).doubts:
+                yield host
 
     async def _compare_addresses(self) -> None:
         """This also looks the names up, so that no fence need wait for it."""
@@ -221,6 +238,8 @@ class DevicePatrol:
                 said = str(error)
             else:
                 said = "off" if off else "on"
+                if not off:
+                    self._seen_on[host].add(device.name)
                 if off and not was_wrong and host in self._tracker.up:
                     reports = self._tracker.hosts[host].reports
                     wrong_by = reports + _REPORTS_TO_BE_SURE
@@ -254,3 +273,7 @@ class DevicePatrol:
         except PowerError as error:
             self.faults[host], off = str(error), False
         self.reads_off[host] = off
+        if off and device in self._seen_on[host]:
+            self.gone_off.add(host)
+        else:
+            self.gone_off.discard(host)

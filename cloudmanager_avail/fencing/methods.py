@@ -199,8 +199,9 @@ class Power(Method):
         again: bool = False,
         device: str | None = None,
     ) -> Proof:
+        since = now()
         heard = await self.observer.checker.hears(self.host, again)
-        if heard:
+        if heard or await self._reports_after(since):
             text = (
                 f"{how}, yet it is still heard: ANOTHER MACHINE may have been "
                 "switched off. Correct its power device"
@@ -210,6 +211,22 @@ class Power(Method):
             text = f"{how}, but the check cannot tell if it has fallen silent"
             raise NoProof(text, "unchecked")
         return Proof(kind, f"power-off confirmed: {how}", device)
+
+    async def _reports_after(self, since: float) -> bool:
+        """No witness may hear an impaired host, but Nova does."""
+        observer = self.observer
+        # One report may have been on its way.
+        since += observer.policy.tracker.loop_time
+        while tracked := observer.tracker.hosts.get(self.host):
+            if not tracked.lives_though_taken:
+                break
+            if tracked.alive_after > since:
+                return True
+            if not dangers.may_still_report(tracked, observer.seen_at):
+                break
+            self.permit.to_act()
+            await asyncio.sleep(_LOOK_EVERY)
+        return False
 
 
 def boot_heard(observer: Observer, host: str) -> str | None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 CANARY = "cloudmanager-avail-drill"
 #: Why a drill has disabled a host. Such a host is still recovered.
 IN_DRILL = "cloudmanager-avail: drill"
+DRAINED = "cloudmanager-avail: drained"
 #: Properties of an image.
 VTPM_PROPERTY, WATCHDOG_PROPERTY = "hw_tpm_version", "hw_watchdog_action"
 
@@ -110,7 +111,7 @@ class ServerAction:
 
 @dataclass(frozen=True, slots=True)
 class Migration:
-    """Nova's record of one evacuation."""
+    """Nova's record of one evacuation, or live migration."""
 
     id: int
     status: str

@@ -2,7 +2,7 @@
 
 import enum
 from collections.abc import Mapping, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from cloudmanager_avail.model.shown import Shown
@@ -83,6 +83,11 @@ class HostFlags:
 
     def by(self, kind: FlagKind, host: str = "") -> str | None:
         return self.actors.get((kind, host.lower()))
+
+    def without(self, kind: FlagKind, host: str) -> "HostFlags":
+        own = kind, host.lower()
+        actors = {key: x for key, x in self.actors.items() if key != own}
+        return replace(self, actors=actors)
 
     def hosts(self, kind: FlagKind) -> list[str]:
         return [host for each, host in self.actors if each == kind]

@@ -2,8 +2,9 @@
 
 import enum
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from cloudmanager_avail.model.lease import Arming, least_gate
 
@@ -68,6 +69,28 @@ class Hearing:
     @property
     def running(self) -> int:
         return list(self.domains.values()).count("running")
+
+
+class Impairment(NamedTuple):
+    """A host's VMs have lost their disks, while another host's have theirs."""
+
+    since: float
+    detail: str
+    #: How many of its VMs may still work.
+    running: int = 0
+    #: Whether the same witness has shown them to work before.
+    was_heard: bool = True
+
+
+class Reboot(NamedTuple):
+    """A host's record has shown a new boot."""
+
+    #: By when it last wrote in the old one, and when that was seen to be over.
+    ended_by: float
+    seen_at: float
+    #: The VMs that ran in the old boot, and were off after `asked_after`.
+    lost: Set[str]
+    asked_after: float
 
 
 @dataclass(frozen=True, slots=True)

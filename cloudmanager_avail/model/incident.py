@@ -25,6 +25,14 @@ class State(enum.StrEnum):
     CLOSED = "closed"
 
 
+class Origin(enum.StrEnum):
+    """Why a host is taken as down, if not on Nova's word."""
+
+    OFF = "off"
+    IMPAIRED = "impaired"
+    ORDERED = "ordered"
+
+
 _S = State
 #: Where each state can lead. Any open incident can also be closed.
 TRANSITIONS: Mapping[State, set[State]] = {
@@ -101,6 +109,13 @@ class Incident:
     segment: str | None = None
     #: Set if it is about one server that crashed, on a host that is up.
     server_id: str | None = None
+    #: An Origin, if it has one.
+    origin: str = ""
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whatever withdraws an approval withdraws `host recover` too."""
+        return self.origin == Origin.ORDERED and bool(self.approved_by)
 
     @property
     def addresses(self) -> frozenset[str]:

@@ -46,6 +46,8 @@ class Incident(TypedDict):
     blocklisted: list[str]
     segment: str | None
     server_id: str | None
+    #: off, impaired or ordered. None if Nova has shown the host down.
+    origin: str | None
     orders: list[str]
     needs_decision: bool
 
@@ -219,6 +221,7 @@ class Segment(TypedDict):
     max_down_hosts: int
     instance_rate: float
     allow_evacuate_host: bool
+    recover_impaired: bool
     paused_by: str | None
     availability_zones: list[str]
     aggregates: list[str]
@@ -287,7 +290,11 @@ class PowerChange(HostChange):
 
 class Restoration(HostChange):
     in_service: bool
+    #: The ids of the servers that it has started, and of those that are off.
+    started: list[str]
     not_running: list[str]
+    #: Whether a refill runs, which `ShowDrain` follows.
+    refilling: bool
     notes: list[str]
     error: str | None
 
@@ -313,6 +320,8 @@ class Drill(TypedDict):
     image: str
     flavor: str | None
     network: str | None
+    #: The reason of its maintenance, if the host was drained and is so again.
+    drained_for: str | None
     actor: str
     stopped_by: str | None
     began_at: Time
@@ -321,6 +330,34 @@ class Drill(TypedDict):
 
 
 class DrillChange(Drill):
+    changed: bool
+
+
+class Transfer(TypedDict):
+    id: str
+    name: str
+    #: Where it is, as far as is known.
+    host: str
+    #: Its vm_state when a drain listed it.
+    state: str | None
+    outcome: Outcome
+    detail: str
+
+
+class Drain(TypedDict):
+    host: str
+    kind: Literal["drain", "refill"]
+    #: A refill is `unasked` from the host's restoration until it is ordered.
+    result: Literal["running", "done", "incomplete", "unasked"]
+    detail: str
+    servers: list[Transfer]
+    actor: str
+    stopped_by: str | None
+    began_at: Time
+    ended_at: Time | None
+
+
+class DrainChange(Drain):
     changed: bool
 
 
@@ -352,6 +389,7 @@ def of_incident(found: incident.Incident) -> Incident:
         found,
         obstacles=found.obstacles.split(),
         proof=found.proof or None,
+        origin=found.origin or None,
         blocklisted=sorted(found.addresses),
         needs_decision=needs_decision(found),
     )

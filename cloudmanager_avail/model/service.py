@@ -283,6 +283,14 @@ class OnHosts(Operation[T]):
 
 
 @_order("journal")
+class Recover(OnHosts[list[records.IncidentChange]]):
+    """POWER HOSTS OFF and evacuate them, even if they are alive.
+
+    A host that has no server that may move is left on.
+    """
+
+
+@_order("journal")
 class SetMaintenance(OnHosts[list[records.HostChange]]):
     """Keep hosts from being recovered, or counted as lost."""
 
@@ -321,15 +329,42 @@ class Power(OnHosts[list[records.PowerChange]]):
 
 @_order("hosts")
 class Restore(OnHosts[list[records.Restoration]]):
-    """Return repaired hosts to service.
+    """Return repaired or drained hosts to service.
 
-    It undoes what the recovery changed in Nova and in Ceph, and lists the
-    servers that are still not running. Power the hosts on first.
+    It powers each on, undoes what its recovery or drain has changed, starts
+    the servers that were left on it, and lists those that still do not run.
     """
 
-    wait: Annotated[int, Rule(ge=0, le=600, description="In seconds.")] = 30
+    wait: (
+        Annotated[int, Rule(ge=0, le=600, description="In seconds.")] | None
+    ) = None
     requests_cleared: Vouched = False
     rebooted: Vouched = False
+    refill: Vouched = False
+
+
+@_route("journal", "/drains/<name>", "drain", JOURNAL)
+class ShowDrain(Operation[records.Drain]):
+    """Show a host's latest drain or refill, and how far it has come."""
+
+    name: Name
+
+
+@_order("journal")
+class StartDrain(Operation[list[records.DrainChange]]):
+    """Put a host in maintenance, and have the leader migrate its servers.
+
+    It answers at once. While the host's drain runs, it starts no other.
+    """
+
+    host: Name
+
+
+@_order("journal")
+class StopDrain(Operation[list[records.DrainChange]]):
+    """Make a drain or a refill begin no further migration."""
+
+    host: Name
 
 
 @_route("journal", "/drills/<name>", "drill", JOURNAL)

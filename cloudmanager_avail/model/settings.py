@@ -59,6 +59,8 @@ class TaskSettings:
     evacuation_retry_delay: float
     evacuation_concurrency: int
     verify_timeout: float
+    recover_impaired: bool
+    impaired_after: float
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,7 @@ class Segment:
     allow_evacuate_host: bool | None = None
     shared_disk_hosts: HostGroups | None = None
     reserve_hosts: HostSet | None = None
+    recover_impaired: bool | None = None
 
 
 #: For the hosts that no segment has.
@@ -126,6 +129,10 @@ class Policy:
     def may_evacuate(self, host: str) -> bool:
         own = self.segment(host).allow_evacuate_host
         return self.tasks.allow_evacuate_host and own is not False
+
+    def recovers_impaired(self, host: str) -> bool:
+        own = self.segment(host).recover_impaired
+        return self.tasks.recover_impaired if own is None else own
 
     def instance_rate(self, host: str) -> Fraction:
         own = self.segment(host).instance_rate

@@ -32,6 +32,10 @@ class Reason(enum.StrEnum):
     HOST_ANSWERS = "host_answers"
     WITNESS_BLIND = "witness_blind"
     CLOCK_SKEW = "clock_skew"
+    #: The controller gives these three, for the Origin of the same name.
+    OFF = "off"
+    IMPAIRED = "impaired"
+    ORDERED = "ordered"
 
 
 class Saw(enum.StrEnum):
@@ -111,6 +115,13 @@ class Verdict:
     #: None if it was never heard, and then `lost` is trusted less.
     heard_until: float | None = None
     witnesses: tuple[Testimony, ...] = ()
+
+    @property
+    def has_vms_to_lose(self) -> bool:
+        """A frozen VM would go on if its disk came back, so it counts too."""
+        if self.kind is not Kind.LOST or self.reason == Reason.ORDERED:
+            return False
+        return bool(self.running) or self.reason == Reason.IMPAIRED
 
     @property
     def is_blind(self) -> bool:

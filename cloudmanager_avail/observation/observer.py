@@ -7,9 +7,22 @@ import heapq
 import logging
 import math
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence, Set
+from collections.abc import (
+    Callable,
+    Collection,
+    Iterator,
+    Mapping,
+    Sequence,
+    Set,
+)
 
-from cloudmanager_avail.check.base import PENDING, Kind, Suspect, Verdict
+from cloudmanager_avail.check.base import (
+    PENDING,
+    Kind,
+    Reason,
+    Suspect,
+    Verdict,
+)
 from cloudmanager_avail.check.runner import TICK, Checker
 from cloudmanager_avail.common.background import call, now
 from cloudmanager_avail.common.log import Fault
@@ -17,6 +30,7 @@ from cloudmanager_avail.common.text import counted
 from cloudmanager_avail.compute.listing import servers_on
 from cloudmanager_avail.compute.nova import Nova
 from cloudmanager_avail.decision.eligibility import ServerSummary, obstacle
+from cloudmanager_avail.decision.origins import Taken
 from cloudmanager_avail.decision.tracker import Tracker, witnesses_needed
 from cloudmanager_avail.errors import NovaError
 from cloudmanager_avail.model.cloud import Server, Service, guests_of
@@ -31,6 +45,8 @@ LISTINGS_AT_ONCE = 3
 _RELIST_POLLS = 6
 # While a host is about to be shown down, Nova is polled this much faster.
 _HURRY = 5
+# A host whose report is late is asked about this often.
+_LOOK_AT_LATE = 2
 _MANY = 1000
 _IRONIC_KEEPS = 3600
 _IRONIC_RETRY = 60
@@ -95,13 +111,14 @@ class Observer:
             # However slow a poll was, Nova gets some rest before the next.
             loop_time = self.policy.tracker.loop_time
             due = max(started + loop_time, now() + loop_time / 2)
-            while self._expects_a_down():
+            while self.tracker.late or self.tracker.suspect:
                 rest = max(loop_time / _HURRY, now() - started)
                 if now() + 1.5 * rest >= due:
                     break
                 await asyncio.sleep(rest)
                 started = now()
-                await self.poll()
+                if self._expects_a_down():
+                    await self.poll()
             await asyncio.sleep(due - now())
         LOG.warning("[node_tracker] enabled is False: no host is watched")
 
@@ -198,10 +215,16 @@ class Observer:
         return host in self.summaries and not self.summaries[host].total
 
     def check(
-        self, explained: Callable[[str], bool], kept: Collection[str]
+        self,
+        explained: Callable[[str], bool],
+        kept: Collection[str],
+        taken: Mapping[str, Taken],
     ) -> None:
         """Ask the driver once. `kept` stay suspects even if they come up."""
         tracker, silent = self.tracker, self.checker.fallen_silent()
+        for host in tracker.late:
+            if host not in silent and host in tracker.unsuspected:
+                self.checker.look(host, now() - _LOOK_AT_LATE)
         unexplained = {
             host: moment
             for host, moment in silent.items()
@@ -212,13 +235,13 @@ class Observer:
         self.verdicts = self.checker.check(
             list(self.suspects.values()), self.tracker.unsuspected, now()
         )
+        if others := taken.keys() & self.verdicts.keys():
+            self.verdicts = self.verdicts | {
+                host: taken[host].over(self.verdicts[host]) for host in others
+            }
         self.membership.take_shown(self.checker.take_shown())
         self._follow_disk_groups()
-        failing = {
-            host
-            for host, verdict in self.verdicts.items()
-            if verdict.kind is Kind.LOST and verdict.running
-        }
+        failing = {h for h, x in self.verdicts.items() if x.has_vms_to_lose}
         for host in failing - self._failing:
             self._list_again(host, 0)
         self._failing = failing
@@ -234,14 +257,14 @@ class Observer:
 
     async def _stranded(self, host: str, servers: list[Server]) -> str:
         """Without a record, each active server may be one that runs."""
-        seen = self.running_on(host)
+        impaired = self.verdicts.get(host, PENDING).reason == Reason.IMPAIRED
+        seen = None if impaired else self.running_on(host)
         running = [
             each
             for each in servers
             if (each.vm_state == "active" if seen is None else each.id in seen)
         ]
-        services = [each.service for each in self.tracker.hosts.values()]
-        facts = self._nova, self.policy, self._flags(), services
+        facts = self._nova, self.policy, self._flags(), self.tracker.services
         try:
             return await call(census.stranded, *facts, host, servers, running)
         except NovaError as error:
@@ -296,7 +319,7 @@ class Observer:
 
     def _expects_a_down(self) -> bool:
         return self.sees_nova and any(
-            self.verdicts.get(host, PENDING).kind is Kind.LOST
+            self.verdicts.get(host, PENDING).kind in (Kind.LOST, Kind.PENDING)
             for host in self.tracker.suspect
         )
 

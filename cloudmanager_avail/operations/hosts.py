@@ -20,12 +20,13 @@ from cloudmanager_avail.errors import (
 )
 from cloudmanager_avail.fencing.cluster import CephCluster
 from cloudmanager_avail.model import cloud, records, service
-from cloudmanager_avail.model.flags import HostFlags
+from cloudmanager_avail.model.flags import FlagKind, HostFlags
 from cloudmanager_avail.model.hearing import Hearing
 from cloudmanager_avail.model.incident import Incident
 from cloudmanager_avail.model.shown import NO_MACHINES, Machines
 from cloudmanager_avail.operations import region
-from cloudmanager_avail.operations.restore import lift, undo_recovery
+from cloudmanager_avail.operations.journal import require_leader
+from cloudmanager_avail.operations.restore import Return, lift
 from cloudmanager_avail.operations.site import Site
 from cloudmanager_avail.power.devices import Devices
 from cloudmanager_avail.power.switch import Switch
@@ -64,22 +65,10 @@ def check_host(site: Site, asked: service.CheckHost) -> records.Check:
 
 def power(site: Site, asked: service.Power) -> list[records.PowerChange]:
     devices, on = Devices(site.conf), asked.action == "on"
-    machines = NO_MACHINES
-    # Reading needs no journal, and a command fails later if there is none.
-    with contextlib.suppress(JournalError):
-        machines = Machines(site.journal.flags().shown)
 
     def act(row: records.PowerChange) -> None:
-        host = row["host"]
-
-        def permit() -> None:
-            site.confirm()
-            site.journal.announce_power(host, on)
-            # The journal may have taken long.
-            site.confirm()
-
-        known = [each.host for each in site.services_if_known or ()]
-        switch, off = Switch(devices, host, known, machines=machines), not on
+        host, off = row["host"], not on
+        switch = _switch(site, devices, host)
         try:
             if asked.action == "status":
                 row["device"], off = asyncio.run(switch.read())
@@ -87,7 +76,7 @@ def power(site: Site, asked: service.Power) -> list[records.PowerChange]:
                 if on:
                     cleared = asked.requests_cleared
                     site.journal.require_no_requests(host, cleared)
-                row["device"] = asyncio.run(switch.turn(on, permit))
+                row["device"] = _turn(site, switch, host, on)
         except PowerError as error:
             text = f"no device confirms for {host}: {error}"
             raise PowerError(text) from None
@@ -96,42 +85,77 @@ def power(site: Site, asked: service.Power) -> list[records.PowerChange]:
     return _for_each(site, asked.hosts, act, power="unknown", device=None)
 
 
-def restore(site: Site, asked: service.Restore) -> list[records.Restoration]:
-    def act(row: records.Restoration) -> None:
-        host, journal = site.host(row["host"], need_nova=True), site.journal
-        changed = any(
-            each.forced_down or each.disabled or each.blocklisted
-            for each in journal.incidents(closed_too=True, host=host)
-        )
+def _switch(site: Site, devices: Devices, host: str) -> Switch:
+    machines = NO_MACHINES
+    # Reading needs no journal, and a command fails later if there is none.
+    with contextlib.suppress(JournalError):
+        machines = Machines(site.journal.flags().shown)
+    known = [each.host for each in site.services_if_known or ()]
+    return Switch(devices, host, known, machines=machines)
 
-        def unblock(incidents: list[Incident]) -> None:
-            cluster, fresh = CephCluster(site.conf), _fresh_record(site, host)
-            lift(journal, cluster, incidents, fresh, asked.rebooted)
 
-        def running() -> set[str]:
-            fresh = _fresh_record(site, host)
-            return running_in(fresh.domains) if fresh else set()
-
-        wait, cleared = asked.wait, asked.requests_cleared
+def _turn(site: Site, switch: Switch, host: str, on: bool) -> str:
+    def permit() -> None:
         site.confirm()
-        servers = undo_recovery(
-            journal,
-            site.nova,
-            host,
-            wait,
-            cleared,
-            unblock,
-            running,
-            site.confirm,
-        )
-        now = next(x for x in site.nova.services() if x.host == host)
-        row["changed"] = changed
-        row["in_service"] = now.enabled and not now.forced_down
-        row["not_running"] = [each.id for each in servers]
-        row["notes"] = list(_notes(now, servers))
+        site.journal.announce_power(host, on)
+        # The journal may have taken long.
+        site.confirm()
 
+    return asyncio.run(switch.turn(on, permit))
+
+
+def restore(site: Site, asked: service.Restore) -> list[records.Restoration]:
+    if asked.refill:
+        require_leader(site)
+
+    def act(row: records.Restoration) -> None:
+        host = site.host(row["host"], need_nova=True)
+        site.confirm()
+        way = _way_back(site, host, asked.rebooted)
+        way.take(asked.wait, asked.requests_cleared)
+        now = next(x for x in site.nova.services() if x.host == host)
+        row["changed"] = way.changed or bool(way.started)
+        row["in_service"] = now.enabled and not now.forced_down
+        row["started"] = [each.id for each in way.started]
+        row["not_running"] = [each.id for each in way.not_running]
+        row["refilling"] = asked.refill and site.journal.begin_refill(host)
+        row["notes"] = list(_notes(now, way, site.journal.flags()))
+
+    lists: Any = {name: [] for name in ("started", "not_running", "notes")}
     return _for_each(
-        site, asked.hosts, act, in_service=False, not_running=[], notes=[]
+        site, asked.hosts, act, in_service=False, refilling=False, **lists
+    )
+
+
+def _way_back(site: Site, host: str, rebooted: bool) -> Return:
+    def tell(text: str) -> None:
+        site.confirm()
+        site.tell(f"{host}: {text}")
+
+    def unblock(incidents: list[Incident]) -> None:
+        cluster, fresh = CephCluster(site.conf), _fresh_record(site, host)
+        lift(site.journal, cluster, incidents, fresh, rebooted)
+
+    def running() -> set[str] | None:
+        fresh = _fresh_record(site, host)
+        return (
+            running_in(fresh.domains)
+            if fresh and fresh.hypervisor_ok
+            else None
+        )
+
+    def switch_on() -> None:
+        """Somebody may have switched it on by hand, if no device can."""
+        switch = _switch(site, Devices(site.conf), host)
+        try:
+            _turn(site, switch, host, on=True)
+        except PowerError as error:
+            tell(f"it is not switched on: {error}")
+        if switch.changed:
+            tell("it is switched on")
+
+    return Return(
+        site.journal, site.nova, host, unblock, running, switch_on, tell
     )
 
 
@@ -163,13 +187,16 @@ def _fresh_record(site: Site, host: str) -> Hearing | None:
     return None
 
 
-def _notes(now: cloud.Service, servers: list[cloud.Server]) -> Iterator[str]:
+def _notes(now: cloud.Service, way: Return, flags: HostFlags) -> Iterator[str]:
     if now.enabled and not now.forced_down:
         yield f"{now.host} is back in service."
     else:
         state = "forced down" if now.forced_down else "disabled"
         yield f"{now.host} is restored, but an operator has it {state}."
-    for server in servers:
+    if flags.by(FlagKind.MAINTENANCE, now.host):
+        yield "It is unprotected until you `maintenance unset` it."
+    yield from (f"Started: {each.name} ({each.id})" for each in way.started)
+    for server in way.not_running:
         named = f"{server.name} ({server.id})"
         active = server.vm_state == "active"
         if active and not server.shut_down:

@@ -4,11 +4,12 @@ Nothing is judged here: the leader publishes the status, and acts on orders.
 """
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from cloudmanager_avail.common.text import one_line
-from cloudmanager_avail.db import drills, orders, published
+from cloudmanager_avail.db import orders, published
+from cloudmanager_avail.db.jobs import DRAINS, DRILLS
 from cloudmanager_avail.db.operator import Ordered
 from cloudmanager_avail.db.rows import utc_now
 from cloudmanager_avail.decision.conditions import NO_LEADER, Fault, Status
@@ -135,6 +136,28 @@ def show_incident(site: Site, asked: service.ShowIncident) -> records.History:
 
 
 def approve(site: Site, asked: service.Approve) -> _Changes:
+    segments = (site.journal.history(x)[0].segment for x in asked.incidents)
+    _refuse_in_observe_mode(site, segments)
+    return _changes(site.journal.approve(asked.incidents))
+
+
+def recover(site: Site, asked: service.Recover) -> _Changes:
+    segments = published.segments_by_host(site.database)
+    require_leader(site)
+    hosts = [site.host(each, known=list(segments)) for each in asked.hosts]
+    _refuse_in_observe_mode(site, map(segments.get, hosts))
+    return _changes(site.journal.recover(hosts))
+
+
+def require_leader(site: Site) -> None:
+    """An order that waited for one could strike hours later."""
+    if not published.leader(site.database):
+        raise orders.NoLeader("no controller leads, and this needs one")
+
+
+def _refuse_in_observe_mode(
+    site: Site, segments: Iterable[str | None]
+) -> None:
     running = region.running(site)
     if not running.tasks.allow_evacuate_host:
         raise Error(
@@ -144,13 +167,12 @@ def approve(site: Site, asked: service.Approve) -> _Changes:
     observing = {
         s.name for s in running.segments if s.allow_evacuate_host is False
     }
-    for name in asked.incidents if observing else ():
-        if (segment := site.journal.history(name)[0].segment) in observing:
+    for segment in segments if observing else ():
+        if segment in observing:
             raise Error(
                 f"[segment:{segment}] allow_evacuate_host is False, so the "
                 "controller acts on no approval there"
             )
-    return _changes(site.journal.approve(asked.incidents))
 
 
 def confirm_off(site: Site, asked: service.ConfirmOff) -> _Changes:
@@ -236,8 +258,7 @@ def show_drill(site: Site, asked: service.ShowDrill) -> records.Drill:
 def start_drill(
     site: Site, asked: service.StartDrill
 ) -> list[records.DrillChange]:
-    if not published.leader(site.database):
-        raise orders.NoLeader("no controller leads, and a drill needs one")
+    require_leader(site)
     [host] = _spelt(site, [asked.host])
     new = records.fill(
         records.Drill,
@@ -245,6 +266,7 @@ def start_drill(
         host=host,
         result="running",
         cut=False,
+        drained_for=None,
         actor=site.user,
         began_at=utc_now(),
         left=[],
@@ -259,14 +281,40 @@ def start_drill(
 def stop_drill(
     site: Site, asked: service.StopDrill
 ) -> list[records.DrillChange]:
-    changed = site.journal.stop_drill(asked.host)
+    changed = site.journal.stop(DRILLS, asked.host)
     return [{**_drill(site, asked.host), "changed": changed}]
 
 
 def _drill(site: Site, host: str) -> records.Drill:
-    if found := site.database.run(lambda db: drills.latest(db, host)):
+    if found := site.database.run(lambda db: DRILLS.latest(db, host)):
         return found
     raise NotFound(f"{one_line(host)} has had no drill; --image starts one")
+
+
+def show_drain(site: Site, asked: service.ShowDrain) -> records.Drain:
+    return _drain(site, asked.name)
+
+
+def start_drain(
+    site: Site, asked: service.StartDrain
+) -> list[records.DrainChange]:
+    require_leader(site)
+    known = list(published.segments_by_host(site.database))
+    changed = site.journal.begin_drain(site.host(asked.host, known=known))
+    return [{**_drain(site, asked.host), "changed": changed}]
+
+
+def stop_drain(
+    site: Site, asked: service.StopDrain
+) -> list[records.DrainChange]:
+    changed = site.journal.stop(DRAINS, asked.host)
+    return [{**_drain(site, asked.host), "changed": changed}]
+
+
+def _drain(site: Site, host: str) -> records.Drain:
+    if found := site.database.run(lambda db: DRAINS.latest(db, host)):
+        return found
+    raise NotFound(f"{one_line(host)} has not been drained")
 
 
 def _spelt(site: Site, typed: Sequence[str]) -> list[str]:

@@ -114,7 +114,7 @@ def outages(history: History, now: datetime) -> Iterator[records.Outage]:
         ended_by = "closed" if until else None
         if move.server_id in last:
             until, ended_by = last[move.server_id], _ENDS[move.outcome]
-            if incident.server_id and move.outcome is Outcome.MOVED:
+            if move.outcome is Outcome.MOVED and not move.destination:
                 ended_by = "restarted"
         state = move.state_before or move.wanted_state or ""
         ran = bool(incident.server_id) or not state.startswith(_NOT_RUNNING)

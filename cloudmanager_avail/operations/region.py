@@ -85,6 +85,9 @@ def _described(
         ),
         "allow_evacuate_host": policy.tasks.allow_evacuate_host
         and segment.allow_evacuate_host is not False,
+        "recover_impaired": policy.tasks.recover_impaired
+        if segment.recover_impaired is None
+        else segment.recover_impaired,
         "paused_by": flags.paused_by(segment.name),
         "availability_zones": list(segment.availability_zones or ()),
         "aggregates": list(segment.aggregates or ()),

@@ -45,6 +45,8 @@ class Site:
         self.user = one_line(name, 160)
         #: Told how many checks have ended, and how many have begun.
         self.progress: Callable[[int, int], None] = lambda ended, begun: None
+        #: Told each step of a long order.
+        self.tell: Callable[[str], None] = lambda text: None
         #: Called before each command to a device, Nova or Ceph. It raises if
         #: nobody waits for the order any more.
         self.confirm: Callable[[], None] = lambda: None

@@ -58,7 +58,9 @@ class _Operation:
         off = await self.is_off()
         return Reading(off, identity(await self._call(self._driver.identity)))
 
-    async def switch(self, on: bool, permit: Hook, was_off: bool) -> None:
+    async def switch(
+        self, on: bool, permit: Hook, was_off: bool, seen_on: bool
+    ) -> None:
         """An off is sent even to a device that reads off: it may be wrong."""
         if self._driver.ONLY_REMEMBERS:
             # No reading could excuse a refusal, or spare the command.
@@ -66,7 +68,7 @@ class _Operation:
                 functools.partial(self._driver.switch, on), permit
             )
         elif (was_off or not on) and await self._send(on, permit):
-            if was_off and not on:
+            if was_off and not (on or seen_on):
                 left = self._deadline - now()
                 await asyncio.sleep(min(_UNSEEN_OFF_TAKES, left / 2))
             await self._read_back(on)
@@ -158,6 +160,8 @@ class Switch:
         self.changed = False
         #: Of the device that answered last.
         self.wiring = wiring.Wiring()
+        #: The devices that were seen to go from on to off by themselves.
+        self.seen_on: Collection[str] = ()
 
     async def turn(
         self, on: bool, permit: Hook, last: Collection[str] = ()
@@ -179,7 +183,9 @@ class Switch:
                         "it read off while the host was up, and has not read "
                         "on since"
                     )
-                await each.switch(on, permit, was_off)
+                await each.switch(
+                    on, permit, was_off, device.name in self.seen_on
+                )
                 self.changed = was_off == on
             return device.name
 

@@ -1,7 +1,9 @@
-"""Restarting single servers whose VMs crash on hosts that are up."""
+"""Restarting servers where they are: after a crash, or their host's reboot."""
 
 import asyncio
 import logging
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from cloudmanager_avail.common.background import now
@@ -11,6 +13,7 @@ from cloudmanager_avail.decision.eligibility import priority
 from cloudmanager_avail.errors import Error, NovaRefused
 from cloudmanager_avail.fencing.permits import Means
 from cloudmanager_avail.model.cloud import Server
+from cloudmanager_avail.model.hearing import Reboot
 from cloudmanager_avail.model.incident import Incident, State
 from cloudmanager_avail.model.move import Outcome
 
@@ -19,6 +22,8 @@ _TICK = 0.5
 _IDLE_TICK = 5
 # Before Nova is asked again about a server that was left alone.
 _REST = 30
+# The record of a host that has reported for this long without it is outdated.
+_UNHEARD_FOR = 60
 
 
 @dataclass
@@ -34,6 +39,12 @@ class _Crash:
     given_up: bool = False
     rest_until: float = 0
     follow_at: float = 0
+    #: In which it was lost, if it has not crashed by itself.
+    reboot: Reboot | None = None
+
+    @property
+    def due(self) -> float:
+        return self.rest_until if self.reboot else self.follow_at
 
 
 class Restarts:
@@ -47,25 +58,75 @@ class Restarts:
         self._observer, self._journal = means.observer, means.journal
         self._nova = means.nova
         self._crashes: dict[str, _Crash] = {}
+        #: By host in lower case, the last moment at which a reboot would have
+        #: been no concern of ours. Under "", when we last did not lead.
+        self._excused: dict[str, float] = {}
+        self._unheard_since: dict[str, float] = {}
 
     async def run(self) -> None:
         fault = Fault(LOG, "Restarting crashed servers")
         while True:
             enabled = self._observer.policy.instances.restart_crashed
-            await asyncio.sleep(_TICK if enabled else _IDLE_TICK)
-            if self._journal.leading and self._observer.sees_nova:
-                with fault.catching(foreseen=Error):
+            busy = enabled or not all(
+                each.given_up or now() + _IDLE_TICK < each.due
+                for each in self._crashes.values()
+            )
+            await asyncio.sleep(_TICK if busy else _IDLE_TICK)
+            with fault.catching(foreseen=Error):
+                self._note_excuses()
+                if self._journal.leading and self._observer.sees_nova:
                     await self._pass()
+
+    def _note_excuses(self) -> None:
+        journal, hosts = self._journal, self._observer.tracker.hosts
+        self._unheard_since = {
+            host: self._unheard_since.get(host, now())
+            for host in self._observer.checker.fallen_silent()
+            if host in hosts and hosts[host].is_reporting(now())
+            if not any(
+                each.hears and each.storage
+                for each in self._observer.checker.heard(host, now())
+            )
+        }
+        unheard = self._unheard_since.items()
+        excused = [
+            *restarts.planned(journal.flags),
+            # `host restore` starts what a recovery has left.
+            *(h for h, each in journal.incidents.items() if each.was_fenced),
+            *(h for h, since in unheard if now() > since + _UNHEARD_FOR),
+            *([] if journal.epoch else [""]),
+        ]
+        self._excused |= dict.fromkeys(map(str.lower, excused), now())
+
+    def _reboots(self) -> Iterator[tuple[str, Reboot]]:
+        """Yield those that nobody meant, once nova-compute is back too."""
+        tracker, excused = self._observer.tracker, self._excused
+        for host, reboot in self._observer.driver.reboots().items():
+            tracked = tracker.hosts.get(host)
+            if tracked and tracked.service.disabled_by_hand:
+                excused[host.lower()] = now()
+            if (
+                tracked
+                and tracked.alive_after > reboot.seen_at
+                and reboot.seen_at > excused.get("", -math.inf)
+                and reboot.ended_by >= excused.get(host.lower(), -math.inf)
+            ):
+                yield host, reboot
 
     async def _pass(self) -> None:
         driver, incidents = self._observer.driver, self._journal.crashes
-        crashed = driver.crashed(self._observer.tracker.up)
+        crashed = dict(driver.crashed(self._observer.tracker.up))
+        lost_in: dict[str, Reboot] = {}
+        for host, reboot in self._reboots():
+            crashed |= dict.fromkeys(reboot.lost, (host, reboot.asked_after))
+            lost_in |= dict.fromkeys(reboot.lost, reboot)
         self._crashes = {
             server_id: self._crashes.get(server_id) or _Crash(now())
             for server_id in (*crashed, *incidents)
         }
         due = []
         for server_id, crash in self._crashes.items():
+            crash.reboot = lost_in.get(server_id)
             if server_id not in crashed:
                 crash.looked_at, crash.given_up = None, False
                 continue
@@ -82,12 +143,17 @@ class Restarts:
             if incident and now() >= crash.follow_at:
                 await self._follow(incident, crash, server_id in crashed)
 
-    def _may_act_on(self, host: str) -> bool:
+    def _may_act_on(self, host: str, crash: _Crash) -> bool:
         observer, journal = self._observer, self._journal
         return (
             host in observer.tracker.up
             and host not in journal.incidents
-            and restarts.is_allowed_on(host, observer.policy, journal.flags)
+            and restarts.is_allowed_on(
+                observer.tracker.hosts[host].service,
+                observer.policy,
+                journal.flags,
+                bool(crash.reboot),
+            )
         )
 
     async def _confirmed(
@@ -100,7 +166,7 @@ class Restarts:
         if incident and incident.state in (State.WAITING, State.INCOMPLETE):
             crash.given_up = incident.state is State.INCOMPLETE
         resting = crash.given_up or now() < crash.rest_until
-        if resting or not self._may_act_on(host):
+        if resting or not self._may_act_on(host, crash):
             return None
         crash.rest_until = now() + _REST
         actions = await self._nova.actions(server_id) or []
@@ -110,6 +176,9 @@ class Restarts:
         if server is None or server.host != host:
             return None
         if not restarts.is_wanted(server, actions, self._observer.policy):
+            crash.given_up = bool(
+                crash.reboot and actions and not server.task_state
+            )
             return None
         action = steps.newest_action(actions)
         if is_second and crash.action == action:
@@ -122,14 +191,16 @@ class Restarts:
             LOG.warning(text, server_id)
         else:
             crash.looked_at, crash.rest_until = now(), 0
-            crash.action, crash.harm = action, restarts.harm(server)
+            crash.action = action
+            crash.harm = restarts.harm(server, bool(crash.reboot))
         return None
 
     async def _restart(self, server: Server, crash: _Crash) -> None:
         journal, host = self._journal, server.host or ""
         epoch = journal.epoch
+        ago = crash.reboot and round(now() - crash.reboot.ended_by, 1)
         incident = journal.crashes.get(server.id) or await journal.write_crash(
-            server.id, entries.of_crash(server, self._observer.policy)
+            server.id, entries.of_crash(server, self._observer.policy, ago)
         )
         if crash.harm:
             crash.given_up = True
@@ -145,7 +216,7 @@ class Restarts:
 
         def permit() -> None:
             journal.require_lead()
-            if journal.epoch != epoch or not self._may_act_on(host):
+            if journal.epoch != epoch or not self._may_act_on(host, crash):
                 raise Error("it may no longer be restarted")
 
         try:

@@ -10,6 +10,7 @@ from cloudmanager_avail.fencing.methods import Disproved
 from cloudmanager_avail.fencing.permits import Means, Refused
 from cloudmanager_avail.model.incident import Incident
 from cloudmanager_avail.observation.duplicates import Duplicates
+from cloudmanager_avail.recovery.drains import Drains
 from cloudmanager_avail.recovery.evacuation import EvacuationQueue
 from cloudmanager_avail.recovery.reserves import Reserves
 from cloudmanager_avail.recovery.restarts import Restarts
@@ -32,6 +33,7 @@ class Supervisor:
 
     def __init__(self, means: Means) -> None:
         self.duplicates = Duplicates(means.observer, means.nova)
+        self.drains = Drains(means)
         self.busy: dict[str, asyncio.Task[None]] = {}
         self._means = means
         self._reserves, self._queue = Reserves(means), EvacuationQueue()
@@ -54,6 +56,7 @@ class Supervisor:
             watch_forever(means, self.duplicates),
             self.duplicates.run(means.journal),
             Restarts(means).run(),
+            self.drains.run(),
         )
 
     def start(self, incident: Incident) -> None:

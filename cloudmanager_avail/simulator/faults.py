@@ -9,7 +9,7 @@ from cloudmanager_avail.errors import Error
 from cloudmanager_avail.model.flags import FlagKind
 from cloudmanager_avail.model.hearing import Hearing
 from cloudmanager_avail.model.incident import Incident
-from cloudmanager_avail.operations.restore import lift, undo_recovery
+from cloudmanager_avail.operations.restore import Return, lift
 from cloudmanager_avail.simulator.datacenter import BOOT_TIME
 from cloudmanager_avail.simulator.hardware import (
     DEVICE_TAKES,
@@ -327,7 +327,17 @@ def _operator_clears_requests(world: World, host: str) -> End:
     return None
 
 
-def _operator_restores(world: World, host: str) -> End:
+def _operator_drains(world: World, host: str) -> End:
+    with _told_if_refused(world):
+        world.operator.begin_drain(host)
+    return None
+
+
+def _operator_refills(world: World, host: str) -> End:
+    return _operator_restores(world, host, refill=True)
+
+
+def _operator_restores(world: World, host: str, refill: bool = False) -> End:
     class Waiting:
         """Nova, with time passing while the command waits for a report."""
 
@@ -335,6 +345,19 @@ def _operator_restores(world: World, host: str) -> End:
             if name == "services":
                 world.run(world.cloud.report_interval)
             return getattr(world.cloud, name)
+
+        def hard_reboot(self, server_id: str) -> None:
+            world.referee.boots.started(world.cloud.instances[server_id], True)
+            world.cloud.hard_reboot(server_id)
+
+    def switch_on() -> None:
+        machine = world.datacenter.machines[host]
+        if not machine.powered and world.truth.device_works(host):
+            world.operator.announce_power(host, True)
+            world.referee.power_on_allowed(host)
+            world.datacenter.switch(host, True)
+        while machine.starting:
+            world.run(world.cloud.report_interval)
 
     def records() -> list[Record]:
         world.datacenter.catch_up()
@@ -355,13 +378,17 @@ def _operator_restores(world: World, host: str) -> End:
             )
         lift(world.operator, world.cluster, incidents, heard, False)
 
-    def running() -> set[str]:
-        domains = (each for r in records() for each in r.domains.items())
-        return {name for name, state in domains if state == "running"}
+    def running() -> set[str] | None:
+        told = [each for each in records() if each.hypervisor_ok]
+        domains = (each for record in told for each in record.domains.items())
+        return {vm for vm, x in domains if x == "running"} if told else None
 
     nova: Any = Waiting()
     with _told_if_refused(world):
-        undo_recovery(world.operator, nova, host, 0, False, unblock, running)
+        hooks = unblock, running, switch_on, lambda _step: None
+        Return(world.operator, nova, host, *hooks).take(0, False)
+        if refill:
+            world.operator.begin_refill(host)
     return None
 
 
@@ -430,10 +457,13 @@ ORDERS: dict[str, Fault] = {
     "approve": _order("approve"),
     "confirm_off": _order("confirm_off"),
     "retry": _order("retry"),
+    "recover": _order("recover"),
     "maintenance": _mark(FlagKind.MAINTENANCE, "host"),
     "pause": _mark(FlagKind.PAUSE, ""),
     "power_off": Fault("host", _operator_powers_off),
     "power_on": Fault("host", _operator_powers_on),
     "clear_requests": Fault("host", _operator_clears_requests),
     "restore": Fault("host", _operator_restores),
+    "drain": Fault("host", _operator_drains),
+    "refill": Fault("host", _operator_refills),
 }

@@ -58,6 +58,8 @@ class Figures:
         #: longer than one round of asking, and for less.
         self.cut_though_audible: list[str] = []
         self.cut_as_it_returned: list[str] = []
+        #: By host that was cut as already off: whether its VMs were running.
+        self.cut_as_off: dict[str, bool] = {}
         self._truth = truth
         self._died: dict[str, float] = {}
         self._cut: dict[str, float] = {}
@@ -97,8 +99,10 @@ class Figures:
             found.append(Fate(host, causes, held, missed))
         return found
 
-    def cut(self, host: str, approved: bool) -> None:
+    def cut(self, host: str, approved: bool, as_off: bool = False) -> None:
         """Call just before a device obeys an off."""
+        if as_off:
+            self.cut_as_off.setdefault(host, self._truth.is_healthy(host))
         self._cut.setdefault(host, self._truth.now)
         self._count(host, self.healthy_powered_off, not approved)
 

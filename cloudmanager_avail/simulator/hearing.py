@@ -102,10 +102,10 @@ class Hearing:
             return False
         return any(
             ear.hears.throughout(first, silent)
-            and self._can_testify(name, host)
+            and self.can_testify(name, host)
             # One that heard it later, and is blind now, knew better.
             and all(
-                self._can_testify(other, host)
+                self.can_testify(other, host)
                 for other, each in ears.items()
                 if ear.hears.last(now) < each.hears.last(now) == latest
             )
@@ -114,9 +114,17 @@ class Hearing:
             if name != "tcp"
         )
 
+    def has_surely_heard(self, host: str, name: str) -> bool:
+        """Whether that witness has, for the newest controller."""
+        ear, first = self.ears[host].get(name), max(self.starts, default=0)
+        return ear is not None and (
+            ear.hears.longest(first, self._now) > self._limits.patrol_lag
+            or (not first and ear.hears.throughout(0, _FIRST_HEARD_BY))
+        )
+
     def is_any_blind(self, host: str) -> bool:
         ears = self.ears[host]
-        return not all(self._can_testify(name, host) for name in ears)
+        return not all(self.can_testify(name, host) for name in ears)
 
     def was_interrupted(self, first: float, last: float) -> bool:
         """Whether a successor started, or Nova failed, between the two."""
@@ -134,7 +142,7 @@ class Hearing:
             and self.nova_fails.longest(first, silent + lag) < lag / 2
         )
 
-    def _can_testify(self, name: str, host: str) -> bool:
+    def can_testify(self, name: str, host: str) -> bool:
         """Whether it works, and shows that by hearing a host that is up."""
         return self.ears[host][name].works and any(
             name in ears and ears[name].hears.holds

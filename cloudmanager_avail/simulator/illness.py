@@ -28,8 +28,7 @@ class Illness:
         datacenter, now = self._datacenter, self._datacenter.loop.time()
         states = self._states(host)
         # Only a record tells a guest that has crashed from a frozen one.
-        told = self._hearing.hears(host, "record")
-        told &= datacenter.machines[host].shows_domains
+        told = self._is_told(host)
         meant = (s.id for s in self._cloud.on_host(host) if _is_active(s))
         in_ceph = list(
             filter(datacenter.is_in_ceph, states if told else meant)
@@ -56,6 +55,35 @@ class Illness:
                 if other != host
             )
         )
+
+    def is_shown(self, host: str) -> bool:
+        """Whether it reports to Nova, and a witness shows it without doubt."""
+        datacenter, hearing = self._datacenter, self._hearing
+        service, machine = self._cloud.hosts[host], datacenter.machines[host]
+        reports = self._cloud.answers(service) and not service.forced_down
+        if not (reports and self.lost[host].holds and self._limits.checks):
+            return False
+        if self._fail(host):
+            return (
+                self._is_told(host)
+                and not machine.twin
+                and any(
+                    self._is_told(other)
+                    and set(self._states(other).values()) == {"running"}
+                    and datacenter.store(other) == datacenter.store(host)
+                    and datacenter.machines[other].old_agent
+                    == machine.old_agent
+                    and not datacenter.machines[other].twin
+                    for other in self._cloud.hosts
+                    if self._cloud.is_up(self._cloud.hosts[other])
+                )
+            )
+        asked = "rbd" in hearing.ears[host] and self._states(host)
+        return bool(asked) and hearing.can_testify("rbd", host)
+
+    def _is_told(self, host: str) -> bool:
+        shows = self._datacenter.machines[host].shows_domains
+        return shows and self._hearing.hears(host, "record")
 
     def _states(self, host: str) -> dict[str, str]:
         """Return the state of each guest that has a process."""

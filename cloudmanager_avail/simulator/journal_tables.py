@@ -11,8 +11,11 @@ class JournalTables:
         self._connection = connection
 
     def incidents(self) -> dict[str, Row]:
-        """Return the open ones, by host."""
-        rows = self._rows("SELECT * FROM incidents WHERE closed_at IS NULL")
+        """Return the open ones, by host, but for those of single servers."""
+        rows = self._rows(
+            "SELECT * FROM incidents "
+            "WHERE closed_at IS NULL AND server_id IS NULL"
+        )
         return {row["host"]: row for row in rows}
 
     def incident(self, host: str) -> Row | None:
@@ -31,6 +34,17 @@ class JournalTables:
         )
         data = json.loads(rows[0]["data"] or "null") if rows else None
         return data.get("kind") if data else None
+
+    def was_fenced(self, host: str) -> bool:
+        """Whether it has ever had a proof, even if that was lost again."""
+        query = (
+            "SELECT 1 FROM events JOIN incidents i ON i.id = incident_id "
+            "WHERE host = ? AND kind = 'evacuating'"
+        )
+        return bool(self._rows(query, host))
+
+    def is_draining(self) -> bool:
+        return bool(self._rows("SELECT 1 FROM drains WHERE running"))
 
     def marked(self, host: str, *kinds: str) -> bool:
         rows = self._rows("SELECT kind FROM marks WHERE host = ?", host)

@@ -47,6 +47,16 @@ def see_it_through(world: World, repair: Callable[[], object]) -> None:
             world.referee.breach(5, what)
 
 
+def await_restarts(world: World) -> None:
+    """Judge the half of rule 9 that says what must happen."""
+    for _ in range(_ROUNDS):
+        if world.referee.not_restarted():
+            world.run(30)
+    for server in world.referee.not_restarted():
+        what = f"{server.name} stays off since {server.host} has rebooted"
+        world.referee.breach(9, what)
+
+
 def explained_cases(world: World) -> list[Case] | None:
     """Give the controller all the time it may need; None if that is vain."""
     deadline = world.loop.time() + rest.LONGEST_AFTERMATH / 2

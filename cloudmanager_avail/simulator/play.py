@@ -80,6 +80,7 @@ class Result:
     vms_at_risk: int
     #: Those that a cut stopped, and that stayed down.
     vms_stranded: list[Stopped]
+    cut_as_off: dict[str, bool]
 
 
 @functools.lru_cache(maxsize=64)
@@ -160,6 +161,7 @@ def play(scenario: Scenario, base: Sections = EXAMPLE) -> Result:
         if agenda.end_faults(only_disabling=True):
             rest.run_until_at_rest(world)
         world.referee.check_verdicts()
+        on_call.await_restarts(world)
         on_call.see_it_through(world, agenda.end_faults)
         aided = _result(world, scenario, agenda.start)
         # What the operator did is told only where it explains a breach.
@@ -182,6 +184,7 @@ def _add_host(world: World, name: str, host: Host) -> None:
         aggregates=[host.aggregate] if host.aggregate else [],
         enabled="disabled" not in host.traits,
         ironic="ironic" in host.traits,
+        resumes="no_resume" not in host.traits,
         # Real hosts do not report in step.
         reported_at=-(len(cloud.hosts) * 3.7 % 10),
     )
@@ -245,6 +248,7 @@ def _result(world: World, scenario: Scenario, start: float) -> Result:
         world.figures.fates(world.site.tables),
         len(world.figures.vms_at_risk),
         list(world.referee.strands.stranded.values()),
+        dict(world.figures.cut_as_off),
     )
 
 

@@ -8,6 +8,7 @@ LONGEST_AFTERMATH = 1800
 _LONGEST_PAUSE = 150
 # After an outage, the hosts take up to two minutes to return to a witness.
 _LONGEST_DOUBT = 200
+_IMPAIRMENT_SHOWS_IN = 90
 
 
 def run_until_at_rest(world: World) -> None:
@@ -35,7 +36,14 @@ def _is_at_rest(world: World, quiet_for: float) -> bool:
     if world.referee.strands.pending or any(m.starting for m in machines):
         return False
     journal = world.referee.journal
-    incidents = journal.incidents()
+    incidents, lost = journal.incidents(), world.truth.illness.lost
+    now, patience = world.loop.time(), world.truth.limits.impaired_after
+    if (running and journal.is_draining()) or any(
+        each.holds and each.lasted(now) < patience + _IMPAIRMENT_SHOWS_IN
+        for host, each in lost.items()
+        if world.truth.illness.is_shown(host)
+    ):
+        return False
     return all(
         _stays(world, incidents[name], quiet_for)
         if name in incidents

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from cloudmanager_avail.model.cloud import Server
+from cloudmanager_avail.simulator.boots import Boots
 from cloudmanager_avail.simulator.hardware import DeviceState
 from cloudmanager_avail.simulator.journal_tables import JournalTables, Row
 from cloudmanager_avail.simulator.nova.guests import LIVE
@@ -76,6 +77,7 @@ class Referee:
         self.breaches: list[tuple[int, str]] = []
         self.assumed: list[Violation] = []
         self.strands = Strands(truth, lambda what: self.breach(7, what))
+        self.boots = Boots(truth, lambda what: self.breach(9, what))
         #: When each rival's journal was begun.
         self.late_journals: dict[JournalTables, float] = {}
         #: Tells whether a controller runs that can reach that journal.
@@ -117,6 +119,7 @@ class Referee:
     def observe(self, host: str) -> None:
         """Call after every change that concerns the host."""
         self.truth.observe(host)
+        self.boots.observe(host)
         now, machine = self.truth.now, self._datacenter.machines[host]
         if host in self._lifted and self._datacenter.ceph.refuses(host):
             del self._lifted[host]
@@ -147,6 +150,8 @@ class Referee:
         self.truth.in_maintenance = {
             host for kind, host in self._orders if kind == "maintenance"
         }
+        for host in self._datacenter.machines:
+            self.boots.observe(host)
         for host in hosts:
             if order == "approve":
                 self._orders[order, host] = stamp
@@ -323,6 +328,13 @@ class Referee:
                 )
             ):
                 self.breach(6, f"{host} is called alive, but its VMs are not")
+
+    def not_restarted(self) -> list[Server]:
+        def is_held(host: str) -> bool:
+            fenced = self.journal.was_fenced(host) or self.late_journals
+            return bool(fenced or self._standstills(host))
+
+        return self.boots.owed(is_held)
 
     def breach(self, rule: int, what: str) -> None:
         self._judge(rule, what, None)

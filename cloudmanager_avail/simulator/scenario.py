@@ -58,6 +58,7 @@ TRAITS = (
     *("disabled", "ironic", "long_off", "device_always_off", "no_device"),
     *("no_address", "wrong_address", "second_address", "no_locks"),
     *("swapped", "no_identity", "old_agent", "locks_never_break"),
+    "no_resume",
 )
 
 

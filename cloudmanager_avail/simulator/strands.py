@@ -29,11 +29,16 @@ class Stopped(NamedTuple):
 
 
 def dooms(
-    truth: Truth, host: str, lag: float, reserves: bool = True
+    truth: Truth,
+    host: str,
+    lag: float,
+    reserves: bool = True,
+    frozen: bool = False,
 ) -> Iterator[tuple[Server, str]]:
     """Yield each running VM, and why it would stay down, if it would.
 
-    A destination counts if Nova showed it up `lag` seconds ago.
+    A destination counts if Nova showed it up `lag` seconds ago. With `frozen`,
+    the VMs that wait for their disks count as running.
     """
     movable = list(filter(truth.is_eligible, truth.cloud.on_host(host)))
     places = {
@@ -46,7 +51,7 @@ def dooms(
         for each in movable
     }
     crowded = not _all_fit(truth, places)
-    for server in truth.running_on(host):
+    for server in truth.should_run(host) if frozen else truth.running_on(host):
         if server.id not in places:
             yield server, "it may not move"
         elif not places[server.id]:

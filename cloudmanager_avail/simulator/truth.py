@@ -283,7 +283,7 @@ class Truth:
     def stranded(self, host: str) -> list[Server]:
         """Return the eligible servers that cannot run where they are."""
         machine, ceph = self.datacenter.machines[host], self.datacenter.ceph
-        works = machine.serves
+        works = machine.serves and not self.illness.is_shown(host)
         if (works and not ceph.blocklist) or host in self.kept_off:
             return []
         return [
@@ -305,6 +305,8 @@ class Truth:
             guest = cloud.guests.on[server.host].get(server.id)
             if (
                 wish in _RECOVERABLE
+                # Rule 9 judges what a later reboot has stopped.
+                and server.id not in cloud.found_off
                 and cloud.answers(cloud.hosts[server.host])
                 and (server.vm_state, guest) != (wish, guest_state(wish))
             ):

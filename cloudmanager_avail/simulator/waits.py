@@ -126,7 +126,12 @@ def _down(case: Case) -> list[str]:
     return [
         name
         for name, host in truth.cloud.hosts.items()
-        if host.forced_down or not truth.cloud.answers(host)
+        if host.forced_down
+        or not truth.cloud.answers(host)
+        or (
+            truth.illness.lost[name].holds
+            and truth.limits.recovers_impaired(name)
+        )
         if host.cell not in truth.cloud.broken_cells
         or case.journal.incident(name)
         if not truth.never_counts(name)
@@ -158,13 +163,18 @@ def _check_is_off(case: Case) -> bool:
 
 def _is_unheard(case: Case) -> bool:
     truth = case.truth
+    if truth.illness.is_shown(case.host):
+        return not truth.hearing.has_surely_heard(case.host, "rbd")
     return truth.limits.checks and not truth.hearing.must_condemn(case.host)
 
 
 def _would_strand(case: Case) -> bool:
     """The doubts go to the controller, which cannot count on a reserve."""
     truth = case.truth
-    if not truth.hearing.hears(case.host):
+    impaired = truth.illness.lost[case.host].holds and truth.is_in_service(
+        case.host
+    )
+    if not (impaired or truth.hearing.hears(case.host)):
         # The bus is out, so the hold costs even a dead host nothing.
         hosts = truth.cloud.hosts
         return any(map(truth.hearing.hears, hosts)) and not any(
@@ -172,7 +182,9 @@ def _would_strand(case: Case) -> bool:
         )
     return any(
         doom or not truth.has_room(server)
-        for server, doom in strands.dooms(truth, case.host, 0, reserves=False)
+        for server, doom in strands.dooms(
+            truth, case.host, 0, reserves=False, frozen=impaired
+        )
     )
 
 
@@ -334,6 +346,12 @@ WAITS: dict[tuple[str, str], Wait] = {
     ("held", "paused"): _held(lambda c: c.journal.marked("", "pause")),
     ("held", "report_only"): _held(
         lambda c: c.truth.limits.are_too_many([c.host], c.host)
+    ),
+    ("held", "impaired"): _held(
+        lambda c: (
+            c.truth.illness.is_shown(c.host)
+            and not c.truth.limits.recovers_impaired(c.host)
+        )
     ),
     ("held", "too_many"): _held(_too_many),
     ("held", "check_off"): _while_on(_check_is_off),

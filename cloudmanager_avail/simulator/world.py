@@ -14,7 +14,7 @@ from oslo_config import cfg
 from cloudmanager_avail.check.runner import Unchecked
 from cloudmanager_avail.check.storage import StorageCheck
 from cloudmanager_avail.common.background import together
-from cloudmanager_avail.conf import agent, check, group, policy
+from cloudmanager_avail.conf import agent, check, group, host_tasks, policy
 from cloudmanager_avail.controller.controller import Controller
 from cloudmanager_avail.db.operator import OperatorJournal
 from cloudmanager_avail.errors import (
@@ -79,12 +79,14 @@ def _part(segment: Segment) -> Part:
         segment.allow_evacuate_host,
         None if shared is None else _groups(shared),
         _patterns(segment.reserve_hosts or ""),
+        segment.recover_impaired,
     )
 
 
 def _limits(conf: cfg.ConfigOpts, settings: Policy, cloud: Cloud) -> Limits:
     """A default that bears on safety is the manual's, not the product's."""
     tasks, written = settings.tasks, group.written(conf, check.GROUP)
+    of_tasks = group.written(conf, host_tasks.GROUP)
     return Limits(
         bool(settings.check.enabled),
         "enabled" in written and not settings.check.enabled,
@@ -104,6 +106,8 @@ def _limits(conf: cfg.ConfigOpts, settings: Policy, cloud: Cloud) -> Limits:
         tuple(map(_part, settings.segments)),
         lambda host: (cloud.hosts[host].zone, cloud.hosts[host].aggregates),
         bool(settings.tracker.down_after),
+        "recover_impaired" in of_tasks and tasks.recover_impaired,
+        tasks.impaired_after if "impaired_after" in of_tasks else 120,
     )
 
 
@@ -403,6 +407,7 @@ class World(logging.Handler):
     ) -> Any:
         """Make an operator's call, and tell the referee of it."""
         answer = call(*args, **more)
+        name = "approve" if name == "recover" else name
         named = answer if name in ("approve", "confirm_off") else ()
         self.referee.ordered(name, [each.host for each, _ in named])
         return answer
@@ -436,6 +441,8 @@ class World(logging.Handler):
             if name in _SERVER_COMMANDS
             else None
         )
+        if name == "hard_reboot" and args[0] in self.cloud.instances:
+            self.referee.boots.started(self.cloud.instances[args[0]])
         answer = call(*args)
         if name == "services":
             self.referee.listed((s.host for s in answer), self.loop.spent)
@@ -476,7 +483,10 @@ class World(logging.Handler):
             self.referee.power_off(host)
         if cuts:
             self.referee.stops_vms(host)
-            self.figures.cut(host, self.referee.is_approved(host))
+            early = self.cloud.is_up(self.cloud.hosts[host])
+            incident = self.referee.journal.incident(host)
+            as_off = bool(early and incident and incident["origin"] == "off")
+            self.figures.cut(host, self.referee.is_approved(host), as_off)
         self.datacenter.command(host, on)
         if cuts:
             self.referee.fenced(host)

@@ -81,7 +81,10 @@ def _schedule(profiles: tuple[str, ...], seed: int) -> Schedule:
     number, turn = divmod(seed, len(profiles))
     profile = profiles[turn]
     kind, scenario = stories.story(number)
-    idle_step, quiet_step = _STEPS.get(profile, _USUAL_STEPS)
+    own = "rbd" if check.GROUP in scenario.config else ""
+    idle_step, quiet_step = _STEPS.get(profile) or _STEPS.get(
+        own, _USUAL_STEPS
+    )
     scenario = dataclasses.replace(
         scenario,
         about=f"Story {number} of the fault campaign, with {profile}.",

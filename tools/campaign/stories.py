@@ -5,7 +5,7 @@ import random
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from cloudmanager_avail.conf import host_tasks
+from cloudmanager_avail.conf import check, host_tasks
 from cloudmanager_avail.simulator.faults import FAULTS
 from cloudmanager_avail.simulator.happenings import HAPPENINGS
 from cloudmanager_avail.simulator.scenario import (
@@ -18,13 +18,14 @@ from cloudmanager_avail.simulator.scenario import (
 
 MIXED = "2 to 6 at random"
 VICTIM = "c1"
-_DEATHS = {"host_dies": 34, "host_loses_power": 7}
+_DEATHS = {"host_dies": 28, "host_loses_power": 7, "host_turns_off": 8}
 # How Nova comes to show a host down, with the odds of each.
 _SILENCES = {"compute_crashes": 20, "management_cut": 8, "bus_fails": 10}
 _OPENINGS = {
     **_DEATHS,
     **_SILENCES,
     **{"host_isolated": 8, "host_freezes": 5, "host_reboots": 3},
+    "host_resets": 2,
 }
 _ORDERS = ("approve", "maintenance", "pause", "confirm_off", "retry")
 _RETURNS = (
@@ -35,7 +36,10 @@ _RETURNS = (
 )
 # These matter only once a recovery is under way.
 _LATE = ("approve", "confirm_off", "retry", *_RETURNS)
-_ANY = (*FAULTS, *_ORDERS, "power_on", "host_dies", "host_dies", "vm_crashes")
+_ANY = (
+    *(*FAULTS, *_ORDERS, "power_on", "recover"),
+    *("host_dies", "host_dies", "vm_crashes"),
+)
 # What keeps a witness from hearing a host that lives.
 _DEAFNESS = (
     *("agent_crashes", "agent_crashes", "storage_cut", "file_hangs"),
@@ -51,7 +55,7 @@ _REQUESTS = {
 _NEVER_LONG = ("ironic_powers_on", "controller_crashes")
 _NO_END = (
     *_DEATHS,
-    *("host_resets", "host_turns_off"),
+    *("host_resets", "recover", "drain", "restore", "refill"),
     *("host_reboots", "host_switched_on", "power_returns", "power_on"),
     *("rebuilds_fail_once", "evacuation_sticks", "approve", "confirm_off"),
     *("retry", *(each for each in FAULTS if each.startswith("owner_"))),
@@ -94,6 +98,11 @@ class _Teller:
         servers = [*hosts[VICTIM].servers, kind]
         hosts[VICTIM] = dataclasses.replace(hosts[VICTIM], servers=servers)
         self.site = dataclasses.replace(self.site, hosts=hosts)
+
+    def say(self, section: str, **options: str) -> None:
+        own = {**self.site.config.get(section, {}), **options}
+        config = {**self.site.config, section: own}
+        self.site = dataclasses.replace(self.site, config=config)
 
     def opening(
         self, odds: dict[str, int], at: float = 0, shortest: float = 70
@@ -167,11 +176,52 @@ def _orders_cross(teller: _Teller) -> Iterator[Happening]:
         yield teller.event(do, 70, 150)
 
 
+def _ill(teller: _Teller) -> Iterator[Happening]:
+    """VMs lose their disks, on one host or on all, while Nova shows all up."""
+    dice = teller.dice
+    if dice.random() < 0.7:
+        teller.say(host_tasks.GROUP, recover_impaired="True")
+    if dice.random() < 0.8:
+        teller.say(check.GROUP, witnesses=dice.choice(["rbd", "record, rbd"]))
+    one, every = (
+        ["storage_cut", "disks_fail"],
+        ["ceph_cut_off", "all_disks_fail"],
+    )
+    do = dice.choice([*one, *one, "storage_cut", *every])
+    yield teller.event(do, 0, 20, shortest=dice.choice([30, 200, 200]))
+    yield from teller.others(0, 2, dice.choice([0, 120]))
+
+
+def _reboots(teller: _Teller) -> Iterator[Happening]:
+    dice = teller.dice
+    if dice.random() < 0.3:
+        yield teller.event(
+            dice.choice(["maintenance", "pause"]), 0, 20, shortest=60
+        )
+    yield teller.event(
+        dice.choice(["host_resets"] * 3 + ["host_reboots"]), 10, 30
+    )
+    if dice.random() < 0.3:
+        yield teller.event("owner_stops", 0, 80)
+    yield from teller.others(0, 2)
+
+
+def _way_back(teller: _Teller) -> Iterator[Happening]:
+    dice = teller.dice
+    do = dice.choice(["drain", "drain", "recover", "host_turns_off"])
+    yield teller.event(do, 0, 20)
+    yield from teller.others(0, 2, dice.choice([0, 0, 150]))
+    yield teller.event(dice.choice(["restore", "refill", "refill"]), 60, 250)
+
+
 _PLOTS = {
     "a witness is deaf": _deaf_witness,
     "a VM crashes": _crashed_vm,
     "the host comes back": _comes_back,
     "orders cross": _orders_cross,
+    "a host is ill": _ill,
+    "a host reboots": _reboots,
+    "the way back": _way_back,
 }
 KINDS = (*FAULTS, *_PLOTS, MIXED)
 
@@ -179,13 +229,13 @@ KINDS = (*FAULTS, *_PLOTS, MIXED)
 def story(number: int) -> tuple[str, Scenario]:
     """Return its kind, and the story.
 
-    Of ten, three meet one kind of fault with a host that dies or falls
-    silent, four follow one plot each, and three are mixes.
+    Of each round, three meet one kind of fault with a host that dies or falls
+    silent, one follows each plot, and three are mixes.
     """
     teller = _Teller(number)
-    tens, place = divmod(number, 10)
+    rounds, place = divmod(number, len(_PLOTS) + 6)
     if place < 3:
-        kind = list(FAULTS)[(3 * tens + place) % len(FAULTS)]
+        kind = list(FAULTS)[(3 * rounds + place) % len(FAULTS)]
         first = 60 * (kind in _LATE)
         events = [teller.event(kind, first, first + 80, cued=0.15)]
         if kind not in _DEATHS:
@@ -203,6 +253,8 @@ def story(number: int) -> tuple[str, Scenario]:
 def _wired(hosts: Mapping[str, Host], dice: random.Random) -> dict[str, Host]:
     """Many devices tell no identity, and a few are swapped."""
     blank = ["no_identity"] * (dice.random() < 0.4)
+    # Nova starts no guest after a boot, unless it is told to.
+    blank += ["no_resume"] * (dice.random() < 0.7)
     swapped = (VICTIM, "c2") if dice.random() < 0.03 else ()
     return {
         name: dataclasses.replace(

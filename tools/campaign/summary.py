@@ -21,6 +21,7 @@ _MAIN = {
 _DETAILS = {
     "Cut though audible": ("audible", "cut"),
     "Cut as it returned": ("returned", "cut"),
+    "Healthy, of those taken as already off": ("not off", "as off"),
     "Stranded though shown running": ("shown", "stranded"),
     "Dead hosts held at some time": ("ever held", "dead"),
 }
@@ -30,7 +31,7 @@ _BY_CAUSE = {
     "ever held": "Held at some time, by cause",
     "missed": "Dead hosts missed, by state",
 }
-_RULES = (*range(1, 9), 0)
+_RULES = (*range(1, 10), 0)
 # Only where that has happened.
 _WAYS = {
     "Cut by the blocklist": ("blocklisted", "cut"),
@@ -88,6 +89,8 @@ class Summary:
             "reset": len(set(reset)),
             "audible": len(set(result.cut_though_audible)),
             "returned": len(set(result.cut_as_it_returned)),
+            "as off": len(result.cut_as_off),
+            "not off": sum(result.cut_as_off.values()),
             "at risk": result.vms_at_risk,
             "stranded": len(result.vms_stranded),
             "shown": sum(each.shown for each in result.vms_stranded),

@@ -196,6 +196,9 @@ class Api:
         if action == "evacuate":
             shared = details.get("onSharedStorage", False)
             self.cloud.evacuate(server_id, details.get("host"), shared)
+        elif action == "os-migrateLive":
+            shared = details["block_migration"] is False
+            self.cloud.live_migrate(server_id, details["host"], shared)
         elif action == "os-resetState":
             self.cloud.reset_to_error(server_id)
         elif action == "reboot":
@@ -207,7 +210,9 @@ class Api:
     def _list_migrations(self, query: Json) -> Json:
         found = [
             views.migration(each)
-            for each in self.cloud.evacuations_from(query["source_compute"])
+            for each in self.cloud.evacuations_from(
+                query["source_compute"], query["migration_type"]
+            )
             if query.get("instance_uuid") in (None, each.server_id)
             if query.get("status") in (None, each.status)
         ]

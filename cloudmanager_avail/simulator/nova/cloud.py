@@ -19,6 +19,7 @@ from cloudmanager_avail.model.cloud import (
     ServerAction,
     Service,
 )
+from cloudmanager_avail.simulator.nova import migrations
 from cloudmanager_avail.simulator.nova.computes import Computes, guest_state
 from cloudmanager_avail.simulator.nova.guests import Guests
 from cloudmanager_avail.simulator.nova.owner import Owner
@@ -201,18 +202,23 @@ class Cloud(Records):
         """The model has no Neutron."""
         return ""
 
-    def last_evacuation(self, server_id: str, source: str) -> Migration | None:
-        for each in self.evacuations_from(source):
+    def last_evacuation(
+        self, server_id: str, source: str, kind: str = "evacuation"
+    ) -> Migration | None:
+        for each in self.evacuations_from(source, kind):
             if each.server_id == server_id:
                 return each.migration
         return None
 
-    def evacuations_from(self, source: str) -> list[Evacuation]:
+    def evacuations_from(self, source: str, kind: str) -> list[Evacuation]:
         """Return them newest first."""
         self._list_in_all_cells()
         if self._cell_fault(source):
             return []
-        return [e for e in reversed(self.evacuations) if e.source == source]
+        every = (
+            self.evacuations if kind == "evacuation" else self.live_migrations
+        )
+        return [each for each in reversed(every) if each.source == source]
 
     def server_groups(self) -> dict[str, str]:
         for server_id in self.groups:
@@ -285,6 +291,13 @@ class Cloud(Records):
         )
         self.evacuations.append(evacuation)
         self.rebuilds.begin(evacuation)
+
+    def live_migrate(
+        self, server_id: str, host: str | None, shared: bool
+    ) -> None:
+        server = self._existing(server_id)
+        migrations.begin(self, self.guests, server, host, shared)
+        self.changes.append(("migrate", server_id))
 
     def reset_to_error(self, server_id: str) -> None:
         self._existing(server_id)

@@ -32,6 +32,7 @@ ACTIONS = {
     ),
     "delete": Action((), "deleting", "deleted"),
 }
+_SYNC_TAKES = 3
 _OPEN = ("accepted", "pre-migrating", "done")
 _GUEST_STATES = {"active": "running", "rescued": "running", "paused": "paused"}
 
@@ -76,9 +77,28 @@ class Computes:
             if server is None:
                 guests.remove(server_id, host.name)
             elif state == "off" and server.host == host.name:
-                guests.put(server_id, host.name, guest_state(server.vm_state))
+                self._after_boot(server, host)
         while host.requests:
             self._carry_out(host, *host.requests.pop(0))
+
+    def _after_boot(self, server: Server, host: Host) -> None:
+        records, guests = self._records, self._guests.on[host.name]
+
+        def sync() -> None:
+            found = records.instances.get(server.id)
+            idle = found and found.host == host.name and not found.task_state
+            off = guests.get(server.id) == "off" and records.answers(host)
+            if found and idle and off and found.vm_state in _GUEST_STATES:
+                records.note_action(server.id, "stop", by_user=False)
+                records.update(server.id, vm_state="stopped", shut_down=True)
+
+        if host.resumes:
+            self._guests.put(
+                server.id, host.name, guest_state(server.vm_state)
+            )
+        else:
+            records.found_off.add(server.id)
+            records.later(_SYNC_TAKES, sync)
 
     def _carry_out(self, host: Host, server_id: str, name: str) -> None:
         """nova-compute does not ask whether the server is still its own."""

@@ -67,6 +67,8 @@ class Host:
     #: A word that begins with `rbd` is a Ceph pool, and any other a folder.
     disks: str = ""
     ironic: bool = False
+    #: Nova's resume_guests_state_on_host_boot.
+    resumes: bool = True
     #: What waits on the bus for its nova-compute to return: evacuations to
     #: it, and each server's id with an action such as `start`.
     queued: list[Evacuation] = field(default_factory=list)
@@ -110,6 +112,9 @@ class Records:
         self.unlisted: dict[str, Unlisted] = {}
         self.groups: dict[str, str] = {}
         self.evacuations: list[Evacuation] = []
+        self.live_migrations: list[Evacuation] = []
+        #: The servers whose guests a starting nova-compute has left off.
+        self.found_off: set[str] = set()
         #: Each server's actions, oldest first.
         self.history: dict[str, list[ServerAction]] = {}
         #: The cells that do not work.
@@ -137,9 +142,11 @@ class Records:
         if server := self.instances.get(server_id):
             self.instances[server_id] = dataclasses.replace(server, **facts)
 
-    def note_action(self, server_id: str, name: str) -> None:
-        actions = self.history.setdefault(server_id, [])
-        actions.append(ServerAction(name, f"req-{next(self.numbers)}"))
+    def note_action(
+        self, server_id: str, name: str, by_user: bool = True
+    ) -> None:
+        action = ServerAction(name, f"req-{next(self.numbers)}", by_user)
+        self.history.setdefault(server_id, []).append(action)
 
     def on_host(self, host: str) -> list[Server]:
         return [each for each in self.instances.values() if each.host == host]

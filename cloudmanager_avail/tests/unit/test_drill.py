@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from cloudmanager_avail.controller import drill
-from cloudmanager_avail.db import drills
+from cloudmanager_avail.db.jobs import DRILLS
 from cloudmanager_avail.errors import Error
 from cloudmanager_avail.model import service
 from cloudmanager_avail.model.cloud import CANARY
@@ -62,7 +62,7 @@ class Bench:
 
     @property
     def drill(self):
-        return self.world.database.run(lambda db: drills.latest(db, "c1"))
+        return self.world.database.run(lambda db: DRILLS.latest(db, "c1"))
 
     def run_to(self, text):
         run_until(self.world, lambda: text in str(self.drill["steps"]))

@@ -7,7 +7,7 @@ import pytest
 from cloudmanager_avail.check.history import Copies
 from cloudmanager_avail.errors import Error, NovaError
 from cloudmanager_avail.model.flags import FlagKind
-from cloudmanager_avail.operations.restore import undo_recovery
+from cloudmanager_avail.operations.restore import Return
 from cloudmanager_avail.simulator.hardware import DeviceState
 from cloudmanager_avail.tests.unit.queries import (
     add,
@@ -193,12 +193,14 @@ def test_an_operators_word_ends_with_a_sign_of_life(make_world, restarts):
     assert incident(world).confirmed_off_by is None
 
 
-def restore(world, *running):
+def restore(world, running=lambda: None):
     """As `host restore --requests-cleared`, with Nova's time running on."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(time, "sleep", world.run)
-        journal, cloud = world.operator, world.cloud
-        return undo_recovery(journal, cloud, "c1", 60, True, None, *running)
+        hooks = None, running, lambda: None, print
+        way = Return(world.operator, world.cloud, "c1", *hooks)
+        way.take(60, True)
+        return way.not_running
 
 
 def test_a_host_that_runs_a_copy_is_not_restored(make_world):
