@@ -188,6 +188,12 @@ class StorageCheck(base.CheckDriver):
         found = dict(x for each in self._storages for x in each.impaired())
         for other in self._others:
             found |= other.impaired(self._may_live, now)
+        # A VM that is paused by an I/O error still answers on its disk.
+        if found and any(each.failing for each in self._storages):
+            working = (
+                h for x in self._storages for h in x.heard & x.working.keys()
+            )
+            return found if set(working) - found.keys() else {}
         return found
 
     def reboots(self) -> Mapping[str, Reboot]:

@@ -69,8 +69,8 @@ class StoragePatrol(Patrol[Record]):
         self._boots = boots
         #: By host, since when all its VMs have I/O errors; or some run, and
         #: none has.
-        self._failing: dict[str, float] = {}
-        self._working: dict[str, float] = {}
+        self.failing: dict[str, float] = {}
+        self.working: dict[str, float] = {}
         self._histories: dict[str, History] = defaultdict(History)
         # Packed, since a cloud may have a million VMs.
         self._domains: dict[str, bytes] = {}
@@ -156,11 +156,11 @@ class StoragePatrol(Patrol[Record]):
 
     def impaired(self) -> Iterator[tuple[str, Impairment]]:
         works_since: dict[str, float] = {}
-        for host in self.heard & self._working.keys() if self._failing else ():
-            store, since = self.history(host).shown.store, self._working[host]
+        for host in self.heard & self.working.keys() if self.failing else ():
+            store, since = self.history(host).shown.store, self.working[host]
             works_since[store] = min(since, works_since.get(store, since))
         text = "all its VMs have I/O errors, while another host's have none"
-        for host, since in self._failing.items():
+        for host, since in self.failing.items():
             seen = self.history(host)
             both = max(since, works_since.get(seen.shown.store, math.inf))
             sure = seen.writing and not seen.two_writers
@@ -311,8 +311,8 @@ class StoragePatrol(Patrol[Record]):
             DomainState.RUNNING in states,
         )
         for since, holds in (
-            (self._failing, fails and not runs),
-            (self._working, runs and not fails),
+            (self.failing, fails and not runs),
+            (self.working, runs and not fails),
         ):
             if holds:
                 since.setdefault(host, now)

@@ -221,7 +221,7 @@ class _Run:
             await self._require_right_device(cut)
             await self._rest(deadline, "Nova does not show it down")
         await self._means.patrol.mark(FlagKind.MISWIRED, self._host, None)
-        await self._tell("it is silent, and Nova shows it down")
+        await self._tell("it is silent, and counts as down")
 
     async def _require_right_device(self, cut: wiring.Cut) -> None:
         lives = self._tracked.alive_after > cut.ended
@@ -338,7 +338,8 @@ class _Run:
         if self._host not in self._observer.tracker.up:
             raise Error("Nova does not show it up")
         # If it was never shown down, its next death would pass for this boot.
-        await self._journal.change_flag(self._host, FlagKind.BOOTING, None)
+        for kind in (FlagKind.BOOTING, FlagKind.DOWN_EXPECTED):
+            await self._journal.change_flag(self._host, kind, None)
 
     async def _drain_again(self) -> None:
         reason = self._drill["drained_for"]

@@ -249,6 +249,9 @@ class OperatorJournal:
             # Or the same down would open a new incident at once.
             if not incident.server_id:
                 kind = FlagKind.DOWN_EXPLAINED
+                if incident.origin == Origin.OFF:
+                    # Nova may have yet to show it down.
+                    kind = FlagKind.DOWN_EXPECTED
                 rows.set_flag(db, kind, incident.host, self._actor)
             return self._close(db, incident, "closed it")
 
@@ -398,7 +401,8 @@ class OperatorJournal:
 
         def work(db: sa.Connection) -> None:
             # Or its next death would pass for this boot.
-            rows.set_flag(db, FlagKind.BOOTING, host, None)
+            for kind in (FlagKind.BOOTING, FlagKind.DOWN_EXPECTED):
+                rows.set_flag(db, kind, host, None)
             if drained:
                 rows.set_flag(db, FlagKind.MAINTENANCE, host, None)
                 self._note_on_host(db, host, f"ended the drain of {host}")

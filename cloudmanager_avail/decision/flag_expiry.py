@@ -38,7 +38,7 @@ class FlagExpiry:
             for host in flags.hosts(kind)
         }
         if self._since:
-            down = {host.lower() for host in tracker.down}
+            down = {h.lower() for h, x in tracker.down.items() if not x.taken}
             for (host, kind), since in self._since.items():
                 if kind is expected and host in down:
                     yield host, expected, explained

@@ -10,7 +10,7 @@ config:
   host_tasks: {shared_disk_hosts: '*'}
   agent: {watchdog: /dev/watchdog, watchdog_timeout: 11}
 hosts:
-  c1: {servers: [paused, active, grouped, local_disk], disks: rbd, traits: []}
+  c1: {servers: [active, active, paused, active, grouped, local_disk], disks: rbd}
   c2: {servers: [active, grouped], disks: rbd}
   c3: {servers: [active], disks: rbd}
   c4: {servers: [], disks: rbd}

@@ -21,6 +21,8 @@ from tools.campaign.summary import Summary, comparison
 
 SERIES = {
     "main": schedules.SERIES,
+    "defaults": schedules.DEFAULTS,
+    "impaired": schedules.IMPAIRED,
     "profiles": schedules.OTHER_PROFILES,
     "fences": fence_schedules.SERIES,
 }
@@ -50,7 +52,8 @@ def _parser() -> argparse.ArgumentParser:
         "--series",
         choices=SERIES,
         default="main",
-        help="main is the small file beside the check off; profiles has other "
+        help="main is the small file beside the check off, and defaults the "
+        "former alone; impaired has recover_impaired, profiles other "
         "witnesses and timers, and fences the ways to fence",
     )
     add("--jobs", type=int, help="default: one for each core")

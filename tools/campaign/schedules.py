@@ -5,7 +5,7 @@ import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from cloudmanager_avail.conf import agent, check, tracker
+from cloudmanager_avail.conf import agent, check, host_tasks, tracker
 from cloudmanager_avail.simulator.play import EXAMPLE, Result, play
 from cloudmanager_avail.simulator.rules import Assumption
 from cloudmanager_avail.simulator.scenario import Scenario, Sections
@@ -19,6 +19,10 @@ PROFILES: dict[str, Sections] = {
     "literal": {check.GROUP: {"hold_unheard": "False", "blind_grace": "0"}},
     "rbd": {check.GROUP: {"witnesses": "rbd"}},
     "all": {check.GROUP: _ALL},
+    "impaired": {
+        check.GROUP: {"witnesses": "record, rbd"},
+        host_tasks.GROUP: {"recover_impaired": "True"},
+    },
     "fast": {
         agent.GROUP: {"interval": "1"},
         check.GROUP: _ALL
@@ -36,7 +40,8 @@ PROFILES: dict[str, Sections] = {
 STEP = 0.5
 IDLE_STEP = 1.0
 # Each profile's idle and quiet steps, below the timers that then run.
-_STEPS = {"rbd": (IDLE_STEP, 2.0), "all": (IDLE_STEP, 2.0), "fast": (0.0, 1.0)}
+_STEPS = dict.fromkeys(("rbd", "all", "impaired"), (IDLE_STEP, 2.0))
+_STEPS["fast"] = 0.0, 1.0
 _USUAL_STEPS = IDLE_STEP, 5.0
 
 
@@ -80,11 +85,9 @@ def merged(*layers: Sections) -> Sections:
 def _schedule(profiles: tuple[str, ...], seed: int) -> Schedule:
     number, turn = divmod(seed, len(profiles))
     profile = profiles[turn]
-    kind, scenario = stories.story(number)
-    own = "rbd" if check.GROUP in scenario.config else ""
-    idle_step, quiet_step = _STEPS.get(profile) or _STEPS.get(
-        own, _USUAL_STEPS
-    )
+    tell = stories.ill_story if "impaired" in profiles else stories.story
+    kind, scenario = tell(number)
+    idle_step, quiet_step = _STEPS.get(profile, _USUAL_STEPS)
     scenario = dataclasses.replace(
         scenario,
         about=f"Story {number} of the fault campaign, with {profile}.",
@@ -108,4 +111,6 @@ def _series(*profiles: str) -> Series:
 
 
 SERIES = _series("small file", "check off")
+DEFAULTS = _series("small file")
+IMPAIRED = _series("impaired")
 OTHER_PROFILES = _series("small file", "literal", "rbd", "all", "fast")

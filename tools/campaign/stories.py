@@ -5,7 +5,7 @@ import random
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from cloudmanager_avail.conf import check, host_tasks
+from cloudmanager_avail.conf import host_tasks
 from cloudmanager_avail.simulator.faults import FAULTS
 from cloudmanager_avail.simulator.happenings import HAPPENINGS
 from cloudmanager_avail.simulator.scenario import (
@@ -99,11 +99,6 @@ class _Teller:
         hosts[VICTIM] = dataclasses.replace(hosts[VICTIM], servers=servers)
         self.site = dataclasses.replace(self.site, hosts=hosts)
 
-    def say(self, section: str, **options: str) -> None:
-        own = {**self.site.config.get(section, {}), **options}
-        config = {**self.site.config, section: own}
-        self.site = dataclasses.replace(self.site, config=config)
-
     def opening(
         self, odds: dict[str, int], at: float = 0, shortest: float = 70
     ) -> Happening:
@@ -179,10 +174,6 @@ def _orders_cross(teller: _Teller) -> Iterator[Happening]:
 def _ill(teller: _Teller) -> Iterator[Happening]:
     """VMs lose their disks, on one host or on all, while Nova shows all up."""
     dice = teller.dice
-    if dice.random() < 0.7:
-        teller.say(host_tasks.GROUP, recover_impaired="True")
-    if dice.random() < 0.8:
-        teller.say(check.GROUP, witnesses=dice.choice(["rbd", "record, rbd"]))
     one, every = (
         ["storage_cut", "disks_fail"],
         ["ceph_cut_off", "all_disks_fail"],
@@ -223,6 +214,7 @@ _PLOTS = {
     "a host reboots": _reboots,
     "the way back": _way_back,
 }
+_ROUND = len(_PLOTS) + 6
 KINDS = (*FAULTS, *_PLOTS, MIXED)
 
 
@@ -233,7 +225,7 @@ def story(number: int) -> tuple[str, Scenario]:
     silent, one follows each plot, and three are mixes.
     """
     teller = _Teller(number)
-    rounds, place = divmod(number, len(_PLOTS) + 6)
+    rounds, place = divmod(number, _ROUND)
     if place < 3:
         kind = list(FAULTS)[(3 * rounds + place) % len(FAULTS)]
         first = 60 * (kind in _LATE)
@@ -248,6 +240,13 @@ def story(number: int) -> tuple[str, Scenario]:
     events.sort(key=lambda event: event.at)
     hosts = _wired(teller.site.hosts, random.Random(f"wiring {number}"))
     return kind, dataclasses.replace(teller.site, hosts=hosts, events=events)
+
+
+def ill_story(number: int) -> tuple[str, Scenario]:
+    """The same, of which every second one is of a host that is ill."""
+    rounds, place = divmod(number, 2)
+    ill = 3 + list(_PLOTS.values()).index(_ill)
+    return story(rounds if place else (rounds + 10**6) * _ROUND + ill)
 
 
 def _wired(hosts: Mapping[str, Host], dice: random.Random) -> dict[str, Host]:

@@ -52,6 +52,8 @@ mkdir -p /var/log/kolla/libvirt
 LIBVIRT_DRIVER_DIR=/run/drivers /usr/sbin/libvirtd
 exit
 """
+# libvirt refuses 127.0.0.1 here, and would otherwise listen on every address.
+_MIGRATION = 'migration_host = "127.0.0.2"\nmigration_address = "127.0.0.2"\n'
 # So that root leaves this machine's cgroups, devices and files as they are.
 _ROOT_QEMU = """user = "root"
 group = "root"
@@ -144,7 +146,7 @@ class Host:
         settings = self._home / "etc/libvirt"
         (settings / "secrets").mkdir(parents=True)
         daemon = f'host_uuid = "{uuid.uuid4()}"\n'
-        qemu = 'stdio_handler = "file"\nmax_core = 0\n'
+        qemu = 'stdio_handler = "file"\nmax_core = 0\n' + _MIGRATION
         if libvirtd_conf:
             self._as_root.touch()
             daemon, qemu = (

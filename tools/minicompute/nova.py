@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import dataclasses
 import subprocess
 
 from tools.minicloud.compute import configure_nova, host_config
@@ -67,6 +68,7 @@ def configure(lab: Lab, args: argparse.Namespace) -> None:
             "virt_type": "qemu",
             "cpu_mode": "none",
             "connection_uri": host.uri,
+            "live_migration_uri": dataclasses.replace(host, name="%s").uri,
             "images_type": "rbd" if host.kind == "rbd" else "flat",
             "images_rbd_pool": "vms",
             "images_rbd_ceph_conf": lab.ceph.conf,

@@ -140,7 +140,7 @@ def test_an_operator_sees_an_incident_through(config, api, tmp_path, stack):
     assert max(map(len, shown.splitlines())) < 80
 
     done = cli(path, "host", "restore", host, "--wait", 1, status=1)
-    assert "has not reported" in one_line(done)
+    assert "has not reported" in done.stderr.splitlines()[-1]
     with api.lock:
         api.cloud.set_reporting(host, True)
     assert "back in service" in cli(path, "host", "restore", host).stdout

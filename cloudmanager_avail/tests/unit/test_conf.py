@@ -358,7 +358,7 @@ def test_the_buss_own_section_switches_notifications_on(
     assert notifications.is_enabled(load([f"--config-file={path}"])) is enabled
 
 
-def test_there_are_at_most_95_options_of_our_own():
+def test_there_are_at_most_98_options_of_our_own():
     # In [nova], all but one are keystoneauth's.
     own = [
         opt
@@ -367,4 +367,4 @@ def test_there_are_at_most_95_options_of_our_own():
         if section != nova.GROUP or opt is nova.BUS_URL
     ]
     assert nova.BUS_URL in own
-    assert len(own) <= 95
+    assert len(own) <= 98

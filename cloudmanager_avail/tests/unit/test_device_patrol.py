@@ -53,4 +53,4 @@ def test_few_devices_are_asked_at_once_though_many_hang(
         world.datacenter.change(host, device=DeviceState.HUNG)
     world.run(400)
     assert [each.state for each in world.operator.incidents()] == [state] * 43
-    assert max(counts) <= 20
+    assert max(counts) <= 16 + 12  # Power-offs, and reads of suspects.

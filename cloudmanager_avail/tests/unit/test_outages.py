@@ -21,7 +21,12 @@ def event(seconds, kind, **data):
 
 def down(*events, closed=None, **fields):
     """Nova says down at 0, the move ends at 30, and it is now 1000."""
-    move = Move("s", "vm", 5, **{"outcome": Outcome.MOVED} | fields)
+    move = Move(
+        "s",
+        "vm",
+        5,
+        **{"outcome": Outcome.MOVED, "destination": "c2"} | fields,
+    )
     ended = event(30, "move", server_id="s", outcome=move.outcome)
     later = event(40, "verdict", heard_ago=0)
     incident = Incident(1, "c1", opened_at=NOON, closed_at=closed)

@@ -81,6 +81,7 @@ def test_some_servers_are_left_alone(world, facts):
 def test_only_novas_own_stop_is_undone(world, by_user):
     server_id = add(world, "other", vm_state="stopped")
     world.cloud.history[server_id] = [ServerAction("stop", "req", by_user)]
+    world.cloud.owner.wishes[server_id] = "stopped" if by_user else "active"
     crash(world, server_id)
     world.run(60)
     assert len(reboots(world)) == (not by_user)

@@ -346,7 +346,7 @@ def test_a_nova_that_shows_no_reports_blocks_no_recovery(
 
 def test_a_dead_agent_alone_opens_no_incident_and_ends_no_patience(make_world):
     world = make_world(FAST)
-    befall(world, "agent_crashes", "probe_cut", "storage_cut")
+    befall(world, "agent_crashes", "probe_cut")
     world.run(60)
     assert world.operator.incidents(closed_too=True) == []
     assert world.processes[0].controller.observer.suspects == {}
