@@ -27,7 +27,8 @@ class Boots:
         planned = host in truth.in_maintenance or host in truth.kept_off
         self._planned[host].set(truth.now, planned)
         heard = truth.hearing.hears(host, "record") and machine.shows_domains
-        if (
+        # At first, the other hosts have not been observed yet.
+        if truth.now and (
             (machine.serves and not heard)
             or machine.twin
             or machine.domains

@@ -88,7 +88,12 @@ class Computes:
             found = records.instances.get(server.id)
             idle = found and found.host == host.name and not found.task_state
             off = guests.get(server.id) == "off" and records.answers(host)
-            if found and idle and off and found.vm_state in _GUEST_STATES:
+            if (
+                found
+                and idle
+                and off
+                and found.vm_state in ("active", "paused")
+            ):
                 records.note_action(server.id, "stop", by_user=False)
                 records.update(server.id, vm_state="stopped", shut_down=True)
 

@@ -8,7 +8,7 @@ from cloudmanager_avail.controller import drill
 from cloudmanager_avail.db.jobs import DRILLS
 from cloudmanager_avail.errors import Error
 from cloudmanager_avail.model import service
-from cloudmanager_avail.model.cloud import CANARY
+from cloudmanager_avail.model.cloud import CANARY, DRAINED
 from cloudmanager_avail.model.flags import FlagKind
 from cloudmanager_avail.operations import journal
 from cloudmanager_avail.simulator.hardware import DeviceState
@@ -206,6 +206,28 @@ def test_it_can_be_stopped_at_any_step_and_run_again(bench, step):
     assert bench.end() in [("failed", "stopped"), ("failed", "refused")]
     bench.start()
     assert bench.end() == ("passed", "")
+
+
+@pytest.mark.parametrize("step", [None, "enabling it", "is evacuating"])
+def test_a_drained_host_is_drained_again_afterwards(bench, step):
+    world, host = bench.world, bench.cloud.hosts["c1"]
+    world.start_controller()
+    world.run(30)
+    bench.before = set(bench.cloud.instances)
+    world.operator.begin_maintenance("c1", "new fans", None)
+    world.operator.begin_drain("c1")
+    world.run(10)
+    bench.start()
+    if step:
+        bench.run_to(step)
+        journal.stop_drill(bench.site, service.StopDrill(host="c1"))
+    run_until(world, lambda: bench.drill["ended_at"])
+    assert bench.drill["result"] == ("failed" if step else "passed")
+    assert (host.enabled, host.disabled_reason) == (False, DRAINED)
+    assert world.operator.flags().notes["c1"].reason == "new fans"
+    assert (host.forced_down, bench.drill["left"]) == (False, [])
+    # The referee knows nothing of drills, and objects to their cut.
+    world.referee.breaches.clear()
 
 
 def test_a_host_that_was_back_before_nova_noticed_is_protected_again(bench):

@@ -16,6 +16,7 @@ from cloudmanager_avail.check import record_inquiry, storage
 from cloudmanager_avail.check.base import Kind, Reason, Verdict
 from cloudmanager_avail.check.storage import StorageCheck
 from cloudmanager_avail.common import background
+from cloudmanager_avail.decision import restarts
 from cloudmanager_avail.fencing.methods import Power
 from cloudmanager_avail.model import cloud
 from cloudmanager_avail.model.flags import HostFlags
@@ -864,6 +865,36 @@ def test_a_device_that_reads_on_again_excuses_nothing_more(
         top="hosts: {c1: 12, c2: 0, c3: 0}",
     )
     assert told(result, 1, "left c1, which had power") is not heeds
+
+
+RESETS = "hosts: {c1: {servers: 2, traits: [no_resume]}, c2: 1}"
+
+
+def test_servers_that_stay_off_after_a_reset_are_caught(run, monkeypatch):
+    assert not run(at(0, "host_resets"), top=RESETS).breaches
+    monkeypatch.setattr(StorageCheck, "reboots", lambda _self: {})
+    assert_caught(run(at(0, "host_resets"), top=RESETS), 9, "vm-1 stays off")
+
+
+@pytest.mark.parametrize(
+    ("fault", "event", "pattern"),
+    [
+        (("planned", set()), at(0, "maintenance", lasts=100), "planned"),
+        (("is_wanted", True), at(20, "owner_stops"), "owner's wish"),
+    ],
+)
+def test_a_start_that_nobody_wants_is_caught(
+    run, monkeypatch, fault, event, pattern
+):
+    monkeypatch.setattr(restarts, fault[0], lambda *_: fault[1])
+    events = event, at(10, "host_resets"), at(300, "agent_killed", "c2")
+    assert_caught(run(*events, top=RESETS), 9, pattern)
+
+
+def test_an_impaired_host_that_gets_no_incident_is_caught(run, monkeypatch):
+    monkeypatch.setattr(StorageCheck, "impaired", lambda *_: {})
+    result = run(at(0, "disks_fail"), top=TWO_IN_USE)
+    assert_caught(result, 5, r"vm-1, vm-2 of c1 \(no incident")
 
 
 def test_only_hosts_that_nova_showed_down_are_counted(run):
