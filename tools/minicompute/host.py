@@ -234,10 +234,10 @@ class Host:
 
     def spawn(self, part: str, command: Command, **env: str) -> None:
         """Start a process, such as an agent, that dies with the host."""
+        booted = ["sh", "-ec", _WITH_BOOT_ID, str(self._boot_id)]
+        command = ["unshare", "--mount", *booted, *command]
         if self.network.exists():
-            booted = ["sh", "-ec", _WITH_BOOT_ID, str(self._boot_id)]
-            own = [*namespaces.enter(self.network), "unshare", "--mount"]
-            command = [*own, *booted, *command]
+            command = [*namespaces.enter(self.network), *command]
         self.daemons.spawn(f"{self.name}.{part}", command, **env)
 
     def processes(self) -> list[Process]:
