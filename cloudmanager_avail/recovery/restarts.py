@@ -34,6 +34,7 @@ class _Crash:
     #: When Nova showed it with no task, and its last action then.
     looked_at: float | None = None
     action: str | None = None
+    priority: int = 0
     #: Why it is not to be restarted.
     harm: str | None = None
     given_up: bool = False
@@ -124,8 +125,10 @@ class Restarts:
             server_id: self._crashes.get(server_id) or _Crash(now())
             for server_id in (*crashed, *incidents)
         }
-        due = []
-        for server_id, crash in self._crashes.items():
+        by_priority = sorted(
+            self._crashes.items(), key=lambda each: -each[1].priority
+        )
+        for server_id, crash in by_priority:
             crash.reboot = lost_in.get(server_id)
             if server_id not in crashed:
                 crash.looked_at, crash.given_up = None, False
@@ -135,9 +138,8 @@ class Restarts:
             if crash.looked_at is not None and after <= crash.looked_at:
                 driver.look(host, now())
             elif server := await self._confirmed(server_id, host, crash):
-                due.append(server)
-        for server in sorted(due, key=priority, reverse=True):
-            await self._restart(server, self._crashes[server.id])
+                # At once, before anybody else can have acted on it.
+                await self._restart(server, crash)
         for server_id, crash in self._crashes.items():
             incident = self._journal.crashes.get(server_id)
             if incident and now() >= crash.follow_at:
@@ -191,7 +193,7 @@ class Restarts:
             LOG.warning(text, server_id)
         else:
             crash.looked_at, crash.rest_until = now(), 0
-            crash.action = action
+            crash.action, crash.priority = action, priority(server)
             crash.harm = restarts.harm(server, bool(crash.reboot))
         return None
 

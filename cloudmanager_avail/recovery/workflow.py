@@ -72,10 +72,14 @@ class Workflow:
                 await self._fence.prove()
             source = await self._claim(takes_over)
             claimed()
+            groups = self._observer.policy.tasks.shared_disk_hosts
             await together(
                 self._evacuate_all(await self._take_first(draft), source),
                 self._reserves.enlist_ahead(permit, note, source),
             )
+            # A reserve tells where its disks are only once it has booted.
+            if groups != self._observer.policy.tasks.shared_disk_hosts:
+                await self._try_local_disks_again(source)
         finally:
             if draft:
                 draft.cancel()
@@ -249,6 +253,15 @@ class Workflow:
 
         async with Verifier(self._means, self._recorder) as verifier:
             await together(*map(see_through, ahead.values()), the_rest())
+
+    async def _try_local_disks_again(self, source: Service) -> None:
+        moves, cause = (
+            await self._recorder.moves(),
+            eligibility.LOCAL_DISK.cause,
+        )
+        if left := [m.queued_again() for m in moves if m.cause == cause]:
+            await self._recorder.save(*left, level=logging.DEBUG)
+            await self._evacuate_all([], source)
 
     async def _plan(self) -> list[Move]:
         """List the host, journal each new move, and return the open ones."""
