@@ -222,3 +222,35 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: A server was seen to run on two hosts; see `status`.
+  - interval: 1m
+    input_series:
+      - {series: 'cloudmanager_avail_host_fault{host="c1",cause="impaired"}', values: _ _ 1}
+      - {series: 'cloudmanager_avail_host_fault{host="c2",cause="compute_down"}', values: 1x3}
+      - {series: 'cloudmanager_avail_migrations_total{result="moved"}', values: 0 1 2 2}
+      - {series: 'cloudmanager_avail_migrations_total{result="left"}', values: 0 0 0 1}
+    alert_rule_test:
+      - {alertname: AvailHostImpaired, eval_time: 1m}
+      - alertname: AvailHostImpaired
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, host: c1}
+            exp_annotations:
+              summary: >-
+                The VMs of c1 have lost their disks. Mend its way to the storage,
+                or run `host recover c1`.
+      - {alertname: AvailComputeDown, eval_time: 1m}
+      - alertname: AvailComputeDown
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: warning, host: c2}
+            exp_annotations:
+              summary: >-
+                Nobody can manage the servers of c2. Start its nova-compute, or
+                mend its way to the message bus.
+      - {alertname: AvailDrainIncomplete, eval_time: 2m}
+      - alertname: AvailDrainIncomplete
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: A drain or a refill could not move a server; the controller's log names it.

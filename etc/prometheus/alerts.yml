@@ -50,6 +50,26 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.host }} is down, and the check cannot tell if it is alive."
+      - alert: AvailHostImpaired
+        expr: max by (host) (cloudmanager_avail_host_fault{cause="impaired"})
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            The VMs of {{ $labels.host }} have lost their disks. Mend its way to
+            the storage, or run `host recover {{ $labels.host }}`.
+      - alert: AvailComputeDown
+        expr: max by (host) (cloudmanager_avail_host_fault{cause="compute_down"})
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Nobody can manage the servers of {{ $labels.host }}. Start its
+            nova-compute, or mend its way to the message bus.
+      - alert: AvailDrainIncomplete
+        expr: sum(increase(cloudmanager_avail_migrations_total{result!="moved"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A drain or a refill could not move a server; the controller's log names it.
       - alert: AvailHostStaysDown
         expr: max by (host) (cloudmanager_avail_host_incident{state="watching"})
         for: 10m
@@ -57,8 +77,8 @@ groups:
         annotations:
           summary: "{{ $labels.host }} stays down in Nova, and is not being recovered."
       - alert: AvailHostUnprotected
-        # A host that is down has the alerts above.
-        expr: max by (host) (cloudmanager_avail_host_unprotected{status="false", cause!="host_down"})
+        # A host that is down or impaired has the alerts above.
+        expr: max by (host) (cloudmanager_avail_host_unprotected{status="false", cause!~"host_down|impaired"})
         for: 5m
         labels: {severity: warning}
         annotations:

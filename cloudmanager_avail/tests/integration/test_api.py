@@ -50,6 +50,7 @@ ROUTES = {
     "orders/approve": (ADMIN, ON_1, 409),
     "orders/confirm-off": (ADMIN, ON_1, 409),
     "orders/retry": (ADMIN, ON_1, 200),
+    "orders/recover": (ADMIN, {"hosts": ["compute-1"]}, 200),
     "orders/pause": (ADMIN, {}, 200),
     "orders/resume": (ADMIN, {}, 200),
     "orders/set-maintenance": (ADMIN, ON_4, 200),
@@ -63,6 +64,9 @@ ROUTES = {
     "orders/start-drill": (ADMIN, {"host": "compute-1", "image": "x"}, 200),
     "orders/stop-drill": (ADMIN, {"host": "compute-1"}, 200),
     "drills/compute-1": (READER, None, 200),
+    "orders/start-drain": (ADMIN, {"host": "compute-4"}, 200),
+    "orders/stop-drain": (ADMIN, {"host": "compute-4"}, 200),
+    "drains/compute-4": (READER, None, 200),
 }
 URLS = routes.routed().url_map.bind("")
 WSGI_SERVER = """

@@ -95,5 +95,10 @@ def test_a_held_host_is_led_to_recovery(rig, tmp_path, programs):
     drilled = openstack(f"drill {host} --image cirros", status=3)
     assert "no recovery would start: observe mode" in drilled
 
+    assert "is done: 1 server moved" in openstack(f"host drain {host}")
+    assert rig.placement()[server][0] != host
+    assert "1 server moved" in openstack(f"host restore {host} --refill")
+    assert rig.placement()[server] == (host, "ACTIVE")
+
     api.kill()
     assert "the API does not answer" in openstack("status", status=1)

@@ -327,6 +327,25 @@ def test_the_scheduler_checks_a_named_host_and_keeps_a_pinned_zone(side):
     assert side.settled(free).host == "compute-3"
 
 
+def test_a_live_migration_that_fails_leaves_its_server_running(side):
+    nova = side.nova
+    server_id, stopped = side.boot(2)
+    side.put(stopped, "stopped")
+    assert status_of(nova.live_migrate, stopped, None, False) == 409
+    for host in (SOURCE, "compute-2"):
+        nova.disable(side.service(host), "not now")
+
+    def migrate(host):
+        nova.live_migrate(server_id, host, False)
+        wait_until(lambda: not nova.server(server_id).task_state)
+        return (server := nova.server(server_id)).host, server.vm_state
+
+    assert migrate("compute-2") == (SOURCE, "active")
+    last = nova.last_evacuation(server_id, SOURCE, "live-migration")
+    assert (last.status, last.destination) == ("error", None)
+    assert migrate("compute-3") == ("compute-3", "active")
+
+
 def test_a_queued_start_runs_on_the_old_host_unless_it_is_purged(side):
     nova = side.nova
     purged, queued = ids = side.boot(2)

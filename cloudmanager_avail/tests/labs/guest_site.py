@@ -2,11 +2,13 @@
 
 import contextlib
 import os
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from datetime import datetime
 from pathlib import Path
 
 import amqp
@@ -252,6 +254,12 @@ class Site:
 
     def wait_for_log(self, text, times=1):
         self.controller.wait_for_log(text, PATIENCE, times)
+
+    def logged_at(self, pattern):
+        """Return when the controller last logged such a line."""
+        lines = self.controller.log.splitlines()
+        last = next(x for x in reversed(lines) if re.search(pattern, x))
+        return datetime.fromisoformat(last[:23]).timestamp()
 
     def cli(self, *arguments, **options):
         return cli(self.config, *arguments, **options)

@@ -1,5 +1,7 @@
 """Real guests on each kind of disk, through the death of their hosts."""
 
+import itertools
+import random
 import re
 import time
 
@@ -20,6 +22,12 @@ from tools.minicompute.guest import DISK_SIZE
 
 DOOMED = ("rbd-1", "shared-1", "local-1")
 NOVAS_TIMERS = "--report-interval=10", "--service-down-time=60"
+#: What the controller logs at the end of each.
+PHASES = {
+    "detection": "power it off and evacuate",
+    "fence": ": evacuating$",
+    "Nova": ": evacuated to [^[]*$",
+}
 
 
 def boot_one_of_each(site):
@@ -266,6 +274,37 @@ def test_the_main_job_with_the_small_file_and_default_timers(
         assert guest.faults() == {}
         assert list(lab.qemus(guest.id)) == [guest.host.name]
     assert "Traceback" not in site.controller.log
+
+
+@pytest.mark.slow
+def test_the_phases_from_a_death_to_a_write(tmp_path, stack, record_property):
+    lab = stack.enter_context(
+        running_lab("--shared=0", "--local=0", *NOVAS_TIMERS)
+    )
+    site = Site(lab, tmp_path, stack, {CHECK: {"max_down_hosts": 1}})
+    [guest] = site.boot(rbd="rbd-1").values()
+    site.start()
+    dice = random.Random(0)
+    for nth, death in enumerate(("kill", "power_off") * 3, 1):
+        time.sleep(dice.uniform(20, 30))
+        host, died = guest.host, time.time()
+        getattr(host, death)()
+        wait_until(lambda n=nth: guest.boots_seen() > n, PATIENCE)
+        wrote = time.time()
+        site.wait_for_log("recovery ended: 1 moved", times=nth)
+        steps = [site.logged_at(each) for each in PHASES.values()]
+        moments = itertools.pairwise([died, *steps, wrote])
+        told = (
+            f"{phase} {end - start:.1f}"
+            for phase, (start, end) in zip(
+                (*PHASES, "boot"), moments, strict=True
+            )
+        )
+        text = f"{wrote - died:.1f} s: {', '.join(told)}"
+        record_property(f"death {nth}, by {death}", text)
+        guest.wait_writing()
+        assert guest.faults() == {}
+        site.restore(host.name)
 
 
 @pytest.mark.slow

@@ -71,6 +71,9 @@ def test_a_script_drains_drills_restores_and_refills(lab, site):
     def twice(*words):
         for _ in range(2):
             print(site.cli(*words, timeout=PATIENCE).stdout)
+            # No agent starts with a host of the lab.
+            if not lab.daemons.running("rbd-1.agent"):
+                site.start_agent(lab.hosts["rbd-1"])
         for guest in guests.values():
             assert_writes_on_in_one_boot(guest)
         service = lab.admin.services()["rbd-1"]

@@ -9,6 +9,7 @@ from cloudmanager_avail.decision import conditions
 from cloudmanager_avail.decision.overview import Overview
 from cloudmanager_avail.operations import journal as operations
 from cloudmanager_avail.recovery.supervisor import Supervisor
+from cloudmanager_avail.simulator.happenings import HAPPENINGS
 from cloudmanager_avail.simulator.scenario import Happening, Host, Scenario
 from cloudmanager_avail.tests.helpers import CHECK
 from tools.campaign import sites, status
@@ -53,6 +54,24 @@ def test_a_successor_without_nova_vouches_for_no_host(fronts, monkeypatch):
     scenario = Scenario(hosts, events, step=1)
     monkeypatch.setattr(status, "story", lambda _: scenario)
     assert status.agreement(0, fronts).faults == []
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [("disks_fail", "impaired"), ("compute_crashes", "compute_down")],
+)
+def test_the_metrics_name_an_ill_host_for_its_alert(
+    make_world, fronts, fault, cause
+):
+    fronts.attach(world := make_world(start=False))
+    world.start_controller()
+    world.run(30)
+    HAPPENINGS[fault].begin(world, "c1")
+    world.run(100)
+    [each] = fronts._metrics.values()
+    labels = {"host": "c1", "cause": cause}
+    name = "cloudmanager_avail_host_fault"
+    assert each.registry.get_sample_value(name, labels) == 1
 
 
 def test_a_host_that_is_shown_protected_is_recovered(fronts):
