@@ -10,6 +10,9 @@ from cloudmanager_avail.simulator.truth import Truth, opted_out
 
 # The leader notes the operators' orders this often, at the least.
 _ORDER_SHOWS_IN = 12
+# Controllers with separate journals share only Nova, which cannot be told to
+# reboot a server only if it is still off. So their requests can cross.
+_REQUESTS_CROSS_IN = 2
 
 
 class Boots:
@@ -20,6 +23,8 @@ class Boots:
         self._obscured: set[str] = set()
         #: By server: on which host its guest has ended with a boot, and when.
         self._lost: dict[str, tuple[str, float]] = {}
+        #: By server: whose journal its last start was from, and when.
+        self._started: dict[str, tuple[object, float]] = {}
         self._truth, self._cloud, self._blame = truth, truth.cloud, blame
 
     def observe(self, host: str) -> None:
@@ -43,18 +48,21 @@ class Boots:
             elif self._lost.get(server, ("",))[0] == host:
                 del self._lost[server]
 
-    def started(self, server: Server, asked: bool = False) -> None:
-        """Call just before a hard reboot, which an operator may have asked."""
+    def started(self, server: Server, journal: object = None) -> None:
+        """Call just before a hard reboot. An operator's has no `journal`."""
         host, now = server.host or "", self._truth.now
         self.observe(host)
         state = self._truth.datacenter.domains(host).get(server.id)
         _, since = self._lost.get(server.id, (host, math.inf))
         planned = self._planned[host].longest(since + _ORDER_SHOWS_IN, now)
+        other, at = self._started.get(server.id, (journal, now))
+        crossed = other is not journal and now - at <= _REQUESTS_CROSS_IN
+        self._started[server.id] = journal, now
         if self._cloud.owner.wishes[server.id] != "active":
             self._blame(f"{server.name} was started against its owner's wish")
-        elif state == "running":
+        elif state == "running" and not crossed:
             self._blame(f"{server.name} was rebooted while it ran")
-        elif planned > _ORDER_SHOWS_IN and not asked:
+        elif planned > _ORDER_SHOWS_IN and journal is not None:
             self._blame(f"{server.name} was started after a planned reboot")
 
     def owed(self, is_held: Callable[[str], bool]) -> list[Server]:

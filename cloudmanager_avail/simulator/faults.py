@@ -347,7 +347,7 @@ def _operator_restores(world: World, host: str, refill: bool = False) -> End:
             return getattr(world.cloud, name)
 
         def hard_reboot(self, server_id: str) -> None:
-            world.referee.boots.started(world.cloud.instances[server_id], True)
+            world.referee.boots.started(world.cloud.instances[server_id])
             world.cloud.hard_reboot(server_id)
 
     def switch_on() -> None:

@@ -442,7 +442,8 @@ class World(logging.Handler):
             else None
         )
         if name == "hard_reboot" and args[0] in self.cloud.instances:
-            self.referee.boots.started(self.cloud.instances[args[0]])
+            server = self.cloud.instances[args[0]]
+            self.referee.boots.started(server, self.referee.journal)
         answer = call(*args)
         if name == "services":
             self.referee.listed((s.host for s in answer), self.loop.spent)

@@ -7,6 +7,7 @@ import inspect
 import re
 import subprocess
 import sys
+import uuid
 from pathlib import Path
 
 import pytest
@@ -877,18 +878,45 @@ def test_servers_that_stay_off_after_a_reset_are_caught(run, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("fault", "event", "pattern"),
+    ("event", "pattern"),
     [
-        (("planned", set()), at(0, "maintenance", lasts=100), "planned"),
-        (("is_wanted", True), at(20, "owner_stops"), "owner's wish"),
+        (at(0, "maintenance", lasts=100), "planned"),
+        (at(20, "owner_stops"), "owner's wish"),
     ],
 )
-def test_a_start_that_nobody_wants_is_caught(
-    run, monkeypatch, fault, event, pattern
-):
-    monkeypatch.setattr(restarts, fault[0], lambda *_: fault[1])
+def test_a_start_that_nobody_wants_is_caught(run, monkeypatch, event, pattern):
+    def loses_all(self):
+        found = reboots(self).items()
+        return {h: x._replace(lost=everything) for h, x in found}
+
+    reboots = StorageCheck.reboots
+    everything = frozenset(str(uuid.UUID(int=number)) for number in (1, 2))
+    monkeypatch.setattr(StorageCheck, "reboots", loses_all)
+    monkeypatch.setattr(restarts, "planned", lambda _flags: set())
+    monkeypatch.setattr(restarts, "is_wanted", lambda *_: True)
     events = event, at(10, "host_resets"), at(300, "agent_killed", "c2")
     assert_caught(run(*events, top=RESETS), 9, pattern)
+
+
+@pytest.mark.parametrize(
+    ("journals", "apart", "caught"),
+    [("ab", 1, False), ("aa", 1, True), ("ab", 3, True)],
+)
+def test_a_second_start_is_caught_unless_two_rivals_requests_cross(
+    run, monkeypatch, journals, apart, caught
+):
+    monkeypatch.setattr(StorageCheck, "reboots", lambda _self: {})
+    whose = iter(journals)
+
+    def starts(world, host):
+        [server, _] = world.cloud.on_host(host)
+        world.referee.boots.started(server, next(whose))
+        world.cloud.hard_reboot(server.id)
+
+    monkeypatch.setitem(HAPPENINGS, "starts", Fault("host", starts))
+    events = at(0, "host_resets"), at(60, "starts"), at(60 + apart, "starts")
+    result = run(*events, top=RESETS)
+    assert told(result, 9, "vm-1 was rebooted while it ran") is caught
 
 
 def test_an_impaired_host_that_gets_no_incident_is_caught(run, monkeypatch):
