@@ -72,10 +72,14 @@ rbd = "os_brick.initiator.connectors.rbd.RBDConnector"
 connector.unix_connector_list[:] = [rbd]
 main()
 """
-_WITH_BOOT_ID = 'mount --bind "$0" /proc/sys/kernel/random/boot_id; exec "$@"'
+_BIND = 'mount --bind "$0" "$1"; shift; exec "$@"'
 _SECRET = """<secret ephemeral='no' private='no'><uuid>{}</uuid>
 <usage type='ceph'><name>ceph</name></usage></secret>
 """
+
+
+def _bound(source: Path, target: Path, command: Command) -> Command:
+    return ["unshare", "--mount", "sh", "-ec", _BIND, source, target, *command]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -100,6 +104,11 @@ class Host:
     @property
     def instances(self) -> Path:
         return self.directory / "instances"
+
+    @property
+    def local_path(self) -> Path:
+        """Where each local host sees its own, as a live migration needs."""
+        return self.daemons.directory / "data" / "instances"
 
     @property
     def uri(self) -> str:
@@ -223,7 +232,7 @@ class Host:
 
     def start_compute(self) -> None:
         python, config = VENV / "bin/python", f"--config-file={self.config}"
-        command: Command = [python, "-c", _NOVA_COMPUTE, config]
+        command = self._with_disks([python, "-c", _NOVA_COMPUTE, config])
         if self.switch.path.exists():
             # It makes the guests' taps, which must be beside the switch.
             command = [*namespaces.enter(self.network), *command]
@@ -234,11 +243,16 @@ class Host:
 
     def spawn(self, part: str, command: Command, **env: str) -> None:
         """Start a process, such as an agent, that dies with the host."""
-        booted = ["sh", "-ec", _WITH_BOOT_ID, str(self._boot_id)]
-        command = ["unshare", "--mount", *booted, *command]
+        boot_id = Path("/proc/sys/kernel/random/boot_id")
+        command = self._with_disks(_bound(self._boot_id, boot_id, command))
         if self.network.exists():
             command = [*namespaces.enter(self.network), *command]
         self.daemons.spawn(f"{self.name}.{part}", command, **env)
+
+    def _with_disks(self, command: Command) -> Command:
+        if self.kind != "local":
+            return command
+        return _bound(self.instances, self.local_path, command)
 
     def processes(self) -> list[Process]:
         """The QEMUs are among them, as their pid namespace adopts them."""

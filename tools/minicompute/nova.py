@@ -64,6 +64,9 @@ def configure(lab: Lab, args: argparse.Namespace) -> None:
         else:
             host.instances.mkdir()
         config = host_config(host.name)
+        if host.kind == "local":
+            host.local_path.mkdir(exist_ok=True)
+            config["DEFAULT"]["instances_path"] = host.local_path
         config["libvirt"] = {
             "virt_type": "qemu",
             "cpu_mode": "none",
