@@ -25,7 +25,6 @@ _PLANNED = (
     FlagKind.MAINTENANCE,
     FlagKind.DOWN_EXPECTED,
     FlagKind.DOWN_EXPLAINED,
-    FlagKind.BOOTING,
     FlagKind.IN_REPAIR,
 )
 

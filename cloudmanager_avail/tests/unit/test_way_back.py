@@ -97,6 +97,13 @@ def test_a_host_that_returns_while_it_is_held_gets_its_servers_back(make):
     assert running(world) == ["vm-1", "vm-2"]
 
 
+def test_so_does_one_that_an_operator_switches_on_after_a_power_cut(make):
+    do(world := make(), "host_loses_power", 50)
+    do(world, "device_dead")()
+    do(world, "power_on", 200)
+    assert running(world) == ["vm-1", "vm-2"]
+
+
 def test_a_pause_only_delays_it(make):
     resume = do(world := make(), "pause", host="")
     do(world, "host_resets", 200)
