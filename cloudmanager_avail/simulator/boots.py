@@ -42,6 +42,9 @@ class Boots:
             or truth.hearing.is_any_blind(host)
         ):
             self._obscured.add(host)
+        # Nobody has seen what ran on a host that was off from the start.
+        if not (truth.now or machine.running):
+            self._obscured.add(host)
         for server, state in self._cloud.guests.on[host].items():
             if state == "off":
                 self._lost.setdefault(server, (host, truth.now))
