@@ -30,7 +30,7 @@ from cloudmanager_avail.fencing.dumps import Announcements, DumpWait
 from cloudmanager_avail.fencing.methods import boot_heard
 from cloudmanager_avail.fencing.permits import Means
 from cloudmanager_avail.model.flags import FlagKind
-from cloudmanager_avail.model.incident import Entry, Incident
+from cloudmanager_avail.model.incident import Entry, Incident, State
 from cloudmanager_avail.model.settings import Policy
 from cloudmanager_avail.observation.observer import Observer
 from cloudmanager_avail.operations.leader import describe
@@ -294,7 +294,10 @@ class Controller:
         policy = observer.policy
         returned = (incidents.keys() & tracker.up) - busy.keys()
         for host in sorted(returned and returned - self._up_but_blocklisted()):
-            yield entries.of_return(incidents[host])
+            # It was up all along, and another machine may have been cut.
+            found = incidents[host]
+            if not (found.origin and found.state is State.HALTED):
+                yield entries.of_return(found)
         for host in sorted((incidents.keys() & observer.ironic) - busy.keys()):
             yield entries.closing(host, "ironic", "it manages Ironic's nodes")
         for host, decision in self.guard.decisions.items():

@@ -22,7 +22,7 @@ from cloudmanager_avail.model.flags import FlagKind, HostFlags
 from cloudmanager_avail.model.incident import DOUBTS, ENDED, Incident, State
 from cloudmanager_avail.model.proof import WRONG_MACHINE
 from cloudmanager_avail.model.settings import Policy
-from cloudmanager_avail.model.verdict import PENDING, Kind
+from cloudmanager_avail.model.verdict import Kind
 
 COUNTS_AFTER_RECOVERY = 3600
 # oslo.messaging tries every 30 s at the least, and then a report is due.
@@ -383,12 +383,6 @@ class Guard:
             or (case.is_disabled_by_others and not self._is_rivals(case))
             or (incident.state in ENDED and not incident.counted)
             or self._is_only_reported(case)
-            # It is up, and is kept as down only until an operator has looked.
-            or (
-                tracked.taken
-                and incident.state is State.HALTED
-                and case.verdict is PENDING
-            )
         )
 
     def _is_rivals(self, case: Case) -> bool:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from cloudmanager_avail.decision.tracker import Tracked, Tracker
 from cloudmanager_avail.model.flags import FlagKind, HostFlags
 from cloudmanager_avail.model.hearing import Impairment
-from cloudmanager_avail.model.incident import Incident, Origin, State
+from cloudmanager_avail.model.incident import Incident, Origin
 from cloudmanager_avail.model.verdict import PENDING, Kind, Verdict
 
 # A witness may fail for a moment, and a new leader has yet to ask it twice.
@@ -115,12 +115,7 @@ class Origins:
         since = (
             self._impaired_at.setdefault(host, now) if lingers else -math.inf
         )
-        if (
-            host in signs.busy
-            or incident.moving
-            or incident.state is State.HALTED
-            or now - since < _LINGERS_FOR
-        ):
+        if host in signs.busy or incident.moving or now - since < _LINGERS_FOR:
             return Taken(Origin(origin), None if incident.fenced else PENDING)
         return None
 

@@ -321,3 +321,16 @@ def test_a_halted_recovery_takes_no_order(make_world):
     assert is_up(world)
     with pytest.raises(Error, match="halted"):
         world.operator.recover(["c1"])
+
+
+def test_a_halted_host_that_is_up_neither_counts_nor_loses_its_room(
+    make_world,
+):
+    world = make_world(servers=(1, 1))
+    befall(world, "device_pretends")
+    world.operator.recover(["c1"])
+    world.run(100)
+    befall(world, "host_dies", host="c2")
+    world.run(200)
+    assert standing(world) == ("halted", "wrong_machine")
+    assert len(world.cloud.on_host("c1")) == 2
