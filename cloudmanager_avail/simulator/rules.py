@@ -417,11 +417,17 @@ class Referee:
         if not powered or self.journal is not self._own_journal:
             return
         self.ordered()
+        given = {key: self._orders[key] for key in self._standstills(host)}
+        heeded = [
+            key
+            for key, (at, _) in given.items()
+            if self.truth.now - at > _ORDER_TAKES
+        ]
+        # One that has yet to be read has withdrawn the approval in vain.
+        approved = approved or len(heeded) < len(given)
         approval = approved and self._orders.get(("approve", host))
-        for key in self._standstills(host):
-            given = self._orders[key]
-            heeded = self.truth.now - given[0] > _ORDER_TAKES
-            if heeded and not (approval and approval > given):
+        for key in heeded:
+            if not (approval and approval > given[key]):
                 self.breach(8, f"{host} was {how} during a {key[0]}")
 
     def _standstills(self, host: str) -> list[tuple[str, str]]:

@@ -738,6 +738,8 @@ def test_a_hold_for_vms_that_could_all_move_is_caught(
         (True, [at(0, "pause", lasts=99)]),
         (True, [at(0, "pause"), at(100, "approve")]),
         (False, [at(0, "pause"), at(100, "approve"), at(110, "maintenance")]),
+        (True, [at(0, "pause"), at(100, "approve"), at(120, "maintenance")]),
+        (False, [at(0, "pause"), at(120, "maintenance")]),
     ],
 )
 def test_of_an_approval_and_a_pause_the_later_one_wins(
