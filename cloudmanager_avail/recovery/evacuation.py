@@ -17,7 +17,7 @@ from cloudmanager_avail.decision.destinations import Destinations
 from cloudmanager_avail.decision.steps import FOLLOW, Do, Look, Step
 from cloudmanager_avail.errors import NovaError, NovaRefused
 from cloudmanager_avail.fencing.fence import Fence
-from cloudmanager_avail.fencing.permits import Permit
+from cloudmanager_avail.fencing.permits import Interrupted, Permit
 from cloudmanager_avail.model.cloud import Server
 from cloudmanager_avail.model.move import Move, Outcome
 from cloudmanager_avail.model.settings import Policy
@@ -274,6 +274,9 @@ class Evacuation:
             )
         except NovaRefused as error:
             return await self._on_refusal(error, server)
+        except Interrupted as error:
+            await self._queue_again(f"not sent, since {error}")
+            raise
         finally:
             self._since = now()
         await self._await_placement(server.id)

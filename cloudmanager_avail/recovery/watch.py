@@ -119,8 +119,8 @@ class _Watch:
 
     async def _keep_off(self) -> None:
         await self._look_for_copies()
-        danger, device = self._danger(), self._incident.fence_device
-        if not danger or not self._may_use_device():
+        device = self._incident.fence_device
+        if not self._danger() or not self._may_use_device():
             return
         if not self._incident.is_by_power:
             # Its device failed us, or it would have given the proof.
@@ -129,7 +129,10 @@ class _Watch:
                 await self._power.require_last_look()
                 await self._journal_cut(self._power.cut())
         elif await self._is_on():
-            await self._cut_again(danger)
+            # The last server may have moved since they were read.
+            await self._known_moves(afresh=True)
+            if danger := self._danger():
+                await self._cut_again(danger)
         elif self._means.patrol.only_remembers(self._host, device):
             await self._repeat_off()
         else:

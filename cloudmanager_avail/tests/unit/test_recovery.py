@@ -6,8 +6,10 @@ import pytest
 
 from cloudmanager_avail.decision.eligibility import ALLOW_REBUILD, PRIORITY
 from cloudmanager_avail.errors import Error
+from cloudmanager_avail.fencing.permits import Interrupted
 from cloudmanager_avail.model.flags import FlagKind
 from cloudmanager_avail.model.incident import TRANSITIONS, State
+from cloudmanager_avail.recovery.workflow import Workflow
 from cloudmanager_avail.simulator.hardware import DeviceState
 from cloudmanager_avail.simulator.world import NovaState
 from cloudmanager_avail.tests.helpers import CHECK
@@ -444,3 +446,21 @@ def test_a_leader_that_is_stopped_hands_over_at_once(make_world):
     world.processes[0].task.cancel()
     world.run(1.5)
     assert standby.controller.journal.leading
+
+
+def test_a_request_that_the_permit_stops_spends_no_try(
+    make_world, monkeypatch
+):
+    def lapses_once(self):
+        if any(each.outcome == "sent" for each in moves(world).values()):
+            monkeypatch.undo()
+            raise Interrupted("its proof is in doubt")
+
+    world = make_world(servers=(1, 0))
+    monkeypatch.setattr(Workflow, "_require_claim", lapses_once)
+    world.datacenter.crash("c1")
+    world.run(120)
+    assert said(world, "not sent, since its proof is in doubt")
+    assert [(x.outcome, x.tries) for x in moves(world).values()] == [
+        ("moved", 1)
+    ]
