@@ -50,11 +50,15 @@ def _storage(state: StorageState) -> Fault:
     def begin(world: World, name: str) -> End:
         datacenter, began = world.datacenter, world.loop.time()
         datacenter.set_storage(name, state)
-        if state is StorageState.HUNG:
-            return lambda: datacenter.end_outage(
-                name, world.loop.time() - began
-            )
-        return lambda: datacenter.set_storage(name, StorageState.OK)
+
+        def end() -> None:
+            if state is not StorageState.HUNG:
+                datacenter.set_storage(name, StorageState.OK)
+            # If a later fault has ended it, the hosts have long reconnected.
+            elif datacenter.volumes[name].state is state:
+                datacenter.end_outage(name, world.loop.time() - began)
+
+        return end
 
     return Fault("storage", begin)
 
