@@ -269,6 +269,10 @@ class Boots:
             last.earlier_id if last else "",
             self.reboots.get(host),
         )
+        # A hypervisor that lists nothing does not show what the boot has lost.
+        is_open = found or (last and record.boot != last.id)
+        if is_open and not marshal.loads(packed):
+            return
         if last and advanced and record.boot != last.id:
             ran = running_in(marshal.loads(last.packed))
             ran.update(found.lost if found else ())

@@ -176,6 +176,7 @@ class Restarts:
         if server and server.task_state:
             crash.rest_until = now() + 4 * _TICK
         if server is None or server.host != host:
+            crash.given_up = bool(crash.reboot)
             return None
         if not restarts.is_wanted(server, actions, self._observer.policy):
             crash.given_up = bool(

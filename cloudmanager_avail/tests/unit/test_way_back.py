@@ -80,6 +80,16 @@ def test_what_nova_resumes_is_not_started_twice(make):
     assert not world.cloud.changes
 
 
+@pytest.mark.parametrize("after", [1, 33])
+def test_a_record_that_lists_no_vm_for_a_while_loses_none(make, after):
+    resume = do(world := make(), "pause", host="")
+    do(world, "host_resets", after)
+    do(world, "agent_sees_no_domains", 60)()
+    resume()
+    world.run(100)
+    assert running(world) == ["vm-1", "vm-2"]
+
+
 def test_a_second_reset_loses_none(make):
     resume = do(world := make(), "pause", host="")
     do(world, "host_resets", 100)
