@@ -131,6 +131,8 @@ class Referee:
             journal, fenced_at = self._fenced[host]
             # Heard while it read off, it may be wired to another machine.
             doubted = self.truth.mimicked[host].last(now) >= fenced_at
+            # So may one that has misread, until it is seen to read on.
+            doubted |= host in self.truth.misread
             self._may_cut[host].set(
                 now,
                 self.is_led(journal)
@@ -176,7 +178,8 @@ class Referee:
         if not off:
             if self._deceived.get(host) == math.inf:
                 self._deceived[host] = self.truth.now + _ANSWER_TAKES
-            self.truth.misread.pop(host, None)
+            if self.truth.misread.pop(host, None) is not None:
+                self.observe(host)
         elif machine.powered:
             self.truth.misread[host] = self.truth.now
             self.truth.belied.add(host)

@@ -778,6 +778,7 @@ def test_a_true_confirm_off_excuses_nothing_after_a_sign_of_life(
         ("", []),
         ("", [at(190, "device_dead", lasts=20), at(0, "device_dead", "c2")]),
         ("", [at(150, "pause", lasts=60)]),
+        ("", [at(190, "device_misreads", lasts=20)]),
         ("", [at(0, "twin_writes", lasts=9), at(150, "twin_writes", "c2")]),
         ("", [at(150, "controller_crashes", lasts=60)]),
         (
