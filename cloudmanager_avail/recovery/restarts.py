@@ -119,8 +119,9 @@ class Restarts:
         crashed = dict(driver.crashed(self._observer.tracker.up))
         lost_in: dict[str, Reboot] = {}
         for host, reboot in self._reboots():
-            crashed |= dict.fromkeys(reboot.lost, (host, reboot.asked_after))
-            lost_in |= dict.fromkeys(reboot.lost, reboot)
+            lost = sorted(reboot.lost)
+            crashed |= dict.fromkeys(lost, (host, reboot.asked_after))
+            lost_in |= dict.fromkeys(lost, reboot)
         self._crashes = {
             server_id: self._crashes.get(server_id) or _Crash(now())
             for server_id in (*crashed, *incidents)
