@@ -110,7 +110,7 @@ def of_ending(incident: Incident, moves: Sequence[Move]) -> Entry:
         told.append(f"See `incident show {incident.id}`")
         state, cause, level = State.INCOMPLETE, "servers_down", logging.ERROR
     else:
-        told.append("Once it is repaired and on, run `host restore`")
+        told.append("Once it is repaired, run `host restore`")
         level = logging.WARNING if warning else logging.INFO
         state, cause = State.RECOVERED, ""
     text = ". ".join(told)

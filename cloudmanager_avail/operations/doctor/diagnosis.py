@@ -193,7 +193,7 @@ def _of_exempt(facts: Facts, host: HostFacts, why: str) -> Iterator[Finding]:
         remedy = "If it is gone for good, delete its service in Nova."
         yield warning("long_down", text, remedy)
     elif host.service.forced_down:
-        remedy = "Once it is repaired and on, run `host restore`."
+        remedy = "Once it is repaired, run `host restore`."
         yield warning("out_of_service", "it is out of service", remedy)
     else:
         yield ok("exempt", f"left alone: {why}")
