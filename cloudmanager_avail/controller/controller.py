@@ -228,7 +228,11 @@ class Controller:
             acts = decision.action in (Action.RECOVER, Action.RESUME)
             incident = journal.incidents.get(host)
             # The verdict goes into the journal before anything follows.
-            if acts and incident and incident.verdict != Kind.PENDING:
+            if (
+                acts
+                and incident
+                and (incident.fenced or incident.verdict != Kind.PENDING)
+            ):
                 self.supervisor.start(incident)
         for host in sorted(self._up_but_blocklisted()):
             if self.observer.policy.may_evacuate(host):

@@ -66,6 +66,8 @@ class Workflow:
             if resumes or (incident.blocklisted and incident.moving):
                 await self._queue_unfenced_again()
                 await self._fence.keep_confirmed()
+            elif incident.must_go_on:
+                raise Interrupted("it cannot be resumed just now")
             else:
                 servers = await self._look_once_more()
                 draft = asyncio.create_task(self._draft(servers))
