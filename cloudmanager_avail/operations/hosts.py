@@ -64,11 +64,11 @@ def check_host(site: Site, asked: service.CheckHost) -> records.Check:
 
 
 def power(site: Site, asked: service.Power) -> list[records.PowerChange]:
-    devices, on = Devices(site.conf), asked.action == "on"
+    switch_of, on = _switches(site), asked.action == "on"
 
     def act(row: records.PowerChange) -> None:
         host, off = row["host"], not on
-        switch = _switch(site, devices, host)
+        switch = switch_of(host)
         try:
             if asked.action == "status":
                 row["device"], off = asyncio.run(switch.read())
@@ -85,13 +85,17 @@ def power(site: Site, asked: service.Power) -> list[records.PowerChange]:
     return _for_each(site, asked.hosts, act, power="unknown", device=None)
 
 
-def _switch(site: Site, devices: Devices, host: str) -> Switch:
-    machines = NO_MACHINES
+def _switches(site: Site) -> Callable[[str], Switch]:
+    devices, machines = Devices(site.conf), NO_MACHINES
     # Reading needs no journal, and a command fails later if there is none.
     with contextlib.suppress(JournalError):
         machines = Machines(site.journal.flags().shown)
-    known = [each.host for each in site.services_if_known or ()]
-    return Switch(devices, host, known, machines=machines)
+
+    def switch_of(host: str) -> Switch:
+        known = [each.host for each in site.services_if_known or ()]
+        return Switch(devices, host, known, machines=machines)
+
+    return switch_of
 
 
 def _turn(site: Site, switch: Switch, host: str, on: bool) -> str:
@@ -146,7 +150,7 @@ def _way_back(site: Site, host: str, rebooted: bool) -> Return:
 
     def switch_on() -> None:
         """Somebody may have switched it on by hand, if no device can."""
-        switch = _switch(site, Devices(site.conf), host)
+        switch = _switches(site)(host)
         try:
             _turn(site, switch, host, on=True)
         except PowerError as error:
