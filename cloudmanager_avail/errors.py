@@ -14,6 +14,8 @@ class ApiError(Error):
 
     #: The HTTP status, if there was an answer.
     status: int | None = None
+    #: The API's word for it, such as no_leader.
+    code = ""
 
 
 class ConfigError(Error):
@@ -29,6 +31,8 @@ class NovaRefused(NovaError):
 
     #: The HTTP status.
     status = 400
+    #: The API's word for it, such as no_leader.
+    code = ""
 
 
 class PowerError(Error):

@@ -21,7 +21,7 @@ from cloudmanager_avail.common.text import one_line
 from cloudmanager_avail.conf import api, group
 from cloudmanager_avail.db.database import Database
 from cloudmanager_avail.errors import ConfigError, Error
-from cloudmanager_avail.model.service import SERVICE_TYPE, VERSION
+from cloudmanager_avail.model.service import OPERATIONS, SERVICE_TYPE, VERSION
 from cloudmanager_avail.operations.site import JournalSite
 
 LOG = logging.getLogger(__name__)
@@ -34,15 +34,15 @@ class _Gate:
     def __init__(self, conf: cfg.ConfigOpts) -> None:
         self._conf, self._database = conf, Database(conf)
         self._enforcer = policy.following(conf)
-        lanes = {each.route.lane for each in policy.SERVED.values()}
+        lanes = {each.route.lane for each in OPERATIONS.values()}
         self._turns = {x: threading.Semaphore(x.at_once) for x in lanes if x}
 
     def admit(self) -> None:
         request, own = flask.request, flask.g
         own.began = time.monotonic()
-        if request.endpoint not in policy.SERVED:
+        if request.endpoint not in OPERATIONS:
             return
-        route = policy.SERVED[request.endpoint].route
+        route = OPERATIONS[request.endpoint].route
         context = RequestContext.from_environ(
             request.environ, request_id=request.environ[ENV_REQUEST_ID]
         )

@@ -19,12 +19,21 @@ from oslo_policy import policy
 
 from cloudmanager_avail.common.text import one_line, suggestion
 from cloudmanager_avail.errors import ConfigError
-from cloudmanager_avail.model import service
-from cloudmanager_avail.model.service import ADMIN, OWNER, READER, SERVICE_TYPE
+from cloudmanager_avail.model.service import (
+    ADMIN,
+    MEMBER,
+    OPERATIONS,
+    OWNER,
+    READER,
+    SERVICE_TYPE,
+)
 
-SERVED = {n: x for n, x in service.OPERATIONS.items() if x.route.path}
-#: Without this permission, one sees one's own project, and no host names.
-ALL_OUTAGES = "list_outages:all_projects"
+#: Without these, one reaches one's own project, and sees no host's name.
+EVERYWHERE = {
+    name: f"{name}:all_projects"
+    for name in ("list_outages", "list_servers", "set_priority")
+}
+ALL_OUTAGES = EVERYWHERE["list_outages"]
 _OPERATORS = f"rule:{SERVICE_TYPE}:operators"
 _BASIC = {
     ADMIN: ("role:admin", "May give orders."),
@@ -34,8 +43,17 @@ _BASIC = {
         f"{ADMIN} or (role:reader and (system_scope:all or {_OPERATORS}))",
         "May look at the whole cloud.",
     ),
-    OWNER: ("role:member or role:reader", "May see the project's outages."),
+    OWNER: ("role:member or role:reader", "May see the project's servers."),
+    MEMBER: ("role:member", "May set the priority of the project's servers."),
     f"{SERVICE_TYPE}:{ALL_OUTAGES}": (READER, "See all outages, with hosts."),
+    f"{SERVICE_TYPE}:{EVERYWHERE['list_servers']}": (
+        READER,
+        "See all servers, with hosts.",
+    ),
+    f"{SERVICE_TYPE}:{EVERYWHERE['set_priority']}": (
+        ADMIN,
+        "Set the priority of any server.",
+    ),
 }
 _WORDS = ("and", "or", "not", "@", "!", "")
 _KINDS = (
@@ -59,7 +77,7 @@ def list_rules() -> list[policy.RuleDefault]:
             # As in Nova, the administrator of a domain is not the cloud's.
             scope_types=["system", "project"],
         )
-        for name, each in SERVED.items()
+        for name, each in OPERATIONS.items()
     ]
 
 
@@ -79,7 +97,7 @@ class Caller:
         return bool(self.enforcer.authorize(rule, {}, self.context))
 
     def permissions(self) -> list[str]:
-        return sorted(filter(self.may, [*SERVED, ALL_OUTAGES]))
+        return sorted(filter(self.may, [*OPERATIONS, *EVERYWHERE.values()]))
 
 
 def following(conf: cfg.ConfigOpts) -> Callable[[], policy.Enforcer]:

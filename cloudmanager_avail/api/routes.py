@@ -14,11 +14,10 @@ from flask_openapi3 import Info, OpenAPI
 from werkzeug.exceptions import Forbidden
 
 from cloudmanager_avail.api import failures
-from cloudmanager_avail.api.policy import ALL_OUTAGES, SERVED
+from cloudmanager_avail.api.policy import EVERYWHERE
 from cloudmanager_avail.model import service
 from cloudmanager_avail.model.records import Record
 from cloudmanager_avail.model.service import VERSION, Operation, Paged
-from cloudmanager_avail.operations.outages import list_outages
 
 #: These need no token.
 PUBLIC = ("", "/", "/v1", "/v1/", "/v1/openapi.json")
@@ -102,37 +101,46 @@ def _serve(asked: Operation[Any]) -> Record:
     caller, key = flask.g.caller, asked.route.key
     if isinstance(asked, service.ListPermissions):
         return {key: caller.permissions()}
+    everywhere = EVERYWHERE.get(asked.route.name)
+    confined = bool(everywhere) and not caller.may(everywhere)
+    own = caller.context.project_id
+    if confined:
+        _confine(asked, own)
+    elif isinstance(asked, service.ListServers) and not asked.host:
+        asked.project = asked.project or own
     if not isinstance(asked, Paged):
         return {key: flask.g.site.call(asked)}
+    page = _page(asked)
+    for row in page[asked.listed] if confined else ():
+        row |= dict.fromkeys(row.keys() & {"host", "destination"})
+    if confined and "left_out" in page:
+        page["left_out"] = []
+    return page
+
+
+def _confine(asked: Any, own: str | None) -> None:
+    # Asking by a host's name would tell which servers were on it.
+    by_host = vars(asked).get("incident") or vars(asked).get("host")
+    if not own or by_host or asked.project not in (None, own):
+        raise Forbidden("you may reach only your own project's servers")
+    asked.project = own
+
+
+def _page(asked: Paged[Any]) -> Record:
     limit = asked.limit or _USUAL_PAGE
     # The row too many shows whether more follow.
     asked.limit = limit + 1
-    if isinstance(asked, service.ListOutages) and not caller.may(ALL_OUTAGES):
-        found = _own_outages(asked, caller.context.project_id)
-    else:
-        found = flask.g.site.call(asked)
-    page: Record = {key: found} if key else found
-    request, rows = flask.request, page[asked.route.path.strip("/")]
+    page: Record = flask.g.site.call(asked)
+    request, rows = flask.request, page[asked.listed]
     links = [{"rel": "self", "href": request.url}]
     if rows[limit:]:
         del rows[limit:]
         query = request.args.to_dict(flat=False)
         query["marker"] = [asked.MARKER.format(**rows[-1])]
+        query.pop("offset", None)
         url = f"{request.base_url}?{urlencode(query, doseq=True)}"
         links.append({"rel": "next", "href": url})
     return page | {"links": links}
-
-
-def _own_outages(asked: service.ListOutages, own: str | None) -> Any:
-    # Asking by a host's name would tell which servers were on it.
-    if not own or asked.incident or asked.project not in (None, own):
-        text = "you may list only your own project's servers, and by time"
-        raise Forbidden(text)
-    asked.project = own
-    found = list_outages(flask.g.site, asked, asks_nova=False)
-    for each in found["outages"]:
-        each["host"] = each["destination"] = None
-    return found
 
 
 def _add(app: OpenAPI, operation: type[Operation[Any]]) -> None:
@@ -143,7 +151,8 @@ def _add(app: OpenAPI, operation: type[Operation[Any]]) -> None:
     route = operation.route
     view.__name__, view.__doc__ = route.name, operation.__doc__
     view.__annotations__ = _input(operation)
-    errors = [*_OF_ANY, *([429] if route.lane else [413, 415])]
+    errors = [*_OF_ANY, *([429] if route.lane else [])]
+    errors += [413, 415] if route.method == "POST" else []
     getattr(app, route.method.lower())(
         f"/v1{route.path}",
         operation_id=route.name,
@@ -174,7 +183,7 @@ def routed() -> OpenAPI:
     )
     app.json.sort_keys = False  # type: ignore[attr-defined]
     app.url_map.merge_slashes = app.url_map.strict_slashes = False
-    for operation in SERVED.values():
+    for operation in service.OPERATIONS.values():
         _add(app, operation)
     answers: Any = {200: Versions, 400: failures.Errors, 406: failures.Errors}
     app.get("/", operation_id="list_versions", responses=answers)(

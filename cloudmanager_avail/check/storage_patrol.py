@@ -73,6 +73,7 @@ class StoragePatrol(Patrol[Record]):
         self.working: dict[str, float] = {}
         self._histories: dict[str, History] = defaultdict(History)
         # Packed, since a cloud may have a million VMs.
+        self._more_ran_at: dict[str, float] = {}
         self._domains: dict[str, bytes] = {}
         self._marker: Reply[Record] | None = None
         self._marker_due = NEVER
@@ -136,6 +137,7 @@ class StoragePatrol(Patrol[Record]):
             needs=f"its agent, and its way to {self.name}",
             age=now - seen.still_since if seen.known else None,
             domains=self.domains(host),
+            more_ran_at=self._more_ran_at.get(host),
             written=seen.record.time,
             boot=seen.record.boot,
             interval=seen.record.interval,
@@ -256,11 +258,12 @@ class StoragePatrol(Patrol[Record]):
             self._add_marker(reply)
             return
         seen = self._histories[host]
-        before, advanced = seen.shown, seen.add(reply)
+        before, last_at = seen.shown, seen.still_since
+        advanced = seen.add(reply)
         if seen.shown != before:
             self.newly_shown.add(host)
         if reply.answer and not seen.behind:
-            self._take_domains(host, reply.answer.domains, advanced)
+            self._take_domains(host, reply.answer.domains, advanced, last_at)
         (self.heard.add if seen.writing else self.heard.discard)(host)
         if advanced:
             self._note_advance(reply.finished)
@@ -283,11 +286,19 @@ class StoragePatrol(Patrol[Record]):
             self._outage_ended(read.finished, failed_at)
 
     def _take_domains(
-        self, host: str, domains: Mapping[str, str], advanced: bool
+        self,
+        host: str,
+        domains: Mapping[str, str],
+        advanced: bool,
+        last_at: float,
     ) -> None:
+        """`last_at` is when the record before this one was first seen."""
         seen, packed = self.history(host), marshal.dumps(dict(domains))
         if packed != self._domains.get(host):
-            self._copies.changed(host, self.domains(host).keys() - domains)
+            old = self.domains(host)
+            self._copies.changed(host, old.keys() - domains)
+            if running_in(old) - running_in(domains):
+                self._more_ran_at[host] = last_at
             self._domains[host] = packed
             self._take_states(host, domains, seen.seen_at)
         self._boots.note(host, seen, self._domains[host], advanced)

@@ -110,6 +110,8 @@ class Lister(Display, lister.Lister):
 
     def take_action(self, parsed_args: argparse.Namespace) -> Any:
         rows = self.ask(parsed_args)
+        if isinstance(rows, dict):
+            rows = rows[self.operation.route.path.strip("/")]
         if self.empty and not rows:
             self.prose = [self.empty]
         self.review(rows)

@@ -14,6 +14,7 @@ from cloudmanager_avail.model.move import Outcome, Verified
 
 _WHICH = "its number, or a host's name for that host's latest"
 _SERVERS_NAMED = 5
+_COMMANDS = {"restore": "host restore"}
 _WHEN: dict[str, Any] = {"metavar": "TIME", "type": base.moment(-1)}
 
 
@@ -53,6 +54,7 @@ class Show(ShowOne):
     lines: ClassVar = {
         "timeline": "{at} {text}",
         "servers": "{name}: {outcome}, {detail}",
+        "outages": "{server}: {down_seconds} s",
     }
 
     def review(self, found: records.History) -> None:
@@ -64,14 +66,26 @@ def _as_text(incident: records.History) -> Iterator[str]:
     yield "Incident {id} of {host}: {state}".format(**incident)
     yield from _failures(incident["servers"])
     yield from wrapped("  ", incident["detail"])
+    if due := incident["due_at"]:
+        yield f"  It goes on by itself at {due}."
+    if orders := incident["orders"]:
+        named = (f"`{_COMMANDS.get(x, f'incident {x}')}`" for x in orders)
+        yield from wrapped("  ", f"It takes {', '.join(named)}.")
     told_day = None
-    for event in records.worth_telling(incident["timeline"]):
+    for event, again in records.worth_telling(incident["timeline"]):
         day, time = event["at"].removesuffix("Z").split("T")
         if day != told_day:
             told_day = day
             yield from ("", f"{day}, in UTC")
-        yield from wrapped(f"  {time}  ", event["text"])
+        more = f" ({len(again) + 1} times, until {again[-1]})" if again else ""
+        yield from wrapped(f"  {time}  ", event["text"] + more)
         yield from _evidence(event["data"] or {})
+    moves = {each["id"] for each in incident["servers"]}
+    if down := [x for x in incident["outages"] if x["server_id"] not in moves]:
+        yield from ("", "Servers that were down, and not moved")
+    for each in down:
+        end = f"until {each['up_at']}" if each["up_at"] else "and still is"
+        yield from wrapped("  ", f"{each['server']}: {each['down_at']} {end}")
     if incident["servers"]:
         yield from ("", "Servers (out: since the host was seen down)")
     for server in incident["servers"]:
@@ -139,10 +153,10 @@ class Report(Lister):
 
     def ask(self, parsed_args: argparse.Namespace) -> list[records.Outage]:
         found: records.Outages = super().ask(parsed_args)
-        for number in dict.fromkeys(found["left_out"]):
+        for number in found["left_out"]:
             self.app.LOG.warning(
-                "Incident %d is left out: its host was lost, but its servers "
-                "were not journalled, since no recovery began",
+                "Incident %d is left out: its host was lost, but no server is "
+                "known to have been down",
                 number,
             )
         return sorted(
@@ -159,6 +173,11 @@ class _Order(base.Order):
 
     def told(self, row: records.Incident) -> str:
         return f"Incident {row['id']} of {row['host']}: {self.done}."
+
+    def review(self, found: list[records.IncidentChange]) -> None:
+        super().review(found)
+        if any(not (x["leader"] or x["closed_at"]) for x in found):
+            self.app.LOG.warning(records.UNLED)
 
 
 class Approve(_Order):

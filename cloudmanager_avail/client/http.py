@@ -33,27 +33,26 @@ class HttpClient:
                 raise ApiError(f"{one_line(name, 40)!r} is not a name")
             path = path.replace("<name>", quote(name, safe=""))
         if isinstance(asked, service.Paged):
-            found = self._pages(path, fields)
+            found = self._pages(path, fields, asked.listed)
         else:
             part = "json" if route.method == "POST" else "params"
             found = self._send(route.method, path, **{part: fields})
         return cast(T, found[route.key] if route.key else found)
 
-    def _pages(self, path: str, query: Record) -> Record:
+    def _pages(self, path: str, query: Record, listed: str) -> Record:
         """Take only the marker from a link: the token goes nowhere else."""
-        found: Record = {}
+        rows: list[Record] = []
         wanted = query["limit"] or math.inf
-        while wanted > 0:
+        while True:
             query["limit"] = min(wanted, MAX_PAGE)
             page = self._send("GET", path, params=query)
             links = {each["rel"]: each["href"] for each in page.pop("links")}
-            for name, rows in page.items():
-                found.setdefault(name, []).extend(rows)
-            if "next" not in links:
-                break
-            query["marker"] = parse_qs(urlsplit(links["next"]).query)["marker"]
+            rows += page[listed]
             wanted -= query["limit"]
-        return found
+            if "next" not in links or wanted <= 0:
+                return page | {listed: rows}
+            query["marker"] = parse_qs(urlsplit(links["next"]).query)["marker"]
+            query["offset"] = 0
 
     def _send(self, method: str, path: str, **arguments: Any) -> Record:
         try:
@@ -76,9 +75,12 @@ class HttpClient:
         try:
             if answer.status_code == 200:
                 return dict(answer.json())
-            text = answer.json()["errors"][0]["detail"]
+            [problem, *_] = answer.json()["errors"]
+            text, code = problem["detail"], str(problem["code"])
         except (ValueError, LookupError, TypeError):
             text = f"the answer is not the API's (HTTP {answer.status_code})"
+            code = ""
         refusal = ApiError(one_line(text, 1000))
         refusal.status = answer.status_code
+        refusal.code = code.removeprefix(f"{SERVICE_TYPE}.")
         raise refusal

@@ -86,6 +86,7 @@ def _read_details(fields: Json) -> ServerDetails:
         vtpm=True if specs.get("hw:tpm_version") else vtpm,
         properties=shown.properties if shown else None,
         swap=bool(swap),
+        locked=bool(fields.get("locked")),
         project=one_line(fields.get("tenant_id", ""), 64),
         root_gb=flavor.get("disk", 0),
         other_gb=flavor.get("ephemeral", 0) + math.ceil(swap / 1024),

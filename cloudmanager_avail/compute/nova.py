@@ -1,7 +1,7 @@
 """What the product asks of Nova. Every call blocks."""
 
 import contextlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from novaclient import exceptions as nova_errors
@@ -80,6 +80,12 @@ class Nova:
         with asking(f"list the servers of {host}"):
             # Nova silently drops the filter for a user who lacks the right.
             return [s for s in self._servers(host=host) if s.host == host]
+
+    def servers_of(self, project: str) -> list[Server]:
+        """A cell that does not answer is silently left out."""
+        with asking("list a project's servers"):
+            found = self._servers(project_id=project)
+            return [each for each in found if each.details.project == project]
 
     def all_servers(self) -> list[Server]:
         """Each page may silently lack a cell: see `server_counts`."""
@@ -335,6 +341,12 @@ class Nova:
     def hard_reboot(self, server_id: str) -> None:
         with asking(f"reboot server {server_id}"):
             self._client.act(server_id, {"reboot": {"type": "HARD"}})
+
+    def set_metadata(self, server_id: str, items: Mapping[str, str]) -> None:
+        """Its other metadata stay as they are."""
+        with asking(f"set the metadata of server {server_id}"):
+            url = path("servers", server_id, "metadata")
+            self._client.send("POST", url, body={"metadata": items})
 
     def put_in_state(self, server_id: str, vm_state: str) -> None:
         """Stop, pause or suspend a running server, or start a stopped one."""

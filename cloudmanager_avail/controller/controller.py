@@ -77,6 +77,8 @@ class Controller:
         self._open: set[str] = set()
         self._led_since = 0.0
         self._closed_at: dict[str, float] = {}
+        #: By host, the end of its hold as we have last journalled it.
+        self._dues: dict[str, float | None] = {}
         self.means = Means(
             observer,
             journal,
@@ -222,7 +224,10 @@ class Controller:
         # An order may have come since the last check.
         self._take_down()
         if news := list(itertools.islice(self._news(), _ENTRIES_PER_TICK)):
+            decisions = self.guard.decisions
             await journal.write(*news)
+            timed = (x.host for x in news if "waits" in (x.data or ()))
+            self._dues |= {host: decisions[host].due for host in timed}
         self.observer.gives_way = len(news) == _ENTRIES_PER_TICK
         for host, decision in self.guard.decisions.items():
             acts = decision.action in (Action.RECOVER, Action.RESUME)
@@ -283,6 +288,7 @@ class Controller:
         """A poll from before `host restore` must not open a new incident."""
         if self._epoch != self.journal.epoch:
             self._epoch, self._led_since = self.journal.epoch, now()
+            self._dues = {}
         still_open = set(self.journal.incidents)
         self._closed_at |= dict.fromkeys(self._open - still_open, now())
         self._open = still_open
@@ -309,8 +315,9 @@ class Controller:
                 continue
             if incident := incidents.get(host):
                 verdict = observer.verdicts[host]
+                told = self._dues.get(host)
                 yield from entries.news(
-                    incident, verdict, decision, policy, now()
+                    incident, verdict, decision, policy, now(), told
                 )
             elif self._is_new(host):
                 yield self._opening(tracker.down[host])

@@ -10,6 +10,7 @@ from typing import Any
 from oslo_config import cfg
 
 from cloudmanager_avail.common.background import call, start_thread
+from cloudmanager_avail.compute.nova import Nova
 from cloudmanager_avail.db import orders
 from cloudmanager_avail.db.database import Database
 from cloudmanager_avail.db.leader import LeaderJournal
@@ -23,12 +24,17 @@ _LOOK_EVERY = 0.25
 
 class OrderTaker:
     def __init__(
-        self, conf: cfg.ConfigOpts, database: Database, journal: LeaderJournal
+        self,
+        conf: cfg.ConfigOpts,
+        database: Database,
+        journal: LeaderJournal,
+        nova: Nova | None = None,
     ) -> None:
+        """With `nova`, an order need not log in to Keystone anew."""
         #: Replaced at a reload.
         self.conf = conf
         self._database = database
-        self._journal = journal
+        self._journal, self._nova = journal, nova
 
     async def run(self) -> None:
         begun: set[int] = set()
@@ -54,6 +60,8 @@ class OrderTaker:
                 LOG.info("%s orders %s", order.actor, asked)
             site = Site(self.conf, order.actor, self._database)
             site.confirm = confirm
+            if self._nova:
+                site.nova = self._nova
             found = site.call(asked)
         except (orders.NoLeader, NotLeader):
             LOG.warning(

@@ -105,7 +105,9 @@ class ControllerProgram:
         self._metrics = metrics.read(conf)
         self._status = StatusWatch(self.controller, cloud, cluster)
         self._stuck_after = _STUCK_LEASES * settings.journal.lease_time
-        self._orders = OrderTaker(conf, database, self.controller.journal)
+        self._orders = OrderTaker(
+            conf, database, self.controller.journal, cloud
+        )
         self._database, self._sender = database, None
         if notifying:
             self._sender = Sender(

@@ -311,6 +311,8 @@ class StatusWatch:
                     )
             elif tracked.service.forced_down and host in self.stock.prospects:
                 yield self.stock.prospects[host].running
+            elif not incident:
+                yield self._controller.supervisor.downtime.counts.get(host, 0)
         yield sum(
             x.state is State.INCOMPLETE for x in journal.crashes.values()
         )

@@ -1,11 +1,16 @@
 """The API, with the token of the user who is logged in."""
 
 import contextlib
+from collections.abc import Sequence
+from typing import Any
 
 from django.conf import settings
+from django.core.cache import cache
 from django.http import HttpRequest
 from horizon.exceptions import ServiceCatalogException
 from keystoneauth1 import adapter, session, token_endpoint
+from keystoneauth1.exceptions import ClientException
+from openstack_dashboard.api import keystone
 from openstack_dashboard.api.base import url_for
 
 from cloudmanager_avail.client.http import HttpClient
@@ -15,6 +20,9 @@ from cloudmanager_avail.model.service import SERVICE_TYPE, ListPermissions
 _KEY = "availability_permissions"
 #: Seconds, for an answer that a page should not wait long for.
 QUICK = 5
+#: And for an order, which may wait for a power device.
+PATIENT = 120
+_NAMES_KEEP = 300
 
 
 def client(request: HttpRequest, timeout: float = 60) -> HttpClient:
@@ -49,6 +57,31 @@ def is_offered(request: HttpRequest, permission: str) -> bool:
             permissions(request)
     known = request.session[_KEY][1]
     return known is None or permission in known
+
+
+def project_names(request: HttpRequest) -> dict[str, str]:
+    """By id. Keystone may tell this user none, or not answer."""
+
+    def ask() -> dict[str, str]:
+        try:
+            return {x.id: x.name for x in keystone.tenant_list(request)[0]}
+        except ClientException:
+            return {}
+
+    user = request.user
+    key = f"availability-projects-{user.id}-{user.project_id}"
+    names = cache.get_or_set(key, ask, _NAMES_KEEP)
+    return {user.project_id: user.project_name, **names}
+
+
+def with_project_names(
+    request: HttpRequest, rows: Sequence[Any]
+) -> list[dict[str, Any]]:
+    names = project_names(request) if rows else {}
+    return [
+        row | {"project_name": names.get(row["project"], row["project"])}
+        for row in rows
+    ]
 
 
 def _remember(request: HttpRequest, found: list[str] | None) -> None:

@@ -1,4 +1,4 @@
-"""The entry in Horizon's menu, and its four panels."""
+"""The entry in Horizon's menu, and its panels."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from cloudmanager_avail.model.service import SERVICE_TYPE
 
 class Availability(horizon.Dashboard):
     name, slug = "Availability", "availability"
-    panels = ("overview", "incidents", "hosts", "servers")
+    panels = ("overview", "incidents", "hosts", "servers", "outages")
     default_panel = "overview"
     permissions = (f"openstack.services.{SERVICE_TYPE}",)
 
@@ -39,10 +39,15 @@ class Hosts(_Panel):
 
 
 class Servers(_Panel):
-    name, slug = "Server Outages", "servers"
-    urls, needs = "pages.servers", "list_outages"
+    name, slug = "Server Recovery", "servers"
+    urls, needs = "pages.servers", "list_servers"
+
+
+class Outages(_Panel):
+    name, slug = "Server Outages", "outages"
+    urls, needs = "pages.outages", "list_outages"
 
 
 horizon.register(Availability)
-for _each in (Overview, Incidents, Hosts, Servers):
+for _each in (Overview, Incidents, Hosts, Servers, Outages):
     Availability.register(_each)

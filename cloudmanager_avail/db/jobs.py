@@ -1,4 +1,4 @@
-"""Each host's latest drill or drain, which the leader runs.
+"""Each host's latest drill, drain or restoration, which the leader runs.
 
 Unlike an order, it goes on whatever becomes of the one who gave it.
 """
@@ -9,9 +9,9 @@ from typing import Generic, TypeVar
 import sqlalchemy as sa
 
 from cloudmanager_avail.db import schema
-from cloudmanager_avail.model.records import Drain, Drill
+from cloudmanager_avail.model.records import Drain, Drill, Return
 
-J = TypeVar("J", Drill, Drain)
+J = TypeVar("J", Drill, Drain, Return)
 
 
 class Jobs(Generic[J]):
@@ -57,3 +57,4 @@ class Jobs(Generic[J]):
 
 DRILLS = Jobs[Drill](schema.drills, drained_for=None)
 DRAINS = Jobs[Drain](schema.drains)
+RETURNS = Jobs[Return](schema.restorations)

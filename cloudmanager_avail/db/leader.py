@@ -13,15 +13,18 @@ from collections.abc import (
     Mapping,
     Sequence,
 )
+from datetime import datetime
 
 from cloudmanager_avail.common.background import call, now, together
 from cloudmanager_avail.common.log import Fault
 from cloudmanager_avail.db.rows import Row
 from cloudmanager_avail.db.store import JournalStore
 from cloudmanager_avail.errors import IncidentClosed, JournalError, NotLeader
+from cloudmanager_avail.model.cloud import Server
 from cloudmanager_avail.model.flags import FlagKind, HostFlags
 from cloudmanager_avail.model.incident import Entry, Incident, Lease, State
 from cloudmanager_avail.model.move import Move
+from cloudmanager_avail.model.outage import End, Outage
 from cloudmanager_avail.model.records import Drain, Drill
 from cloudmanager_avail.model.settings import JournalSettings
 
@@ -155,6 +158,23 @@ class LeaderJournal:
     async def moves(self, incident_id: int) -> list[Move]:
         async with self._session():
             return await call(self._store.moves, incident_id)
+
+    async def count_outages(self) -> dict[str, int]:
+        return await call(self._store.count_outages)
+
+    async def outages_on(self, host: str) -> list[Outage]:
+        return await call(self._store.outages_on, host)
+
+    async def begin_outages(
+        self, incident: Incident, servers: Sequence[Server], since: datetime
+    ) -> None:
+        async with self._session() as epoch:
+            begin = self._store.begin_outages
+            await call(begin, epoch, incident, servers, since)
+
+    async def end_outages(self, ends: Mapping[int, End]) -> None:
+        async with self._session() as epoch:
+            await call(self._store.end_outages, epoch, ends)
 
     async def change_flag(
         self, host: str, old: FlagKind | None, new: FlagKind | None

@@ -4,18 +4,18 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
 from cloudmanager_avail.db import rows, schema
 from cloudmanager_avail.db.database import Database
-from cloudmanager_avail.db.jobs import DRAINS, DRILLS, J, Jobs
+from cloudmanager_avail.db.jobs import DRAINS, DRILLS, RETURNS, J, Jobs
 from cloudmanager_avail.decision import drains
 from cloudmanager_avail.errors import Error, NotFound
 from cloudmanager_avail.model.flags import FlagKind, HostFlags, Note
 from cloudmanager_avail.model.incident import (
-    ORDER_STATES,
+    ENDED,
     Entry,
     Event,
     Incident,
@@ -28,8 +28,8 @@ from cloudmanager_avail.model.move import (
     Verified,
     requests_warning,
 )
-from cloudmanager_avail.model.records import Drain, Drill
-from cloudmanager_avail.model.verdict import Kind
+from cloudmanager_avail.model.records import Drain, Drill, Return, as_led
+from cloudmanager_avail.model.service import ListIncidents
 
 T = TypeVar("T")
 #: Each incident after an order, and whether that changed it.
@@ -61,15 +61,18 @@ def _find(db: sa.Connection, name: str) -> Incident:
 
 
 def _is_news(incident: Incident, order: str, given: object) -> bool:
-    """Refuse an order that does not suit, unless it was `given` before."""
-    if order in incident.orders or given:
-        return not given
+    """Refuse an order that cannot help, unless it is still being obeyed."""
+    if order in incident.orders:
+        return True
+    if given and incident.state not in (*ENDED, State.CLOSED):
+        return False
     which = f"incident {incident.id} of {incident.host}"
     if incident.server_id and order != "retry":
         raise Error(f"{which} is of one server; {order} is for a host")
-    states = " or ".join(ORDER_STATES[order])
+    others = " or ".join(incident.orders)
     raise Error(
-        f"{which} is {incident.state}; {order} is for one that is {states}"
+        f"{which} is {incident.state}, and {order} cannot help"
+        + (f"; it takes {others}" if others else "")
     )
 
 
@@ -79,8 +82,12 @@ def _requests_of(host: str) -> list[sa.ColumnElement[bool]]:
     return [moves.c.incident_id.in_(its), moves.c.queued_request.is_not(None)]
 
 
+def _requests_warning(db: sa.Connection, host: str) -> str | None:
+    return requests_warning(host, rows.moves(db, *_requests_of(host)))
+
+
 def _refuse_while_requests_wait(db: sa.Connection, host: str) -> None:
-    if warning := requests_warning(host, rows.moves(db, *_requests_of(host))):
+    if warning := _requests_warning(db, host):
         raise Error(f"{warning}; then give --requests-cleared")
 
 
@@ -112,59 +119,65 @@ class OperatorJournal:
             lambda db: {row.name: row.value for row in db.execute(query)}
         )
 
-    def flags(self) -> HostFlags:
-        return self.database.run(rows.flags)
+    def flags(self, shown: bool = True) -> HostFlags:
+        return self.database.run(lambda db: rows.flags(db, shown))
 
     def incidents(
         self,
         closed_too: bool = False,
         host: str | None = None,
         limit: int | None = None,
-        before: int | None = None,
-        **equal: str,
     ) -> list[Incident]:
-        """The newest first. `before` is a number; `equal` names columns."""
-        where = [_INCIDENTS.c[name] == value for name, value in equal.items()]
-        where += [_on_host(host)] if host else []
+        """The newest first."""
+        where = [_on_host(host)] if host else []
         where += [] if closed_too else [rows.IS_OPEN]
-        where += [] if before is None else [_INCIDENTS.c.id < before]
         return self.database.run(
             lambda db: rows.incidents(db, *where, limit=limit)
         )
 
-    def losses(
-        self,
-        since: datetime | None,
-        project: str | None,
-        before: int | None,
-        limit: int,
-    ) -> list[Incident]:
-        """Return those with servers that may have been down since then."""
-        table, moves = _INCIDENTS.c, schema.moves.c
-        planned = sa.exists().where(moves.incident_id == table.id)
-        lost = table.verdict == Kind.LOST
-        where: list[sa.ColumnElement[bool]] = [planned | lost]
-        if project is not None:
-            own = planned.where(moves.project_id == project)
-            where = [own | (lost & ~planned)]
-        if since:
-            where.append(rows.IS_OPEN | (table.closed_at >= since))
-        if before is not None:
-            where.append(table.id < before)
+    def search(self, asked: ListIncidents) -> tuple[list[Incident], int]:
+        """Return a page of them, and how many there are in all."""
+        column = _INCIDENTS.c
+        equal = {
+            "segment": (asked.segment or "").lower(),
+            "state": asked.state,
+        }
+        where = [column[name] == x for name, x in equal.items() if x]
+        where += [_on_host(asked.host)] if asked.host else []
+        if not (asked.closed or asked.state == State.CLOSED):
+            where.append(rows.IS_OPEN)
+        if text := asked.search:
+            numbered = sa.cast(column.id, sa.String) == text
+            where.append(rows.has(column.host, text) | numbered)
+        later = [column.id < asked.marker] if asked.marker else []
+        page: Any = {"limit": asked.limit, "offset": asked.offset}
         return self.database.run(
-            lambda db: rows.incidents(db, *where, limit=limit)
+            lambda db: (
+                rows.incidents(db, *where, *later, **page),
+                rows.count(db, _INCIDENTS, where),
+            )
         )
 
-    def history(self, name: str, project: str | None = None) -> History:
-        """With a project, the moves are only those of its servers."""
+    def unsettled(self, host: str) -> list[Incident]:
+        """Return the host's own that are open, or have something to undo."""
+        column = _INCIDENTS.c
+        changed = column.forced_down | column.disabled
+        unsettled = rows.IS_OPEN | changed | column.blocklisted.is_not(None)
+        where = column.host == host, rows.OF_A_HOST, unsettled
+        return self.database.run(lambda db: rows.incidents(db, *where))
 
+    def find(self, name: str) -> Incident:
+        return self.database.run(lambda db: _find(db, name))
+
+    def history(self, name: str) -> History:
         def work(db: sa.Connection) -> History:
-            incident, moves = _find(db, name), schema.moves.c
-            its = [moves.incident_id == incident.id]
-            its += [] if project is None else [moves.project_id == project]
-            return incident, rows.events(db, incident.id), rows.moves(db, *its)
+            number = (incident := _find(db, name)).id
+            return incident, rows.events(db, number), rows.moves_of(db, number)
 
         return self.database.run(work)
+
+    def requests_warning(self, host: str) -> str | None:
+        return self.database.run(lambda db: _requests_warning(db, host))
 
     def approve(self, names: Sequence[str]) -> Ordered:
         text = "approved its recovery"
@@ -394,6 +407,18 @@ class OperatorJournal:
 
         return self._order(work)
 
+    def begin_return(self, job: Return) -> Return | None:
+        """Return the host's restoration instead, if one runs already."""
+
+        def work(db: sa.Connection) -> Return | None:
+            old = RETURNS.latest(db, job["host"])
+            if old and not as_led(old, job["leader"])["ended_at"]:
+                return old
+            RETURNS.put(db, job)
+            return None
+
+        return self._order(work)
+
     def note_way_back(
         self, host: str, drained: Drain | None, moves: Sequence[Move]
     ) -> None:
@@ -427,7 +452,7 @@ class OperatorJournal:
         move = replace(move, outcome=Outcome.MOVED, cause="", detail=text)
 
         def work(db: sa.Connection) -> None:
-            rows.save_move(db, incident_id, move)
+            rows.save_move(db, _find(db, str(incident_id)), move)
             entry = Entry.of_move(host, move, logging.INFO)
             rows.add_event(db, incident_id, entry, self._actor)
 
@@ -494,7 +519,7 @@ class OperatorJournal:
 
 
 def refuse_during_recovery(incident: Incident) -> None:
-    if incident.moving or incident.state is State.FENCING:
+    if incident.must_stay_off:
         raise Error(
             f"{incident.host} must stay off until the moves of incident "
             f"{incident.id} have ended; `incident close` gives them up"

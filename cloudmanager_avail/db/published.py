@@ -1,18 +1,20 @@
 """What the leader has published in the journal, for everything to show."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
 
-from cloudmanager_avail.db import schema
+from cloudmanager_avail.common.text import natural
+from cloudmanager_avail.db import rows, schema
 from cloudmanager_avail.db.database import Database
 
 # The database's times are whole seconds, and a renewal comes every second.
 _LEAST_PATIENCE = 3
 _HOSTS = schema.hosts.c
+_BY_NAME = _HOSTS.position, _HOSTS.host
 
 
 @dataclass(frozen=True)
@@ -53,16 +55,35 @@ def leader(database: Database) -> Leader | None:
 
 def hosts(
     database: Database,
-    segment: str | None = None,
-    after: str = "",
+    equal: Mapping[str, str],
+    search: str | None = None,
+    after: str | None = None,
     limit: int | None = None,
-) -> list[dict[str, Any]]:
-    """Return them by name, as the last controller to lead has left them."""
-    query = sa.select(_HOSTS.data).where(_HOSTS.host > after)
-    if segment:
-        query = query.where(_HOSTS.segment == segment)
-    query = query.order_by(_HOSTS.host).limit(limit)
+    offset: int = 0,
+) -> tuple[list[dict[str, Any]], int]:
+    """Return a page of them by name, and how many there are in all."""
+    where = [_HOSTS[name] == value for name, value in equal.items()]
+    where += [rows.has(_HOSTS.host, search)] if search else []
+    query = sa.select(_HOSTS.data).where(*where).order_by(*_BY_NAME)
+    if after:
+        query = query.where(sa.tuple_(*_BY_NAME) > (natural(after), after))
+
+    def work(db: sa.Connection) -> tuple[list[dict[str, Any]], int]:
+        page = db.scalars(query.limit(limit).offset(offset))
+        return list(map(json.loads, page)), rows.count(db, schema.hosts, where)
+
+    return database.run(work)
+
+
+def named(database: Database, names: Collection[str]) -> list[dict[str, Any]]:
+    query = sa.select(_HOSTS.data).where(_HOSTS.host.in_(names))
     return database.run(lambda db: list(map(json.loads, db.scalars(query))))
+
+
+def standings(database: Database) -> Sequence[Any]:
+    """Return each host's name, segment and standing, by name."""
+    query = sa.select(_HOSTS.host, _HOSTS.segment, _HOSTS.standing)
+    return database.run(lambda db: db.execute(query.order_by(*_BY_NAME)).all())
 
 
 def segments_by_host(database: Database) -> dict[str, str | None]:

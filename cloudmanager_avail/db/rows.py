@@ -3,12 +3,12 @@
 import dataclasses
 import json
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import sqlalchemy as sa
 
-from cloudmanager_avail.db import outbox, schema
+from cloudmanager_avail.db import outages, outbox, schema
 from cloudmanager_avail.errors import IncidentClosed
 from cloudmanager_avail.model.flags import FlagKind, HostFlags, Note
 from cloudmanager_avail.model.incident import (
@@ -29,6 +29,11 @@ OF_A_HOST = schema.incidents.c.server_id.is_(None)
 # Building a statement costs more than running it, and these run most.
 _LEASE = schema.lease.select()
 _FLAGS = schema.flags.select()
+_RARE_FLAGS = _FLAGS.where(
+    schema.flags.c.kind.not_in(
+        [FlagKind.HEARD, FlagKind.STORE, FlagKind.MACHINE]
+    )
+)
 _DISTRUSTED = schema.distrusted_devices.select()
 _INCIDENTS = schema.incidents.select().order_by(schema.incidents.c.id.desc())
 _MOVES = sa.select(
@@ -62,6 +67,19 @@ def _fields(row: sa.Row[Any], **converted: Any) -> dict[str, Any]:
     return row._asdict() | converted
 
 
+def has(column: sa.ColumnElement[str], text: str) -> sa.ColumnElement[bool]:
+    # SQLite's lower() knows only ASCII.
+    forms = {text, text.lower(), text.upper(), text.capitalize()}
+    return sa.or_(*(column.icontains(x, autoescape=True) for x in forms))
+
+
+def count(
+    db: sa.Connection, table: sa.Table, where: Sequence[sa.ColumnElement[bool]]
+) -> int:
+    query = sa.select(sa.func.count()).select_from(table).where(*where)
+    return db.execute(query).scalar_one()
+
+
 def lease(db: sa.Connection) -> Lease:
     row = db.execute(_LEASE).one()
     return Lease(row.holder, row.epoch, row.beat, row.duration, row.revision)
@@ -71,11 +89,13 @@ def incidents(
     db: sa.Connection,
     *where: sa.ColumnElement[bool],
     limit: int | None = None,
+    offset: int | None = None,
 ) -> list[Incident]:
     """Return the newest first."""
+    query = _INCIDENTS.where(*where).limit(limit).offset(offset)
     return [
         Incident(**_fields(row, state=State(row.state)))
-        for row in db.execute(_INCIDENTS.where(*where).limit(limit))
+        for row in db.execute(query)
     ]
 
 
@@ -102,13 +122,14 @@ def events(db: sa.Connection, incident_id: int) -> list[Event]:
     ]
 
 
-def flags(db: sa.Connection) -> HostFlags:
+def flags(db: sa.Connection, shown: bool = True) -> HostFlags:
+    """Without `shown`, it leaves out the kinds that nearly all hosts have."""
     devices: dict[str, set[str]] = {}
     for row in db.execute(_DISTRUSTED):
         devices.setdefault(row.host, set()).add(row.device)
     actors, heard, notes = {}, set(), {}
     stores, machines, outlets = {}, {}, {}
-    for row in db.execute(_FLAGS):
+    for row in db.execute(_FLAGS if shown else _RARE_FLAGS):
         if row.kind == FlagKind.HEARD:
             heard.add(row.host)
         elif row.kind == FlagKind.STORE:
@@ -120,12 +141,23 @@ def flags(db: sa.Connection) -> HostFlags:
         else:
             actors[row.kind, row.host] = row.actor
         if row.kind == FlagKind.MAINTENANCE:
-            notes[row.host] = Note(row.reason, row.since, row.until)
-    shown = {
+            notes[row.host] = _as_note(row)
+    known = {
         host: Shown(stores.get(host, ""), machines.get(host, ()))
         for host in stores.keys() | machines
     }
-    return HostFlags(actors, devices, heard, notes, shown, outlets)
+    return HostFlags(actors, devices, heard, notes, known, outlets)
+
+
+def note(db: sa.Connection, host: str) -> Note | None:
+    """Return the host's maintenance, if it is in one."""
+    own = schema.flags.c.kind == FlagKind.MAINTENANCE
+    query = _FLAGS.where(own, schema.flags.c.host == host.lower())
+    return next(map(_as_note, db.execute(query)), None)
+
+
+def _as_note(row: sa.Row[Any]) -> Note:
+    return Note(row.reason, row.since, row.until, row.actor)
 
 
 def set_flag(
@@ -142,7 +174,7 @@ def set_flag(
     )
     if actor:
         row = {"kind": kind, "host": name, "actor": actor}
-        db.execute(table.insert(), row | dataclasses.asdict(note or Note()))
+        db.execute(table.insert(), dataclasses.asdict(note or Note()) | row)
 
 
 def insert(db: sa.Connection, statement: sa.Insert, rows: list[Row]) -> None:
@@ -153,14 +185,17 @@ def insert(db: sa.Connection, statement: sa.Insert, rows: list[Row]) -> None:
     db.execute(statement, rows)
 
 
-def _event(incident_id: int | None, entry: Entry, actor: str) -> Row:
+def _event(
+    incident_id: int | None, entry: Entry, actor: str, **more: object
+) -> Row:
+    data = {**(entry.data or {}), **more}
     return {
         "incident_id": incident_id,
         "at": utc_now(),
         "kind": entry.kind,
         "text": entry.text,
         "actor": actor,
-        "data": json.dumps(entry.data) if entry.data else None,
+        "data": json.dumps(data) if data else None,
     }
 
 
@@ -201,12 +236,17 @@ def apply_all(
     after: dict[str, Incident] = {}
     changed: dict[int, Row] = {}
     steps: list[outbox.Step] = []
+    events: list[Row] = []
+    now = utc_now()
     for entry in entries:
         incident = after.get(entry.host) or incidents[entry.host]
-        changes = _changes(incident, entry)
+        changes = _changes(incident, entry, now)
         changed.setdefault(incident.id, {}).update(changes)
         after[entry.host] = dataclasses.replace(incident, **changes)
         steps.append((incident, entry, after[entry.host]))
+        state = changes.get("state", incident.state)
+        news = {"state": state} if state != incident.state else {}
+        events.append(_event(incident.id, entry, actor, **news))
     alike: dict[tuple[tuple[str, Any], ...], list[int]] = {}
     for number, changes in changed.items():
         alike.setdefault(tuple(changes.items()), []).append(number)
@@ -216,30 +256,35 @@ def apply_all(
             raise IncidentClosed(f"incident {numbers[0]} or another is closed")
     for entry in entries:
         if entry.move:
-            save_move(db, after[entry.host].id, entry.move)
-    insert(
-        db, _ADD_EVENT, [_event(after[e.host].id, e, actor) for e in entries]
-    )
-    if notifications := outbox.new_rows(db, steps, utc_now()):
+            save_move(db, after[entry.host], entry.move)
+    insert(db, _ADD_EVENT, events)
+    if notifications := outbox.new_rows(db, steps, now):
         insert(db, _ADD_NOTIFICATION, notifications)
     return after
 
 
-def _changes(incident: Incident, entry: Entry) -> Row:
+def _changes(incident: Incident, entry: Entry, now: datetime) -> Row:
     state = entry.changes.get("state", incident.state)
     if not incident.can_become(state):
         raise RuntimeError(f"{incident.state} cannot become {state}")
     # An update must set something, to show that the incident is still open.
     changes = {"closed_at": None, **entry.changes}
+    data = entry.data or {}
     if state is not State.HELD:
         changes["obstacles"] = ""
+    if "obstacles" in changes:
+        waits = timedelta(seconds=data.get("waits", 0))
+        changes["due_at"] = now + waits if "waits" in data else None
     if state is State.CLOSED:
-        changes["closed_at"] = utc_now()
+        changes["closed_at"] = now
+    if sign := entry.sign_of_life(now):
+        changes["alive_at"] = max(sign, incident.alive_at or sign)
     return changes
 
 
-def save_move(db: sa.Connection, incident_id: int, move: Move) -> None:
+def save_move(db: sa.Connection, incident: Incident, move: Move) -> None:
     row = {name: getattr(move, name) for name in Move.__slots__}
-    which = {"number": incident_id, "server": move.server_id}
+    which = {"number": incident.id, "server": move.server_id}
     if not db.execute(_CHANGE_MOVE, row | which).rowcount:
-        db.execute(_ADD_MOVE, row | {"incident_id": incident_id})
+        db.execute(_ADD_MOVE, row | {"incident_id": incident.id})
+    outages.follow(db, incident, move, utc_now())

@@ -72,6 +72,8 @@ incidents = sa.Table(
     sa.Column("segment", _WORD),
     sa.Column("server_id", _WORD),
     _required("origin", _WORD, server_default=""),
+    sa.Column("alive_at", _TIME),
+    sa.Column("due_at", _TIME),
     sqlite_autoincrement=True,
 )
 events = sa.Table(
@@ -105,6 +107,25 @@ moves = sa.Table(
     sa.Column("project_id", _WORD),
     sa.Column("state_before", _WORD),
     sa.Column("verified", _WORD),
+)
+outages = sa.Table(
+    "outages",
+    METADATA,
+    sa.Column("id", sa.Integer, primary_key=True),
+    _required("incident_id", sa.Integer, index=True),
+    _required("latest_incident", sa.Integer, index=True),
+    _required("server_id", _WORD, index=True),
+    _required("name", _NAME),
+    sa.Column("project_id", _WORD, index=True),
+    _required("host", _NAME),
+    _required("place", _NAME),
+    _required("outcome", _WORD),
+    sa.Column("destination", _NAME),
+    sa.Column("down_at", _TIME),
+    sa.Column("moved_at", _TIME),
+    sa.Column("up_at", _TIME, index=True),
+    sa.Column("ended_by", _WORD),
+    sqlite_autoincrement=True,
 )
 flags = sa.Table(
     "marks",
@@ -140,6 +161,8 @@ hosts = sa.Table(
     sa.Column("host", _NAME, primary_key=True),
     sa.Column("segment", _WORD),
     _required("data", sa.Text),
+    _required("position", sa.String(512), server_default="", index=True),
+    _required("standing", _WORD, server_default=""),
 )
 orders = sa.Table(
     "orders",
@@ -156,6 +179,7 @@ orders = sa.Table(
     sqlite_autoincrement=True,
 )
 drills, drains = _jobs("drills", sa.Text), _jobs("drains", _LONG)
+restorations = _jobs("restorations", _LONG)
 notifications = sa.Table(
     "notifications",
     METADATA,

@@ -2,18 +2,21 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import TypeVar
 
 import sqlalchemy as sa
 
-from cloudmanager_avail.db import published, rows, schema
+from cloudmanager_avail.common.text import natural
+from cloudmanager_avail.db import outages, published, rows, schema
 from cloudmanager_avail.db.database import Database
 from cloudmanager_avail.db.jobs import DRAINS, DRILLS
 from cloudmanager_avail.errors import IncidentClosed, NotLeader
+from cloudmanager_avail.model.cloud import Server
 from cloudmanager_avail.model.flags import FlagKind, HostFlags
 from cloudmanager_avail.model.incident import Entry, Incident, Lease
 from cloudmanager_avail.model.move import Move, Outcome, Verified
+from cloudmanager_avail.model.outage import End, Outage
 from cloudmanager_avail.model.records import Drain, Drill
 
 T = TypeVar("T")
@@ -56,6 +59,9 @@ _OLD_INCIDENTS = (
         ~schema.incidents.c.forced_down,
         ~schema.incidents.c.disabled,
         schema.incidents.c.blocklisted.is_(None),
+        schema.incidents.c.id.not_in(
+            sa.select(outages.COLUMN.incident_id).where(outages.LASTS)
+        ),
     )
     .limit(_PURGE_BATCH)
 )
@@ -113,6 +119,29 @@ class JournalStore:
         return self._database.run(
             lambda db: {row[0]: row[1] for row in db.execute(_UNMOVED)}
         )
+
+    def count_outages(self) -> dict[str, int]:
+        """Return, by host, how many of the servers there are down."""
+        return self._database.run(outages.count_by_place)
+
+    def outages_on(self, host: str) -> list[Outage]:
+        """Return those that last."""
+        where = outages.LASTS, outages.COLUMN.place == host
+        return self._database.run(lambda db: outages.select(db, where))
+
+    def begin_outages(
+        self,
+        epoch: int,
+        incident: Incident,
+        servers: Sequence[Server],
+        since: datetime,
+    ) -> None:
+        self._write(
+            epoch, lambda db: outages.begin(db, incident, servers, since)
+        )
+
+    def end_outages(self, epoch: int, ends: Mapping[int, End]) -> None:
+        self._write(epoch, lambda db: outages.end(db, ends, rows.utc_now()))
 
     def append(
         self,
@@ -210,7 +239,13 @@ class JournalStore:
     ) -> None:
         """Replace the row of each host, or with None remove it."""
         values = [
-            {"host": host, "segment": row["segment"], "data": json.dumps(row)}
+            {
+                "host": host,
+                "position": natural(host),
+                "segment": row["segment"],
+                "standing": row["standing"],
+                "data": json.dumps(row),
+            }
             for host, row in hosts.items()
             if row
         ]
@@ -228,7 +263,8 @@ class JournalStore:
     def purge(self, epoch: int, days: int) -> bool:
         """Delete some of the old; return whether more is left.
 
-        An incident stays as long as `host restore` has something to undo.
+        An incident stays as long as `host restore` has something to undo,
+        or one of its servers is down.
         """
         limit = {"before": rows.utc_now() - timedelta(days=days)}
         incidents = schema.incidents
@@ -238,6 +274,7 @@ class JournalStore:
                 for table in (schema.events, schema.moves):
                     theirs = table.c.incident_id.in_(old)
                     db.execute(table.delete().where(theirs))
+                outages.drop(db, old)
                 db.execute(incidents.delete().where(incidents.c.id.in_(old)))
             db.execute(_DROP_OLD_EVENTS, limit)
             return len(old) == _PURGE_BATCH

@@ -17,6 +17,7 @@ from cloudmanager_avail.model.settings import (
 )
 from cloudmanager_avail.model.verdict import Reason, Verdict
 
+JUST_STARTED = "this controller has only just started"
 _LATEST_WRITE = timedelta(seconds=MAX_INTERVAL)
 
 
@@ -95,9 +96,8 @@ class Case:
         watched_for = now - self.tracked.reported_at
         if second_hand and not begun and watched_for < check.blind_grace:
             return (
-                "this controller has only just started, and waits "
-                f"{check.blind_grace:g} s in case the host is reconnecting "
-                "after an outage"
+                f"{JUST_STARTED}, and waits {check.blind_grace:g} s in case "
+                "the host is reconnecting after an outage"
             )
         return ""
 

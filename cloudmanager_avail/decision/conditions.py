@@ -362,7 +362,7 @@ def _of_silence(heard: Hearing) -> Fault | None:
     if problem == Unheard.STOPPED:
         return Fault(
             "record_stopped",
-            f"its record on {storage} has stopped",
+            f"its agent has stopped writing its record on {storage}",
             "Start its cloudmanager-avail-agent. If that runs, its log says "
             "why it cannot write, and its VMs may have lost their disks too.",
         )

@@ -22,6 +22,8 @@ _NO = ("false", "0", "no", "off", "never", "none", "disabled", "skip")
 # Octavia names each after its own id for it.
 _AMPHORA = re.compile(r"amphora-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
+#: The causes for which a server is not ours to recover.
+EXEMPTIONS = ("never", "amphora", "listed")
 #: Nova evacuates these as they are.
 EVACUABLE = ("active", "stopped", "error")
 # A rescued server's own disk was not fit to boot, so it comes back stopped.
@@ -182,6 +184,8 @@ def obstacle(server: Server, tasks: TaskSettings) -> Obstacle | None:
 
 def first_move(server: Server, found: Obstacle | None) -> Move:
     move = Move.of(server, priority(server), "queued")
+    if server.vm_state == "active":
+        move = replace(move, state_before=wanted_state(server))
     if found is None:
         return move
     return replace(

@@ -6,12 +6,14 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from cloudmanager_avail.common.text import counted, one_line
+from cloudmanager_avail.decision.eligibility import EXEMPTIONS
 from cloudmanager_avail.decision.guard import Action, Decision
 from cloudmanager_avail.decision.tracker import Tracked
 from cloudmanager_avail.model.cloud import Server
 from cloudmanager_avail.model.incident import (
     DOUBTS,
     ENDED,
+    SKIPPED,
     Entry,
     Incident,
     Origin,
@@ -112,7 +114,8 @@ def of_ending(incident: Incident, moves: Sequence[Move]) -> Entry:
     else:
         told.append("Once it is repaired, run `host restore`")
         level = logging.WARNING if warning else logging.INFO
-        state, cause = State.RECOVERED, ""
+        passed_over = any(move.cause in EXEMPTIONS for move in moves)
+        state, cause = State.RECOVERED, SKIPPED if passed_over else ""
     text = ". ".join(told)
     changes = {"state": state, "cause": cause, "detail": text}
     return Entry(incident.host, state, text, changes, level=level)
@@ -193,7 +196,9 @@ def news(
     decision: Decision,
     policy: Policy,
     now: float,
+    told_due: float | None = None,
 ) -> Iterator[Entry]:
+    """`told_due` is the end of its hold, as this leader has journalled it."""
     host = incident.host
     if decision.action is Action.STOP_COUNTING:
         yield Entry(host, "guard", decision.text, {"counted": False})
@@ -214,9 +219,10 @@ def news(
     told = incident.cause, incident.obstacles
     # A doubt can have several grounds, each with its own remedy.
     same = decision.cause not in DOUBTS or decision.text == incident.detail
-    if not decision.cause or (
-        same and (decision.cause, decision.obstacles) == told
-    ):
+    same &= (decision.cause, decision.obstacles) == told
+    # A new leader counts a wait anew.
+    same &= decision.due == told_due if decision.due else not incident.due_at
+    if same or not decision.cause:
         return
     changes: dict[str, object] = {
         "detail": decision.text,
@@ -231,4 +237,5 @@ def news(
     elif incident.state is not State.WATCHING:
         return
     changes["cause"] = decision.cause
-    yield Entry(host, "guard", decision.text, changes, level=level)
+    data = {"waits": round(decision.due - now, 1)} if decision.due else None
+    yield Entry(host, "guard", decision.text, changes, data, level=level)

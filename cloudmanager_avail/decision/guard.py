@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from cloudmanager_avail.common.text import counted
-from cloudmanager_avail.decision.case import Case, stranded
+from cloudmanager_avail.decision.case import JUST_STARTED, Case, stranded
 from cloudmanager_avail.decision.permit import (
     Findings,
     Need,
@@ -60,6 +60,8 @@ class Decision:
     obstacles: str = ""
     #: What the permit is given, for a host that may have to be cut.
     findings: Findings = _NO_FINDINGS
+    #: When a hold lifts that only waits for time to pass.
+    due: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,6 +134,8 @@ class Guard:
         self.lost: Mapping[str, int] = {}
         self._bus_out_at = -math.inf
         self._since: dict[tuple[int, str], float] = {}
+        #: By its text, the end of each timed hold of the host being decided.
+        self._ends: dict[str, float] = {}
 
     def action(self, host: str) -> Action:
         return self.decisions.get(host, _NOTHING).action
@@ -209,6 +213,7 @@ class Guard:
     def _decide_by_permit(self, case: Case) -> Decision:
         incident, summary = case.incident, case.summary
         orders = Orders.of(incident, self._policy, self._flags)
+        self._ends.clear()
         found = self._findings(case)
         holds = refusals(Need.RECOVERY, orders, found)
         if "not_lost" in holds:
@@ -216,7 +221,8 @@ class Guard:
             return dataclasses.replace(spared, findings=found)
         if "needless" in holds:
             cause = "unmovable" if summary and summary.total else "empty"
-            return Decision(Action.SPARE, cause, f"not powered off: {summary}")
+            text = f"not powered off: {summary}"
+            return Decision(Action.SPARE, cause, text, "", found)
         if holds.keys() - {"observe"} == {"others"}:
             return Decision(Action.WAIT, "others", holds["others"], "", found)
         holds.pop("others", None)
@@ -225,8 +231,10 @@ class Guard:
             return Decision(Action.NONE, findings=found)
         if holds:
             causes, text = case.explain(holds)
+            ends = [self._ends.get(holds.get(each, "")) for each in causes]
+            due = max(filter(None, ends)) if all(ends) else None
             return Decision(
-                Action.HOLD, causes[0], text, " ".join(causes), found
+                Action.HOLD, causes[0], text, " ".join(causes), found, due
             )
         approver = incident.approved_by
         why = f"{approver} approved" if approver else self._tallies(case)[0]
@@ -244,15 +252,16 @@ class Guard:
         if not case.summary or (unknown and incident.verdict != Kind.UNKNOWN):
             kind = Kind.PENDING
         check = self._policy.check
+        unheard = case.unheard(check, self._is_taken_as_heard(case), self._now)
+        if unheard.startswith(JUST_STARTED):
+            self._ends[unheard] = case.tracked.reported_at + check.blind_grace
         return Findings(
             kind,
             movable=bool(case.summary and case.summary.movable),
             off=case.is_off,
             barred=tuple(self._bars(case)),
             check_off=_CHECK_OFF if check.enabled is None else "",
-            unheard=case.unheard(
-                check, self._is_taken_as_heard(case), self._now
-            ),
+            unheard=unheard,
             would_strand=self._would_strand(case),
         )
 
@@ -277,11 +286,10 @@ class Guard:
         after, ill = self._policy.tasks.impaired_after, case.verdict.detail
         if not self._policy.recovers_impaired(case.incident.host):
             yield "impaired", f"{ill}, and recover_impaired is not set"
-        elif self._waited(case.incident, "impaired") < after:
-            yield (
-                "impaired",
-                f"{ill}; waiting {after:g} s, in case that passes",
-            )
+        else:
+            text = f"{ill}; waiting {after:g} s, in case that passes"
+            if self._timed(case.incident, "impaired", after, text):
+                yield "impaired", text
 
     def _is_only_reported(self, case: Case) -> bool:
         """Such a host must not keep a dead one from its recovery."""
@@ -292,10 +300,18 @@ class Guard:
 
     def _settling(self, incident: Incident, timer: str) -> str:
         settle_time = self._policy.tracker.settle_time
+        text = f"the cause has gone; waiting {settle_time:g} s to be sure"
         held = incident.state is State.HELD
-        if held and self._waited(incident, timer) < settle_time:
-            return f"the cause has gone; waiting {settle_time:g} s to be sure"
-        return ""
+        return self._timed(incident, timer, settle_time, text) if held else ""
+
+    def _timed(
+        self, incident: Incident, timer: str, seconds: float, text: str
+    ) -> str:
+        """Return the text of a hold, until the timer has run that long."""
+        if self._waited(incident, timer) >= seconds:
+            return ""
+        self._ends[text] = self._since[incident.id, timer] + seconds
+        return text
 
     def _over(self, case: Case) -> Iterator[Refusal]:
         """Yield the limits that are passed, the gravest first."""

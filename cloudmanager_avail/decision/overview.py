@@ -14,6 +14,11 @@ from cloudmanager_avail.decision.conditions import (
     Status,
 )
 from cloudmanager_avail.model.flags import FlagKind
+from cloudmanager_avail.model.hearing import Hearing
+from cloudmanager_avail.model.incident import State
+from cloudmanager_avail.model.records import HEARS, Part, Standing
+from cloudmanager_avail.model.shown import described
+from cloudmanager_avail.model.verdict import Kind
 
 # More would flood the log and the metrics' labels when a storage fails.
 NAMED_AT_MOST = 20
@@ -53,7 +58,55 @@ def row(
             condition(name, found.of(name), found.sources.get(name))
             for name in found.faults
         ],
+        "standing": _standing(host, cloud, found),
+        "lives": _lives(host, found),
+        "witnesses": list(map(_witness, host.hearings)),
+        "power": [{"name": n, "state": x} for n, x in host.power.items()],
+        "disks": described(host.store),
+        "shares_disks": service.host in cloud.policy.tasks.shared_disk_hosts,
+        "servers": host.prospect and host.prospect.servers,
+        "acts": cloud.policy.may_evacuate(service.host),
     }
+
+
+def _lives(host: HostFacts, found: Assessment) -> bool:
+    if host.incident:
+        return host.incident.verdict == Kind.ALIVE and not host.incident.fenced
+    causes = (each.cause for each in found.faults["watched"])
+    return host.service.up or "compute_down" in causes
+
+
+def _standing(
+    host: HostFacts, cloud: CloudFacts, found: Assessment
+) -> Standing:
+    incident, service = host.incident, host.service
+    if service.forced_down and (
+        not incident or incident.state is State.RECOVERED
+    ):
+        return Standing.OUT_OF_SERVICE
+    if cloud.flags.by(FlagKind.MAINTENANCE, service.host):
+        return Standing.MAINTENANCE
+    unused = found.exemption and not (
+        incident and host.prospect and host.prospect.servers
+    )
+    if unused and not service.forced_down:
+        return Standing.LEFT_ALONE
+    if not _lives(host, found):
+        return Standing.DOWN
+    own = {each.status for each in found.of(*conditions.OWN)}
+    if Status.FALSE in own:
+        return Standing.UNPROTECTED
+    if not service.up:
+        return Standing.UNMANAGED
+    if own or not cloud.sees_nova:
+        return Standing.UNKNOWN
+    return Standing.PROTECTED if found.protected else Standing.ON_HOLD
+
+
+def _witness(heard: Hearing) -> Part:
+    name = f"record on {heard.storage}" if heard.storage else heard.witness
+    states = {True: HEARS, False: heard.detail, None: None}
+    return {"name": name, "state": states[heard.hears]}
 
 
 def condition(

@@ -96,9 +96,13 @@ def may_start_again(
     return failed or _nova_has_stopped(server, actions)
 
 
+def last_power_action(actions: Sequence[ServerAction]) -> ServerAction | None:
+    return next((a for a in actions if a.name in _POWER_ACTIONS), None)
+
+
 def _nova_has_stopped(server: Server, actions: Sequence[ServerAction]) -> bool:
     """It does so by itself, soon after it finds the VM gone."""
-    last = next((a for a in actions if a.name in _POWER_ACTIONS), None)
+    last = last_power_action(actions)
     by_nova = last is not None and last.name == "stop" and not last.by_user
     return server.vm_state == "stopped" and by_nova
 

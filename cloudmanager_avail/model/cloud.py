@@ -46,6 +46,7 @@ class ServerDetails:
     #: Whether its flavor has a swap disk.
     swap: bool = False
     project: str = ""
+    locked: bool = False
     #: Of its flavor: the root disk and the other disks in GB, and extra specs.
     root_gb: int = 0
     other_gb: int = 0

@@ -44,6 +44,7 @@ class Note:
     reason: str | None = None
     since: datetime | None = None
     until: datetime | None = None
+    actor: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True, slots=True)

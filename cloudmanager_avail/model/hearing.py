@@ -56,6 +56,8 @@ class Hearing:
     #: The state of each VM in the last record, or of each that was last asked
     #: about. While a host is up, a witness may ask about only one.
     domains: Mapping[str, str] = field(default_factory=dict)
+    #: When a record last showed a VM running that has stopped since.
+    more_ran_at: float | None = None
     #: The rest is of the last valid record. `written` is by the host's clock.
     written: str = ""
     boot: str | None = None

@@ -4,7 +4,7 @@ import enum
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, Self
 
 from cloudmanager_avail.model.cloud import Service
@@ -59,12 +59,8 @@ _OF_A_SERVER: Mapping[State, set[State]] = {
     _S.CLOSED: set(),
 }
 ENDED = (State.RECOVERED, State.INCOMPLETE)
-#: By order, the states in which an operator can give it.
-ORDER_STATES = {
-    "approve": (State.HELD, State.WAITING),
-    "confirm-off": (State.HELD, State.FENCING, State.WAITING),
-    "retry": (State.WAITING, State.HALTED, *ENDED),
-}
+#: The cause of a recovery that has passed over servers, as it was told to.
+SKIPPED = "skipped"
 #: The causes of a hold that end when the host is known to be off.
 DOUBTS = ("check_off", "unheard", "would_strand")
 _STUCK = (State.HELD, State.WAITING, State.HALTED)
@@ -111,6 +107,15 @@ class Incident:
     server_id: str | None = None
     #: An Origin, if it has one.
     origin: str = ""
+    #: The last sign that its VMs ran.
+    alive_at: datetime | None = None
+    #: When its hold lifts, if that only waits for time to pass.
+    due_at: datetime | None = None
+
+    @property
+    def lived_until(self) -> datetime:
+        assert self.opened_at
+        return self.alive_at or self.opened_at
 
     @property
     def is_ordered(self) -> bool:
@@ -192,20 +197,37 @@ class Incident:
 
     @property
     def orders(self) -> list[str]:
-        """The orders that would change it now."""
-        open_to = {o for o, its in ORDER_STATES.items() if self.state in its}
-        of_a_host = not self.server_id
+        """The orders that can help now, the most promising first."""
+        state, obstacles = self.state, set(self.obstacles.split())
+        acts = not (self.server_id or "observe" in obstacles)
+        # Only these wait, and are not held, while a pause forbids their cut.
+        refused = self.cause == "unconfirmed" and self.must_go_on
+        unproved = state in (State.HELD, State.FENCING, State.WAITING)
+        failed = state in (State.WAITING, State.HALTED, State.INCOMPLETE)
         possible = {
-            "approve": ("approve" in open_to or self.is_undecided)
-            and of_a_host
+            "approve": (state is State.HELD or refused or self.is_undecided)
+            and acts
             and not self.approved_by,
-            "confirm-off": "confirm-off" in open_to
-            and of_a_host
-            and not self.confirmed_off_by,
-            "retry": "retry" in open_to and not self.is_to_be_retried,
-            "close": self.state is not State.CLOSED,
+            "confirm-off": unproved and acts and not self.confirmed_off_by,
+            "retry": failed and not self.is_to_be_retried,
+            "restore": self.is_out_of_service and not self.must_stay_off,
         }
-        return [order for order, yes in possible.items() if yes]
+        found = [order for order, yes in possible.items() if yes]
+        # With no device, the word ends a doubt and an approval moves nothing.
+        if "device" in obstacles and obstacles <= {"device", *DOUBTS}:
+            found.sort(key=lambda order: order != "confirm-off")
+        if (state, self.cause) == (State.RECOVERED, SKIPPED):
+            found.append("retry")
+        return found if state is State.CLOSED else [*found, "close"]
+
+    @property
+    def is_out_of_service(self) -> bool:
+        """Whether `host restore` has something to undo."""
+        return self.forced_down or self.disabled or bool(self.blocklisted)
+
+    @property
+    def must_stay_off(self) -> bool:
+        return self.moving or self.state is State.FENCING
 
     def can_become(self, state: State) -> bool:
         table = _OF_A_SERVER if self.server_id else TRANSITIONS
@@ -223,6 +245,24 @@ class Entry:
     data: Mapping[str, Any] | None = None
     move: Move | None = None
     level: int = logging.INFO
+
+    def sign_of_life(self, now: datetime) -> datetime | None:
+        """Return when it shows that the host's VMs still ran, if it does.
+
+        Whole seconds let many incidents be changed with one statement.
+        """
+        data = self.data or {}
+        if report := data.get("last_report"):
+            # Nova's clock may be ahead of ours.
+            sent = datetime.fromisoformat(report).replace(tzinfo=None)
+            return min(sent, now).replace(microsecond=0)
+        # Such a host is heard, although its VMs do not run.
+        idle = data.get("running") == 0 and data.get("expected")
+        if idle or data.get("reason") == Origin.IMPAIRED:
+            return None
+        if (ago := data.get("heard_ago")) is None:
+            return None
+        return (now - timedelta(seconds=ago)).replace(microsecond=0)
 
     @classmethod
     def of_move(cls, host: str, move: Move, level: int) -> Self:

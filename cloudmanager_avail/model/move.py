@@ -62,7 +62,7 @@ class Move:
     #: What was asked of the dead host for it, and may wait on the bus.
     queued_request: str | None = None
     project_id: str | None = None
-    #: Its vm_state when it was first listed.
+    #: Its vm_state when it was first listed, or what was to become of it.
     state_before: str | None = None
     #: A Verified, once it has been evacuated.
     verified: str | None = None

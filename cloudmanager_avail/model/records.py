@@ -4,7 +4,7 @@ A later release may add fields, and words to those that have fixed words.
 """
 
 import enum
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated, Any, Literal, TypedDict, TypeVar, cast
 
@@ -26,6 +26,14 @@ class Rule:
 Time = Annotated[str, Rule(json_schema_extra={"format": "date-time"})]
 #: The worst first. An error means that a host is unprotected.
 Level = Literal["error", "warning", "ok"]
+UNLED = (
+    "No controller leads, so nothing happens now. The order is kept, and is "
+    "carried out as soon as one does."
+)
+#: The state of a witness that hears a host.
+HEARS = "hears it"
+#: The kinds of event that a fence repeats for as long as it fails.
+_TRIED_AGAIN = ("fencing", "power", "blocklist", "waiting")
 
 
 class Incident(TypedDict):
@@ -48,8 +56,16 @@ class Incident(TypedDict):
     server_id: str | None
     #: off, impaired or ordered. None if Nova has shown the host down.
     origin: str | None
+    #: Those that can help now, the most promising first.
     orders: list[str]
     needs_decision: bool
+    #: When its hold lifts, if that only waits for time to pass.
+    due_at: Time | None
+
+
+class Incidents(TypedDict):
+    incidents: list[Incident]
+    total: int
 
 
 class Event(TypedDict):
@@ -79,11 +95,6 @@ class TimedMove(Move):
     out_seconds: float | None
 
 
-class History(Incident):
-    timeline: list[Event]
-    servers: list[TimedMove]
-
-
 class Outage(TypedDict):
     project: str | None
     server: str
@@ -96,15 +107,49 @@ class Outage(TypedDict):
     down_at: Time | None
     #: These two are None while it lasts.
     up_at: Time | None
-    #: moved, restarted, deleted, or closed.
+    #: moved, restarted, returned, stopped, deleted, or in old ones closed.
     ended_by: str | None
     server_id: str
+    id: int
 
 
 class Outages(TypedDict):
     outages: list[Outage]
-    #: The incidents whose servers are not known.
+    total: int
+    #: The latest incidents that found a host lost, and know of no outage.
     left_out: list[int]
+
+
+class History(Incident):
+    timeline: list[Event]
+    servers: list[TimedMove]
+    outages: list[Outage]
+    leader: str | None
+
+
+class Server(TypedDict):
+    name: str
+    state: Literal["running", "down", "off", "unknown"]
+    priority: int
+    #: Whether it would run again with no operator, if its host died now.
+    recovered: Literal["yes", "no", "unknown"]
+    why_not: str
+    cause: str
+    id: str
+    project: str | None
+    host: str | None
+
+
+class Servers(TypedDict):
+    servers: list[Server]
+    total: int
+
+
+class ServerChange(TypedDict):
+    id: str
+    name: str
+    priority: int
+    changed: bool
 
 
 class Unprotected(TypedDict):
@@ -149,6 +194,23 @@ class Condition(TypedDict):
     remedy: str
 
 
+class Standing(enum.StrEnum):
+    """A host in one word. Those that most need attention come first."""
+
+    DOWN = "down"
+    UNPROTECTED = "unprotected"
+    #: It is heard, but its nova-compute does not report.
+    UNMANAGED = "unmanaged"
+    OUT_OF_SERVICE = "out_of_service"
+    UNKNOWN = "unknown"
+    MAINTENANCE = "maintenance"
+    #: As a reserve, by deny_evacuate, in Nova or by its segment.
+    LEFT_ALONE = "left_alone"
+    #: Nothing is wrong with it, but a pause or a limit would hold its loss.
+    ON_HOLD = "on_hold"
+    PROTECTED = "protected"
+
+
 class Host(TypedDict):
     host: str
     nova: str
@@ -161,6 +223,25 @@ class Host(TypedDict):
     segment: str | None
     maintenance: bool
     conditions: list[Condition]
+    standing: Standing
+
+
+class Hosts(TypedDict):
+    hosts: list[Host]
+    total: int
+
+
+class Place(TypedDict):
+    host: str
+    standing: Standing
+
+
+class Area(TypedDict):
+    segment: str | None
+    #: By standing.
+    counts: dict[str, int]
+    #: The first few, by standing and then by name.
+    hosts: list[Place]
 
 
 class Part(TypedDict):
@@ -270,6 +351,8 @@ class Maintenance(TypedDict):
 
 class IncidentChange(Incident):
     changed: bool
+    #: With none, the order waits for one.
+    leader: str | None
 
 
 class SegmentChange(TypedDict):
@@ -361,6 +444,51 @@ class DrainChange(Drain):
     changed: bool
 
 
+class Return(TypedDict):
+    host: str
+    result: Literal["running", "done", "failed"]
+    steps: list[DrillStep]
+    #: Once it has ended: why it has failed, or what is to be known.
+    notes: list[str]
+    #: The controller that runs it.
+    leader: str
+    actor: str
+    stopped_by: str | None
+    began_at: Time
+    ended_at: Time | None
+
+
+class ReturnChange(Return):
+    changed: bool
+
+
+class HostView(Host):
+    leader: str | None
+    witnesses: list[Part]
+    power: list[Part]
+    disks: str
+    #: The latest that is open, or that has left it out of service.
+    incident: Incident | None
+    blocklisted: bool
+    #: Why its queue on the bus must be purged before it is switched on.
+    requests: str | None
+    aside: Maintenance | None
+    drain: Drain | None
+    drill: Drill | None
+    restoration: Return | None
+    #: Those that make sense now. `power-on` is `power`, with that action.
+    orders: list[str]
+
+
+def as_led(found: Return, leader: str | None) -> Return:
+    """No other controller takes it up: what was vouched for may be old."""
+    if found["ended_at"] or found["leader"] == leader:
+        return found
+    text = "Its controller was lost, so a part may be done. Order it again."
+    ended = found["began_at"]
+    return {**found, "result": "failed", "notes": [text], "ended_at": ended}
+
+
 def timestamp(moment: datetime | None) -> str | None:
     return moment.isoformat(timespec="seconds") + "Z" if moment else None
 
@@ -380,7 +508,8 @@ def fill(shape: type[S], source: object, **given: object) -> S:
 def needs_decision(found: incident.Incident) -> bool:
     """Whether servers stay down until an operator acts."""
     stranded = (found.state, found.cause) == (State.WATCHING, "unmovable")
-    return stranded or found.is_held or found.state is State.INCOMPLETE
+    held = found.is_held and not found.due_at
+    return stranded or held or found.state is State.INCOMPLETE
 
 
 def of_incident(found: incident.Incident) -> Incident:
@@ -399,12 +528,21 @@ def of_move(found: move.Move) -> Move:
     return fill(Move, found, id=found.server_id, project=found.project_id)
 
 
-def worth_telling(timeline: Sequence[Event]) -> Iterator[Event]:
-    """Leave out that each server was put in the queue at first."""
-    planned = set()
+def worth_telling(timeline: Sequence[Event]) -> list[tuple[Event, list[Time]]]:
+    """Give each event with the times at which the same was tried again.
+
+    That each server was put in the queue at first is left out.
+    """
+    planned, told = set(), list[tuple[Event, list[Time]]]()
+    repeats: dict[str, list[Time]] = {}
     for event in timeline:
-        data = event["data"] or {}
+        data, text = event["data"] or {}, event["text"]
         queued = data.get("outcome") == Outcome.QUEUED
-        if not queued or data["server_id"] in planned:
-            yield event
+        if event["kind"] not in _TRIED_AGAIN:
+            repeats = {}
+        if text in repeats:
+            repeats[text].append(event["at"])
+        elif not queued or data["server_id"] in planned:
+            told.append((event, repeats.setdefault(text, [])))
         planned.add(data.get("server_id"))
+    return told

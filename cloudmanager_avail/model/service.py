@@ -13,7 +13,7 @@ from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar
 
 from cloudmanager_avail.model import records
 from cloudmanager_avail.model.incident import State
-from cloudmanager_avail.model.records import Record, Rule
+from cloudmanager_avail.model.records import Rule
 
 T = TypeVar("T")
 #: In Keystone's catalog.
@@ -25,6 +25,8 @@ MAX_PAGE = 1000
 ADMIN = f"rule:{SERVICE_TYPE}:admin"
 READER = f"rule:{SERVICE_TYPE}:reader"
 OWNER = f"rule:{SERVICE_TYPE}:owner"
+MEMBER = f"rule:{SERVICE_TYPE}:member"
+MAX_REASON = 255
 
 Name = Annotated[str, Rule(min_length=1, max_length=255)]
 Names = Annotated[list[Name], Rule(max_length=1000)]
@@ -47,6 +49,8 @@ SLOW = Lane(4)
 NOVA = Lane(8)
 #: Any member of any project may ask these.
 TENANTS = Lane(4, patience=10)
+#: Any member may ask these too, and the leader asks Nova.
+SERVERS = Lane(3, patience=3)
 JOURNAL = Lane(4, patience=10)
 
 
@@ -56,23 +60,23 @@ class Route:
     name: str
     #: The module of `operations` that has that function.
     module: str
-    #: Below /v1. With none, the API does not serve it.
+    #: Below /v1.
     path: str
     #: The field of the HTTP answer that holds it. With none, it is the whole.
     key: str
     #: Who may call it, unless the policy file says otherwise.
     allowed: str
-    #: An order has none, and so waits for no other request.
+    #: An operator's order has none, and so waits for no other request.
     lane: Lane | None
 
     @property
     def method(self) -> str:
-        return "GET" if self.lane else "POST"
+        return "POST" if self.path.startswith("/orders/") else "GET"
 
     @property
     def by_leader(self) -> bool:
         """Whether it needs more than the journal, which is all the API has."""
-        return self.module not in ("journal", "outages")
+        return self.module not in ("journal", "host_view", "outages")
 
 
 @typing.dataclass_transform(kw_only_default=True)
@@ -89,6 +93,15 @@ class Paged(Operation[T]):
     MARKER: ClassVar[str]
     #: A client takes None for all, and asks page after page.
     limit: Annotated[int, Rule(ge=1, le=MAX_PAGE)] | None = None
+    #: How many to pass over, after the marker.
+    offset: Annotated[int, Rule(ge=0, lt=10**9)] = 0
+    #: A part of the name, or a whole id or number.
+    search: Name | None = None
+
+    @property
+    def listed(self) -> str:
+        """The field of the answer that holds the rows."""
+        return self.route.path.strip("/")
 
 
 #: By name.
@@ -129,13 +142,26 @@ class ListFindings(Operation[list[records.Finding]]):
     """Try all that a recovery needs, as `doctor` does."""
 
 
-@_route("journal", "/hosts", "hosts", JOURNAL)
-class ListHosts(Paged[list[records.Host]]):
+@_route("host_view", "/hosts", "", JOURNAL)
+class ListHosts(Paged[records.Hosts]):
     """List the hosts by name, and whether each is protected."""
 
     MARKER = "{host}"
     marker: Name | None = None
     segment: Name | None = None
+    standing: records.Standing | None = None
+
+
+@_route("host_view", "/map", "segments", JOURNAL)
+class ShowMap(Operation[list[records.Area]]):
+    """Count each segment's hosts by standing, and name the worst."""
+
+
+@_route("host_view", "/hosts/<name>/view", "host", JOURNAL)
+class DescribeHost(Operation[records.HostView]):
+    """Show what the leader knows of a host, and its orders, with no probe."""
+
+    name: Name
 
 
 @_route("readiness", "/hosts/<name>", "host", SLOW)
@@ -152,8 +178,8 @@ class CheckHost(Operation[records.Check]):
     name: Name
 
 
-@_route("journal", "/incidents", "incidents", JOURNAL)
-class ListIncidents(Paged[list[records.Incident]]):
+@_route("journal", "/incidents", "", JOURNAL)
+class ListIncidents(Paged[records.Incidents]):
     """List the open incidents, or the `closed` ones too, the newest first."""
 
     MARKER = "{id}"
@@ -173,24 +199,38 @@ class ShowIncident(Operation[records.History]):
 
 @_route("outages", "/outages", "", TENANTS, f"{READER} or {OWNER}")
 class ListOutages(Paged[records.Outages]):
-    """List the servers that were down, the newest incident first.
+    """List the servers that were down, the newest outage first.
 
     It keeps those that ended after `since`, and began before `until`.
     """
 
-    MARKER = "{incident}:{server_id}"
-    marker: Annotated[str, Rule(pattern=r"^[0-9]{1,9}:.{1,64}$")] | None = None
+    MARKER = "{id}"
+    marker: Annotated[int, Rule(ge=1, lt=10**9)] | None = None
     incident: Names = field(default_factory=list)
     since: datetime | None = None
     until: datetime | None = None
     project: Name | None = None
+    #: Each of these leaves out the servers that were not running anyway.
+    down: Literal["now", "earlier", "ever"] | None = None
 
 
-@_route("capacity", "", "", TENANTS)
-class ListStranded(Operation[dict[str, list[Record]]]):
-    """Give, by host, a move's fields for each server that Nova has on it."""
+@_route("servers", "/servers", "", SERVERS, f"{READER} or {OWNER}")
+class ListServers(Paged[records.Servers]):
+    """List a project's servers, and whether each would be recovered."""
 
-    hosts: Names
+    MARKER = "{id}"
+    marker: Name | None = None
+    project: Name | None = None
+    host: Name | None = None
+
+
+@_route("servers", "/orders/{}", "results", SERVERS, f"{ADMIN} or {MEMBER}")
+class SetPriority(Operation[list[records.ServerChange]]):
+    """Set how early servers are recovered, or with 0 that they never are."""
+
+    servers: Annotated[list[Name], Rule(min_length=1, max_length=100)]
+    priority: Annotated[int, Rule(ge=0, le=10, strict=True)]
+    project: Name | None = None
 
 
 @_route("region", "/segments", "segments", NOVA)
@@ -294,7 +334,7 @@ class Recover(OnHosts[list[records.IncidentChange]]):
 class SetMaintenance(OnHosts[list[records.HostChange]]):
     """Keep hosts from being recovered, or counted as lost."""
 
-    reason: Annotated[str, Rule(max_length=1000)] | None = None
+    reason: Annotated[str, Rule(max_length=MAX_REASON)] | None = None
     until: datetime | None = None
 
 
@@ -338,6 +378,19 @@ class Restore(OnHosts[list[records.Restoration]]):
     wait: (
         Annotated[int, Rule(ge=0, le=600, description="In seconds.")] | None
     ) = None
+    requests_cleared: Vouched = False
+    rebooted: Vouched = False
+    refill: Vouched = False
+
+
+@_order("hosts")
+class StartRestore(Operation[list[records.ReturnChange]]):
+    """Have the leader restore a host. The host's view shows its progress.
+
+    It answers at once. While that runs, it starts no other.
+    """
+
+    host: Name
     requests_cleared: Vouched = False
     rebooted: Vouched = False
     refill: Vouched = False

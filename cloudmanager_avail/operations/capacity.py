@@ -1,9 +1,7 @@
 """The room for the servers of hosts that fail, and the reserves."""
 
-import dataclasses
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 from cloudmanager_avail.compute.listing import servers_on
 from cloudmanager_avail.decision.eligibility import obstacle
@@ -14,7 +12,6 @@ from cloudmanager_avail.model import records, service
 from cloudmanager_avail.model.capacity import Outlook
 from cloudmanager_avail.model.cloud import Service
 from cloudmanager_avail.model.flags import FlagKind
-from cloudmanager_avail.model.move import Move
 from cloudmanager_avail.observation.census import Census
 from cloudmanager_avail.operations import region
 from cloudmanager_avail.operations.site import Site
@@ -90,18 +87,6 @@ def forecast_loss(
     for each in asked.segment:
         lost += region.hosts_of(policy, region.named(policy, each))
     return list(survey.of_each(lost))
-
-
-def list_stranded(
-    site: Site, asked: service.ListStranded
-) -> dict[str, list[records.Record]]:
-    def moves(host: str) -> list[records.Record]:
-        found = servers_on(site.nova, host)
-        return [dataclasses.asdict(Move.of(each, 0, "")) for each in found]
-
-    hosts = asked.hosts if site.services_if_known else []
-    with ThreadPoolExecutor(_NOVA_AT_ONCE) as pool:
-        return dict(zip(hosts, pool.map(moves, hosts), strict=True))
 
 
 def list_reserves(

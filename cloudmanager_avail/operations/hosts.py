@@ -3,6 +3,8 @@
 import asyncio
 import contextlib
 import dataclasses
+import logging
+import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -10,8 +12,11 @@ from cloudmanager_avail.check.runner import check_host as run_check
 from cloudmanager_avail.check.runner import load_driver
 from cloudmanager_avail.check.share import running_in
 from cloudmanager_avail.check.storage import watch
+from cloudmanager_avail.common.background import start_thread
 from cloudmanager_avail.compute.listing import servers_on
 from cloudmanager_avail.conf import policy
+from cloudmanager_avail.db.jobs import RETURNS
+from cloudmanager_avail.db.rows import utc_now
 from cloudmanager_avail.errors import (
     Error,
     JournalError,
@@ -32,6 +37,7 @@ from cloudmanager_avail.power.devices import Devices
 from cloudmanager_avail.power.switch import Switch
 from cloudmanager_avail.storage import sections
 
+LOG = logging.getLogger(__name__)
 R = TypeVar("R", records.PowerChange, records.Restoration)
 
 
@@ -129,6 +135,64 @@ def restore(site: Site, asked: service.Restore) -> list[records.Restoration]:
     return _for_each(
         site, asked.hosts, act, in_service=False, refilling=False, **lists
     )
+
+
+def start_restore(
+    site: Site, asked: service.StartRestore
+) -> list[records.ReturnChange]:
+    """Only the leader runs this. The work outlives the request."""
+    host, run = site.host(asked.host, need_nova=True), site.database.run
+    leader = require_leader(site).name
+    job = records.fill(
+        records.Return,
+        None,
+        host=host,
+        result="running",
+        steps=[],
+        notes=[],
+        leader=leader,
+        actor=site.user,
+        began_at=utc_now(),
+        stopped_by=None,
+        ended_at=None,
+    )
+    site.confirm()
+    if running := site.journal.begin_return(job):
+        return [{**running, "changed": False}]
+    began, given = time.monotonic(), vars(asked).keys() - {"host"}
+
+    def confirm() -> None:
+        if require_leader(site).name != leader:
+            raise Error("another controller has taken the lead")
+
+    def tell(text: str) -> None:
+        seconds, text = (
+            time.monotonic() - began,
+            text.removeprefix(f"{host}: "),
+        )
+        job["steps"].append({"seconds": round(seconds, 1), "text": text})
+        run(lambda db: RETURNS.save(db, job))
+
+    def work() -> None:
+        flags = {name: getattr(asked, name) for name in given}
+        try:
+            [done] = restore(site, service.Restore(hosts=[host], **flags))
+            job["result"], job["notes"] = "done", done["notes"]
+        except Error as error:
+            job["result"], job["notes"] = "failed", [str(error)]
+        except Exception:
+            LOG.exception("The restoration of %s has failed", host)
+            job["result"], job["notes"] = "failed", ["see the leader's log"]
+        job["ended_at"] = records.timestamp(utc_now())
+        while True:
+            with contextlib.suppress(JournalError):
+                return run(lambda db: RETURNS.save(db, job))
+            time.sleep(1)
+
+    answer: records.ReturnChange = {**job, "steps": [], "changed": True}
+    site.confirm, site.tell = confirm, tell
+    start_thread(work)
+    return [answer]
 
 
 def _way_back(site: Site, host: str, rebooted: bool) -> Return:

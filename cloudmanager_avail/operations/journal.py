@@ -7,56 +7,58 @@ import time
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
-from cloudmanager_avail.common.text import one_line
-from cloudmanager_avail.db import orders, published
+from cloudmanager_avail.common.text import natural, one_line, printable
+from cloudmanager_avail.db import orders, outages, published
 from cloudmanager_avail.db.jobs import DRAINS, DRILLS
 from cloudmanager_avail.db.operator import Ordered
 from cloudmanager_avail.db.rows import utc_now
 from cloudmanager_avail.decision.conditions import NO_LEADER, Fault, Status
-from cloudmanager_avail.decision.overview import condition
 from cloudmanager_avail.errors import Error, NotFound
 from cloudmanager_avail.model import records, service
-from cloudmanager_avail.model.flags import FlagKind
-from cloudmanager_avail.model.incident import State
+from cloudmanager_avail.model.flags import FlagKind, Note
 from cloudmanager_avail.model.move import Outcome
-from cloudmanager_avail.operations import outages, region
+from cloudmanager_avail.operations import region
+from cloudmanager_avail.operations.outages import shown
 from cloudmanager_avail.operations.site import Site
 
 _Changes = list[records.IncidentChange]
 _LISTED = 50
 # A leader takes an order in within a second, and then publishes.
 _PATIENCE = 3
-_NOT_TOLD = Fault(
+NOT_TOLD = Fault(
     "not_asked",
     "the controller has not told yet what it sees",
     status=Status.UNKNOWN,
 )
 
 
-def _leader(site: Site) -> tuple[published.Leader | None, Fault | None]:
+def leader(site: Site) -> tuple[published.Leader | None, Fault | None]:
     """Also return why what was published may not be so any more."""
     deadline = time.monotonic() + _PATIENCE
-    while leader := published.leader(site.database):
-        if leader.report.get("revision") == leader.revision:
-            return leader, None
+    while found := published.leader(site.database):
+        if found.report.get("revision") == found.revision:
+            return found, None
         if time.monotonic() > deadline:
-            return leader, _NOT_TOLD
+            return found, NOT_TOLD
         time.sleep(0.1)
     return None, NO_LEADER
 
 
 def show_status(site: Site, _asked: service.ShowStatus) -> records.Status:
-    leader, doubt = _leader(site)
-    seen = leader.report if leader and not doubt else {}
+    leads, doubt = leader(site)
+    seen = leads.report if leads and not doubt else {}
     problems = [doubt.detail] if doubt else seen["problems"]
-    flags, incidents = site.journal.flags(), site.journal.incidents()
+    flags, incidents = (
+        site.journal.flags(shown=False),
+        site.journal.incidents(),
+    )
     waiting = [each for each in incidents if records.needs_decision(each)]
     others = [each for each in incidents if not records.needs_decision(each)]
     return {
         "servers_down": seen.get("servers_down"),
         "protected": not problems,
         "problems": problems,
-        "leader": leader.name if leader else None,
+        "leader": leads.name if leads else None,
         "paused_by": flags.by(FlagKind.PAUSE),
         "paused_segments": sorted(flags.hosts(FlagKind.SEGMENT_PAUSE)),
         "hosts": seen.get("hosts"),
@@ -74,56 +76,26 @@ def show_status(site: Site, _asked: service.ShowStatus) -> records.Status:
     }
 
 
-def list_hosts(site: Site, asked: service.ListHosts) -> list[records.Host]:
-    leader, doubt = _leader(site)
-    if leader and "hosts" not in leader.report:
-        # The rows are still those of the leader before it.
-        doubt = _NOT_TOLD
-    if segment := asked.segment:
-        segment = region.named(region.running(site), segment).name
-    after = asked.marker or ""
-    rows = published.hosts(site.database, segment, after, asked.limit)
-    if doubt:
-        for row in rows:
-            row["protected"], row["why_not"] = False, doubt.detail
-            row["record_advances"] = False
-            names = (each["name"] for each in row["conditions"])
-            row["conditions"] = [condition(name, [doubt]) for name in names]
-    return list(map(shown, rows))
-
-
-def shown(row: records.Record) -> records.Host:
-    """Add the record's age: by the host's own clock, so it decides nothing."""
-    try:
-        written = datetime.fromisoformat(row["record_written"])
-        age = round(time.time() - written.timestamp())
-    except (ValueError, OverflowError):
-        age = None
-    age = 0 if row["record_advances"] else age
-    return records.fill(records.Host, None, **row, record_age=age)
+def _leads(site: Site) -> str | None:
+    found = published.leader(site.database)
+    return found.name if found else None
 
 
 def list_incidents(
     site: Site, asked: service.ListIncidents
-) -> list[records.Incident]:
-    equal = {"segment": (asked.segment or "").lower(), "state": asked.state}
-    found = site.journal.incidents(
-        asked.closed or asked.state == State.CLOSED,
-        asked.host,
-        asked.limit,
-        asked.marker,
-        **{column: value for column, value in equal.items() if value},
-    )
-    return list(map(records.of_incident, found))
+) -> records.Incidents:
+    found, total = site.journal.search(asked)
+    return {"incidents": list(map(records.of_incident, found)), "total": total}
 
 
 def show_incident(site: Site, asked: service.ShowIncident) -> records.History:
-    incident, events, moves = history = site.journal.history(asked.name)
-    moved = {each.server_id for each in moves if each.outcome is Outcome.MOVED}
+    incident, events, moves = site.journal.history(asked.name)
+    where, now = [outages.of_incidents([incident.id])], utc_now()
+    down = site.database.run(lambda db: outages.select(db, where))[::-1]
     out = {
-        server: round((at - events[0].at).total_seconds(), 1)
-        for server, at in outages.ends(history).items()
-        if server in moved
+        each.server_id: round((each.up_at - events[0].at).total_seconds(), 1)
+        for each in down
+        if each.up_at and each.outcome == Outcome.MOVED
     }
     return {
         **records.of_incident(incident),
@@ -132,13 +104,15 @@ def show_incident(site: Site, asked: service.ShowIncident) -> records.History:
             {**records.of_move(each), "out_seconds": out.get(each.server_id)}
             for each in moves
         ],
+        "outages": [shown(each, now) for each in down],
+        "leader": _leads(site),
     }
 
 
 def approve(site: Site, asked: service.Approve) -> _Changes:
-    segments = (site.journal.history(x)[0].segment for x in asked.incidents)
+    segments = (site.journal.find(x).segment for x in asked.incidents)
     _refuse_in_observe_mode(site, segments)
-    return _changes(site.journal.approve(asked.incidents))
+    return _changes(site, site.journal.approve(asked.incidents))
 
 
 def recover(site: Site, asked: service.Recover) -> _Changes:
@@ -146,13 +120,14 @@ def recover(site: Site, asked: service.Recover) -> _Changes:
     require_leader(site)
     hosts = [site.host(each, known=list(segments)) for each in asked.hosts]
     _refuse_in_observe_mode(site, map(segments.get, hosts))
-    return _changes(site.journal.recover(hosts))
+    return _changes(site, site.journal.recover(hosts))
 
 
-def require_leader(site: Site) -> None:
+def require_leader(site: Site) -> published.Leader:
     """An order that waited for one could strike hours later."""
-    if not published.leader(site.database):
-        raise orders.NoLeader("no controller leads, and this needs one")
+    if found := published.leader(site.database):
+        return found
+    raise orders.NoLeader("no controller leads, and this needs one")
 
 
 def _refuse_in_observe_mode(
@@ -176,19 +151,23 @@ def _refuse_in_observe_mode(
 
 
 def confirm_off(site: Site, asked: service.ConfirmOff) -> _Changes:
-    return _changes(site.journal.confirm_off(asked.incidents))
+    return _changes(site, site.journal.confirm_off(asked.incidents))
 
 
 def retry(site: Site, asked: service.Retry) -> _Changes:
-    return _changes(site.journal.retry(asked.incidents))
+    return _changes(site, site.journal.retry(asked.incidents))
 
 
 def close(site: Site, asked: service.Close) -> _Changes:
-    return _changes(site.journal.close(asked.incidents))
+    return _changes(site, site.journal.close(asked.incidents))
 
 
-def _changes(done: Ordered) -> _Changes:
-    return [{**records.of_incident(x), "changed": news} for x, news in done]
+def _changes(site: Site, done: Ordered) -> _Changes:
+    leads = _leads(site)
+    return [
+        {**records.of_incident(each), "changed": news, "leader": leads}
+        for each, news in done
+    ]
 
 
 def pause(site: Site, asked: service.Pause) -> list[records.SegmentChange]:
@@ -197,7 +176,7 @@ def pause(site: Site, asked: service.Pause) -> list[records.SegmentChange]:
     if asked.segments:
         kind, running = FlagKind.SEGMENT_PAUSE, region.running(site)
         # A segment that is paused may have left the configuration since.
-        paused = journal.flags().hosts(kind)
+        paused = journal.flags(shown=False).hosts(kind)
         names = [
             x.lower() if x.lower() in paused else region.named(running, x).name
             for x in asked.segments
@@ -214,18 +193,15 @@ resume = pause
 def list_maintenance(
     site: Site, _asked: service.ListMaintenance
 ) -> list[records.Maintenance]:
-    flags = site.journal.flags()
-    overdue = set(flags.overdue(utc_now()))
-    return [
-        records.fill(
-            records.Maintenance,
-            note,
-            host=host,
-            by=flags.by(FlagKind.MAINTENANCE, host),
-            overdue=host in overdue,
-        )
-        for host, note in sorted(flags.notes.items())
-    ]
+    notes, now = site.journal.flags(shown=False).notes, utc_now()
+    return [maintenance(x, notes[x], now) for x in sorted(notes, key=natural)]
+
+
+def maintenance(host: str, note: Note, now: datetime) -> records.Maintenance:
+    overdue = bool(note.until and note.until <= now)
+    return records.fill(
+        records.Maintenance, note, host=host, by=note.actor, overdue=overdue
+    )
 
 
 def set_maintenance(
@@ -234,7 +210,9 @@ def set_maintenance(
     until, begin = asked.until, site.journal.begin_maintenance
     if until and until <= utc_now():
         raise Error(f"until: {until:%Y-%m-%d %H:%M} in UTC has passed")
-    reason = asked.reason and one_line(asked.reason, 255)
+    reason = asked.reason and printable(" ".join(asked.reason.split()))
+    if len(reason or "") > service.MAX_REASON:
+        raise Error(f"reason: has more than {service.MAX_REASON} characters")
     return [
         {"host": host, "changed": begin(host, reason, until)}
         for host in _spelt(site, asked.hosts)
@@ -320,7 +298,9 @@ def _drain(site: Site, host: str) -> records.Drain:
 def _spelt(site: Site, typed: Sequence[str]) -> list[str]:
     known = list(published.segments_by_host(site.database))
     # A host in maintenance may have left Nova since.
-    aside = site.journal.flags().notes.keys() - set(map(str.lower, known))
+    aside = site.journal.flags(shown=False).notes.keys() - set(
+        map(str.lower, known)
+    )
     return [
         each if each.lower() in aside else site.host(each, known=known)
         for each in typed

@@ -33,7 +33,7 @@ from cloudmanager_avail.model.hearing import Hearing
 from cloudmanager_avail.model.proof import WATCHDOG_MARGIN
 from cloudmanager_avail.model.shown import NOTHING, Machines, Shown, described
 from cloudmanager_avail.observation.census import Census
-from cloudmanager_avail.operations import journal, region
+from cloudmanager_avail.operations import host_view, region
 from cloudmanager_avail.operations.doctor import diagnosis, settings
 from cloudmanager_avail.operations.leader import describe
 from cloudmanager_avail.operations.site import Site
@@ -64,7 +64,7 @@ def show_host(site: Site, asked: service.ShowHost) -> records.HostDetail:
     host = facts.hosts[name]
     row = overview.row(host, facts.cloud, conditions.assess(host, facts.cloud))
     return {
-        **journal.shown(row),
+        **host_view.shown(row),
         "incident": host.incident.id if host.incident else None,
         "storages": [_state(x) for x in host.hearings if x.storage],
         "witnesses": [_state(x) for x in host.hearings if not x.storage],

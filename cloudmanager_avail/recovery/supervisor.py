@@ -10,6 +10,7 @@ from cloudmanager_avail.fencing.methods import Disproved
 from cloudmanager_avail.fencing.permits import Means, Refused
 from cloudmanager_avail.model.incident import Incident
 from cloudmanager_avail.observation.duplicates import Duplicates
+from cloudmanager_avail.recovery.downtime import Downtime
 from cloudmanager_avail.recovery.drains import Drains
 from cloudmanager_avail.recovery.evacuation import EvacuationQueue
 from cloudmanager_avail.recovery.reserves import Reserves
@@ -35,6 +36,7 @@ class Supervisor:
         self.duplicates = Duplicates(means.observer, means.nova)
         self.drains = Drains(means)
         self.busy: dict[str, asyncio.Task[None]] = {}
+        self.downtime = Downtime(means, self.busy)
         self._means = means
         self._reserves, self._queue = Reserves(means), EvacuationQueue()
         #: By host, the incident of its running recovery.
@@ -57,6 +59,7 @@ class Supervisor:
             self.duplicates.run(means.journal),
             Restarts(means).run(),
             self.drains.run(),
+            self.downtime.run(),
         )
 
     def start(self, incident: Incident) -> None:

@@ -4,22 +4,27 @@ import asyncio
 import contextlib
 import datetime
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from cloudmanager_avail.db import rows, schema
+from cloudmanager_avail.db import published, rows, schema
 from cloudmanager_avail.db.database import versions
 from cloudmanager_avail.db.leader import LeaderJournal
 from cloudmanager_avail.db.operator import OperatorJournal
 from cloudmanager_avail.db.outbox import Outbox
 from cloudmanager_avail.db.store import JournalStore
 from cloudmanager_avail.errors import IncidentClosed, JournalError, NotLeader
+from cloudmanager_avail.model.cloud import Server
 from cloudmanager_avail.model.incident import Entry, State
 from cloudmanager_avail.model.move import Move
+from cloudmanager_avail.model.outage import End
+from cloudmanager_avail.model.service import ListIncidents, ListOutages
 from cloudmanager_avail.model.settings import JournalSettings
+from cloudmanager_avail.operations.outages import list_outages
 
 
 def lead(database, name="a"):
@@ -84,13 +89,53 @@ class JournalSuite:
         operator = OperatorJournal(database, "ann")
         operator.close(["c3"])
 
-        def hosts(*arguments, **filters):
-            return [x.host for x in operator.incidents(*arguments, **filters)]
+        def hosts(**filters):
+            found, total = operator.search(ListIncidents(**filters))
+            return [each.host for each in found], total
 
         last = operator.incidents(limit=2)[-1]
-        assert hosts(limit=2) == ["c4", "c2"]
-        assert hosts(limit=2, before=last.id) == ["c1", "c0"]
-        assert hosts(True, state="closed") == hosts(True, "C3") == ["c3"]
+        assert hosts(limit=2) == (["c4", "c2"], 4)
+        assert hosts(limit=2, marker=last.id) == (["c1", "c0"], 4)
+        assert hosts(limit=2, offset=3) == (["c0"], 4)
+        assert hosts(state="closed") == (["c3"], 1)
+        assert hosts(closed=True, host="C3") == (["c3"], 1)
+        assert hosts(search="C2") == hosts(search=str(last.id)) == (["c2"], 1)
+        assert hosts(search="%") == hosts(search="c_") == ([], 0)
+
+    def test_hosts_are_listed_as_people_count(self, database):
+        store, epoch = lead(database)
+        names = ["node-9", "Node-10", "node-099", "node-160", "node-160b"]
+        rows = {x: {"host": x, "segment": None} for x in reversed(names)}
+        standing = {"standing": "protected"}
+        store.publish_hosts(epoch, {h: x | standing for h, x in rows.items()})
+
+        def hosts(equal=(), **page):
+            found, total = published.hosts(database, dict(equal), **page)
+            return [each["host"] for each in found], total
+
+        assert hosts() == hosts(standing) == (names, 5)
+        assert hosts(after="Node-10", limit=2) == (names[2:4], 5)
+        assert hosts(search="NODE-1", offset=1) == (names[3:], 3)
+        assert hosts({"standing": "down"}) == ([], 0)
+
+    def test_an_outage_is_kept_until_it_ends(self, database):
+        store, epoch = lead(database)
+        [incident] = store.append(
+            epoch, {}, [Entry("c1", "down", "")]
+        ).values()
+        servers = [Server("s", "Übung", "c1")]
+        for _ in range(2):
+            store.begin_outages(epoch, incident, servers, incident.opened_at)
+        operator = OperatorJournal(database, "ann")
+        operator.close(["c1"])
+        store.purge(epoch, -1)
+        assert store.count_outages() == {"c1": 1}
+        site = SimpleNamespace(database=database)
+        [found] = list_outages(site, ListOutages(search="übung"))["outages"]
+        store.end_outages(epoch, {found["id"]: End.RETURNED})
+        assert store.outages_on("c1") == []
+        store.purge(epoch, -1)
+        assert list_outages(site, ListOutages())["total"] == 0
 
     def test_the_news_of_many_hosts_goes_each_to_its_own(self, database):
         store, epoch = lead(database)

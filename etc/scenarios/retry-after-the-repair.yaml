@@ -1,7 +1,7 @@
 about: >
   A recovered host is repaired and on again, and somebody retries its incident.
-  No server is left to move, so it keeps its power.
-hosts: {c1: 2, c2: 0}
+  No server that is left may move, so it keeps its power.
+hosts: {c1: [active, active, never], c2: 0}
 events:
   - {at: 0, do: host_dies, host: c1}
   - {at: 140, do: host_switched_on, host: c1}

@@ -78,7 +78,7 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _different(series: Series, first: int, count: int) -> list[int]:
+def different(series: Series, first: int, count: int) -> list[int]:
     """Leave out each story that differs from an earlier one only in time."""
     found: dict[str, int] = {}
     numbers = itertools.count(first)
@@ -103,7 +103,7 @@ def main(argv: list[str]) -> int:
         for seed, own, _ in itertools.islice(each.values(), 100):
             if not own.is_of(series.schedule(seed)):
                 parser.error(f"{path} holds results of another series")
-    numbers = _different(series, args.first_story, args.stories)
+    numbers = different(series, args.first_story, args.stories)
     seeds = [seed for number in numbers for seed in series.seeds(number)]
     summary, failed, shrunk_of = Summary(), set(), Counter[int]()
     with multiprocessing.Pool(args.jobs, _collect_less_often) as pool:

@@ -7,18 +7,16 @@ from typing import Any
 from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import reverse
 from django.utils.cache import add_never_cache_headers
+from django.utils.http import url_has_allowed_host_and_scheme
 from django.views import View
 from horizon import messages
 from horizon.utils.http import is_ajax
 
 from cloudmanager_avail.dashboard import api
 from cloudmanager_avail.errors import ApiError
-from cloudmanager_avail.model import service
+from cloudmanager_avail.model import records, service
 from cloudmanager_avail.model.records import Record
-
-PAGE_SIZE = 50
 
 
 class Page(View):
@@ -30,6 +28,10 @@ class Page(View):
     def load(self) -> Record:
         """Return what the template shows. Raises ApiError."""
         raise NotImplementedError
+
+    def controls(self) -> Record:
+        """Return what it shows even then."""
+        return {}
 
     def begin(self) -> Record:
         self.may = api.permissions(self.request)
@@ -44,7 +46,7 @@ class Page(View):
 
     def render(self, template: str, found: Record) -> HttpResponse:
         request = self.request
-        context = {
+        context = self.controls() | {
             "outer": "availability/bare.html" if is_ajax(request) else None,
             "page_title": self.title.format(**self.kwargs),
             "refresh_seconds": self.refresh_seconds,
@@ -54,19 +56,6 @@ class Page(View):
         add_never_cache_headers(response)
         return response
 
-    def paged(self, asked: service.Paged[Any]) -> Record:
-        """Ask for one row too many, which shows whether more follow."""
-        query = self.request.GET.copy()
-        marker = query.pop("marker", [None])[-1]
-        asked = dataclasses.replace(asked, limit=PAGE_SIZE + 1, marker=marker)  # type: ignore[call-arg]
-        rows = self.client.call(asked)
-        rows = rows if asked.route.key else rows["outages"]
-        links = {"first": f"?{query.urlencode()}" if marker else None}
-        if len(rows) > PAGE_SIZE:
-            query["marker"] = asked.MARKER.format(**rows[PAGE_SIZE - 1])
-            links["next"] = f"?{query.urlencode()}"
-        return {"rows": rows[:PAGE_SIZE], "links": links}
-
 
 @dataclasses.dataclass(frozen=True)
 class Question:
@@ -75,17 +64,15 @@ class Question:
     #: What will happen, a paragraph each.
     effects: Sequence[str]
     button: str
-    done: str
-    #: The page to which both the answer and "Cancel" lead, and its arguments.
-    page: Sequence[str] = ("overview:index",)
+    #: What happens next. It may go by the first of the order's results.
+    done: str | Callable[[Any], str]
+    #: Where the answer and "Cancel" lead, unless a list has sent us here.
+    back: str
     #: Its cleaned values become fields of the order.
     form: Callable[..., forms.Form] = forms.Form
     dangerous: bool = True
-
-    @property
-    def back(self) -> str:
-        name, *arguments = self.page
-        return str(reverse(f"horizon:availability:{name}", args=arguments))
+    #: False if things have moved on since its button was shown.
+    helps: bool = True
 
 
 class Order(Page):
@@ -98,11 +85,20 @@ class Order(Page):
 
     def load(self) -> Record:
         question, posted = self.question(), self.request.method == "POST"
+        back = self.request.GET.get("next", "")
+        is_ours = back[:1] == "/" and url_has_allowed_host_and_scheme(
+            back, None
+        )
+        form = question.form(self.request.POST if posted else None)
+        for field in form.fields.values():
+            if not isinstance(field, forms.BooleanField):
+                field.widget.attrs["class"] = "form-control"
         return {
             "page_title": question.title,
             "question": question,
             "allowed": question.order.route.name in self.may,
-            "form": question.form(self.request.POST if posted else None),
+            "back": back if is_ours else question.back,
+            "form": form,
         }
 
     def post(self, request: HttpRequest, **_path: object) -> HttpResponse:
@@ -111,15 +107,32 @@ class Order(Page):
         except ApiError as error:
             return self.render("frame.html", {"failure": error, "unsent": 1})
         question, form = found["question"], found["form"]
-        if form.is_valid():
-            try:
-                order = dataclasses.replace(
-                    question.order, **form.cleaned_data
-                )
-                self.client.call(order)
-            except ApiError as error:
-                found["refusal"] = error
-            else:
-                messages.success(request, question.done)
-                return redirect(question.back)
-        return self.render(self.template, found)
+        if not (question.helps and form.is_valid()):
+            return self.render(self.template, found)
+        order = dataclasses.replace(question.order, **form.cleaned_data)
+        try:
+            result = api.client(request, api.PATIENT).call(order)[0]
+        except ApiError as error:
+            return self.render(self.template, found | {"refusal": error})
+        done = question.done
+        if result.get("leader", True) or result.get("closed_at"):
+            messages.success(request, done(result) if callable(done) else done)
+        else:
+            messages.warning(request, records.UNLED)
+        return redirect(found["back"])
+
+
+class TypedName(forms.Form):
+    """For an order that could do great harm to the wrong host."""
+
+    typed = forms.CharField(label="Type the host's name to go on")
+
+    def __init__(self, wanted: str, data: Any) -> None:
+        super().__init__(data)
+        self._wanted = wanted
+
+    def clean(self) -> None:
+        """The name is only checked, and is no field of the order."""
+        typed = self.cleaned_data.pop("typed", None)
+        if typed and typed.lower() != self._wanted.lower():
+            self.add_error("typed", f"That is not {self._wanted}.")

@@ -1,74 +1,164 @@
-"""The hosts, and their maintenance."""
+"""The list of hosts, and the page of each."""
 
-from datetime import UTC, datetime, timedelta
+from collections.abc import Sequence
+from typing import Any
 
 from django import forms
-from django.urls import path
+from django.urls import path, re_path
 
-from cloudmanager_avail.dashboard.pages import base
+from cloudmanager_avail.dashboard import api, wording
+from cloudmanager_avail.dashboard.pages import base, incidents, lists, servers
+from cloudmanager_avail.dashboard.pages.host_orders import ORDERS, HostOrder
+from cloudmanager_avail.dashboard.pages.lists import column
+from cloudmanager_avail.dashboard.templatetags.availability import (
+    badge,
+    button,
+    link,
+    prose,
+    url,
+)
+from cloudmanager_avail.errors import ApiError
 from cloudmanager_avail.model import records, service
+from cloudmanager_avail.model.records import Record
+
+_SERVERS_SHOWN, _INCIDENTS_SHOWN = 20, 5
+_UNMANAGED = (
+    "Its nova-compute does not report, so nobody can manage its servers."
+)
 
 
-class Hosts(base.Page):
-    title, template = "Hosts", "hosts.html"
+def _why(host: records.Host) -> str:
+    if host["standing"] == records.Standing.UNMANAGED:
+        return _UNMANAGED
+    faults = (x for x in host["conditions"] if x["status"] != "true")
+    # What a pause or a limit does to all hosts says least about this one.
+    own = sorted(faults, key=lambda x: x["name"] in ("acting", "within_limit"))
+    return own[0]["detail"] if own else ""
 
-    def load(self) -> records.Record:
-        return self.paged(service.ListHosts())
+
+def _jobs(host: Any) -> list[tuple[str, Record]]:
+    """Return its latest long order, and any other that still runs."""
+    kinds = [x for x in ("restoration", "drain", "drill") if host[x]]
+    kinds = [x for x in kinds if host[x]["result"] != "unasked"]
+    latest = max((host[x]["began_at"] for x in kinds), default="")
+    return [
+        (kind, job)
+        for kind in kinds
+        if ((job := host[kind])["ended_at"] or latest) >= latest
+    ]
 
 
-class _Maintenance(forms.Form):
-    reason = forms.CharField(max_length=200, required=False, empty_value=None)
-    until = forms.IntegerField(
-        label="End it after this many hours",
-        help_text="If this is empty, it lasts until someone ends it.",
-        min_value=1,
-        max_value=24 * 365,
-        required=False,
+class _Table(lists.Table):
+    empty = "No controller has listed the hosts yet."
+    host = column(
+        "Host", lambda x: link(x["host"], url("hosts:show", x["host"]))
     )
-
-    def clean_until(self) -> datetime | None:
-        hours, now = self.cleaned_data["until"], datetime.now(UTC)
-        return (
-            now.replace(tzinfo=None) + timedelta(hours=hours)
-            if hours
-            else None
-        )
+    state = column("State", lambda x: badge(wording.of_host(x["standing"])))
+    why = column("Why", lambda x: prose(_why(x)))
+    nova = column("In Nova", lambda x: x["nova"])
+    segment = column("Segment", lambda x: x["segment"])
+    order = column("Actions", lambda x: x.get("button"))
 
 
-class SetMaintenance(base.Order):
-    def question(self) -> base.Question:
-        host = self.kwargs["host"]
-        return base.Question(
-            service.SetMaintenance(hosts=[host]),
-            title=f"Put {host} in maintenance?",
-            effects=[
-                f"If {host} goes down meanwhile, it is not powered off, and "
-                "its servers are not recovered."
+class _Filters(forms.Form):
+    search = lists.text("Name")
+    standing = lists.choice(
+        "State",
+        [("", "Any"), *((k, x.text) for k, x in wording.OF_HOSTS.items())],
+    )
+    segment = lists.text("Segment")
+
+
+class Hosts(lists.List):
+    title, noun, filters = "Hosts", "host", _Filters
+
+    def question(self, chosen: Record) -> service.ListHosts:
+        return service.ListHosts(**chosen)
+
+    def table(self, rows: Sequence[Any]) -> _Table:
+        for row in rows:
+            order = f"{'un' * row['maintenance']}set-maintenance"
+            if order.replace("-", "_") in self.may:
+                target = url("hosts:order", order, row["host"])
+                label = wording.LABELS[order]
+                row["button"] = button(
+                    self.request, label, row["host"], target
+                )
+        filled = {"order": "button", "segment": "segment"}
+        unused = [
+            c for c, x in filled.items() if not any(r.get(x) for r in rows)
+        ]
+        return _Table(self.request, rows, unused)
+
+
+class Host(base.Page):
+    title, template = "{host}", "host.html"
+
+    def load(self) -> Record:
+        host = self.client.call(service.DescribeHost(name=self.kwargs["host"]))
+        name, drain = host["host"], host["drain"]
+        moves = drain["servers"] if drain else []
+        return {
+            "host": host,
+            "why": _why(host),
+            "conditions": [
+                {**each, "title": wording.CONDITIONS.get(each["name"])}
+                for each in sorted(
+                    host["conditions"], key=lambda x: x["status"] == "true"
+                )
             ],
-            button="Begin maintenance",
-            done="The maintenance has begun.",
-            form=_Maintenance,
-            dangerous=False,
-        )
-
-
-class UnsetMaintenance(base.Order):
-    def question(self) -> base.Question:
-        host = self.kwargs["host"]
-        return base.Question(
-            service.UnsetMaintenance(hosts=[host]),
-            title=f"End the maintenance of {host}?",
-            effects=[
-                f"{host} is protected again. If it is down and lost, it will "
-                "be fenced, and its servers evacuated."
+            "buttons": [
+                {
+                    "label": wording.LABELS[order],
+                    "url": url("hosts:order", order, name),
+                    "main": order == "start-restore",
+                }
+                for order in host["orders"]
+                if ORDERS.get(order) in self.may
             ],
-            button="End maintenance",
-            done="The maintenance has ended.",
+            "jobs": _jobs(host),
+            "hears": records.HEARS,
+            "migrated": sum(each["outcome"] == "moved" for each in moves),
+            "unmoved": [each for each in moves if each["outcome"] != "moved"][
+                :_SERVERS_SHOWN
+            ],
+            **self._incidents(name),
+            **self._servers(name),
+        }
+
+    def _incidents(self, host: str) -> Record:
+        if "list_incidents" not in self.may:
+            return {}
+        found = self.client.call(
+            service.ListIncidents(
+                host=host, closed=True, limit=_INCIDENTS_SHOWN
+            )
         )
+        table = incidents.Table(self.request, found["incidents"])
+        table.empty = "It has had none."
+        return {"incidents": table, "incident_count": found["total"]}
+
+    def _servers(self, host: str) -> Record:
+        """Only Nova knows them, and the page must work without Nova."""
+        if servers.EVERYWHERE not in self.may:
+            return {}
+        asked = service.ListServers(host=host, limit=_SERVERS_SHOWN)
+        try:
+            found = api.client(self.request, api.QUICK).call(asked)
+        except ApiError as error:
+            return {"no_servers": error}
+        rows = api.with_project_names(self.request, found["servers"])
+        table = servers.Table(self.request, rows, ("host", "order"))
+        table.empty = "It has none."
+        return {"servers": table, "server_count": found["total"]}
 
 
 urlpatterns = [
     path("", Hosts.as_view(), name="index"),
-    path("maintain/<path:host>/", SetMaintenance.as_view(), name="maintain"),
-    path("protect/<path:host>/", UnsetMaintenance.as_view(), name="protect"),
+    path("show/<path:host>/", Host.as_view(), name="show"),
+    re_path(
+        f"^(?P<order>{'|'.join(ORDERS)})/(?P<host>.+)/$",
+        HostOrder.as_view(),
+        name="order",
+    ),
 ]

@@ -1,75 +1,135 @@
 """The list of incidents, the page of each, and the orders on it."""
 
-import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
 from django import forms
 from django.urls import path, re_path
+from django.utils.html import format_html
 
-from cloudmanager_avail.dashboard import api, history
-from cloudmanager_avail.dashboard.pages import base
-from cloudmanager_avail.errors import ApiError
+from cloudmanager_avail.dashboard import history, wording
+from cloudmanager_avail.dashboard.pages import base, lists
+from cloudmanager_avail.dashboard.pages.lists import column
+from cloudmanager_avail.dashboard.templatetags.availability import (
+    badge,
+    link,
+    moment,
+    prose,
+    url,
+)
 from cloudmanager_avail.model import records, service
-from cloudmanager_avail.model.incident import State
+from cloudmanager_avail.model.incident import DOUBTS, State
+from cloudmanager_avail.model.records import Record
 
-_LABELS = {
-    "approve": "Approve recovery",
-    "confirm-off": "Confirm that it is off",
-    "retry": "Retry",
-    "close": "Close",
-}
+_SERVERS_SHOWN = 30
 _TITLES = {
     "approve": "Recover {host}?",
     "confirm-off": "Is {host} powered off?",
     "retry": "Try incident {id} of {host} again?",
-    "close": "Close incident {id} of {host}?",
-}
-_DONE = {
-    "approve": "The recovery is approved.",
-    "confirm-off": "The host is taken as powered off.",
-    "retry": "It will be tried again.",
-    "close": "The incident is closed.",
+    "close": "Give up incident {id} of {host}?",
 }
 
 
-class Incidents(base.Page):
-    title, template = "Incidents", "incidents.html"
+def _why(incident: records.Incident) -> object:
+    if due := incident["due_at"]:
+        line = "{}. It goes on by itself at {}."
+        waits = incident["detail"].partition(". `incident approve")[0]
+        return format_html(line, prose(waits), moment(due))
+    return prose(incident["detail"])
 
-    def load(self) -> records.Record:
-        query = self.request.GET
-        host, closed = query.get("host", "").strip() or None, "closed" in query
-        return self.paged(service.ListIncidents(closed=closed, host=host))
+
+class Table(lists.Table):
+    empty = "No incident is open."
+    incident = column(
+        "Incident",
+        lambda x: link(
+            f"{x['host']}, no. {x['id']}", url("incidents:show", x["id"])
+        ),
+    )
+    state = column("State", lambda x: badge(wording.of_incident(x)))
+    why = column("Why", _why)
+    since = column("Since", lambda x: moment(x["opened_at"]))
+
+
+class _Filters(forms.Form):
+    search = lists.text("Host or number")
+    state = lists.choice(
+        "State",
+        [
+            ("", "All that are open"),
+            ("any", "Open and closed"),
+            *((code, x.text) for code, x in wording.OF_INCIDENTS.items()),
+        ],
+    )
+    host = lists.text("Host", hidden=True)
+
+
+class Incidents(lists.List):
+    title, noun, filters = "Incidents", "incident", _Filters
+
+    def question(self, chosen: Record) -> service.ListIncidents:
+        if chosen["state"] == "any":
+            chosen = chosen | {"state": None, "closed": True}
+        return service.ListIncidents(**chosen)
+
+    def table(self, rows: Sequence[Any]) -> Table:
+        return Table(self.request, rows)
+
+
+def buttons(incident: records.Incident, may: Sequence[str]) -> list[Record]:
+    """The first is the main one, unless it would only give up."""
+    found = []
+    for order in incident["orders"]:
+        if order == "restore" and "start_restore" in may:
+            target = url("hosts:order", "start-restore", incident["host"])
+        elif order in _TITLES and order.replace("-", "_") in may:
+            target = url("incidents:order", incident["id"], order)
+        else:
+            continue
+        main = order == incident["orders"][0] != "close"
+        label = wording.LABELS[order]
+        found.append({"label": label, "url": target, "main": main})
+    return found
 
 
 class Incident(base.Page):
     title, template = "Incident {number}", "incident.html"
 
-    def load(self) -> records.Record:
+    def load(self) -> Record:
         asked = service.ShowIncident(name=self.kwargs["number"])
         incident = self.client.call(asked)
-        stranded = [] if incident["servers"] else self._stranded()
+        chart = history.chart(incident, datetime.now(UTC))
+        # Those that need an operator come first.
+        moves = sorted(
+            incident["servers"],
+            key=lambda x: x["outcome"] == "moved" and x["verified"] != "no",
+        )
         return {
-            "stranded": stranded[: base.PAGE_SIZE],
-            "more_stranded": len(stranded) > base.PAGE_SIZE,
             "incident": incident,
+            "why": _why(incident),
+            "chart": chart,
+            "outages": chart["outages"][:_SERVERS_SHOWN],
+            "moves": moves,
             "steps": history.steps(incident["timeline"]),
             "check": history.last_check(incident["timeline"]),
-            "buttons": {
-                order: _LABELS[order]
-                for order in incident["orders"]
-                if order.replace("-", "_") in self.may
-            },
+            "buttons": buttons(incident, self.may),
         }
 
-    def _stranded(self) -> list[records.Outage]:
-        """Only Nova knows them, and the page must work without Nova."""
-        number, limit = self.kwargs["number"], base.PAGE_SIZE + 1
-        asked = service.ListOutages(incident=[number], limit=limit)
-        with contextlib.suppress(ApiError):
-            return api.client(self.request, api.QUICK).call(asked)["outages"]
-        return []
+
+def _still_needs(incident: records.Incident, order: str) -> str:
+    """Say what else it waits for, once it has had that order."""
+    obstacles = set(incident["obstacles"])
+    if order == "approve" and "device" in obstacles:
+        return (
+            "No power device answers for it, so nothing moves until one does, "
+            "or until you confirm that it is off."
+        )
+    lifted = obstacles <= {"device", *DOUBTS} or incident["approved_by"]
+    if order == "confirm-off" and not lifted:
+        return "The recovery stays held until it is approved as well."
+    return ""
 
 
 def _effects(order: str, incident: records.Incident) -> Iterator[str]:
@@ -87,8 +147,6 @@ def _effects(order: str, incident: records.Incident) -> Iterator[str]:
             "their disks. Nothing checks your word."
         )
         yield "Go on only if you have seen that it has no power."
-        if incident["state"] == State.HELD and not incident["approved_by"]:
-            yield "The recovery stays held until it is approved as well."
     elif order == "retry" and incident["server_id"]:
         yield "The server will be restarted again if it is still down."
     elif order == "retry":
@@ -101,41 +159,43 @@ def _effects(order: str, incident: records.Incident) -> Iterator[str]:
             "Nothing more is done in this incident, and servers that are "
             "down stay down. It cannot be opened again."
         )
+        if "restore" in incident["orders"]:
+            yield (
+                f"{host} stays out of service. To use it again, choose "
+                f"“{wording.LABELS['restore']}” instead."
+            )
+    yield from filter(None, [_still_needs(incident, order)])
 
 
-class _TypedName(forms.Form):
-    host = forms.CharField(label="Type the host's name to go on")
-
-    def __init__(self, wanted: str, typed: Any) -> None:
-        super().__init__(typed)
-        self._wanted = wanted
-
-    def clean(self) -> None:
-        """The name is only checked, and is no field of the order."""
-        typed = self.cleaned_data.pop("host", None)
-        if typed and typed.lower() != self._wanted.lower():
-            self.add_error("host", f"That is not {self._wanted}.")
+def _next(order: str, incident: records.Incident) -> str:
+    if incident["state"] == State.CLOSED:
+        return "The incident is closed."
+    return "The order is taken. " + (
+        _still_needs(incident, order)
+        or "The controller acts on it within seconds, and this page follows."
+    )
 
 
 class IncidentOrder(base.Order):
     def question(self) -> base.Question:
         number, order = self.kwargs["number"], self.kwargs["order"]
         incident = self.client.call(service.ShowIncident(name=number))
-        named = partial(_TypedName, incident["host"])
+        named = partial(base.TypedName, incident["host"])
         operation: Any = service.OPERATIONS[order.replace("-", "_")]
         return base.Question(
             operation(incidents=[number]),
             title=_TITLES[order].format(**incident),
             effects=list(_effects(order, incident)),
-            button=_LABELS[order],
-            done=_DONE[order],
-            page=("incidents:show", number),
+            button=wording.LABELS[order],
+            done=partial(_next, order),
+            back=url("incidents:show", number),
             form=named if order == "confirm-off" else forms.Form,
+            helps=order in incident["orders"],
         )
 
 
 _NUMBER = r"^(?P<number>[0-9]{1,9})/"
-_ORDER = f"{_NUMBER}(?P<order>{'|'.join(_LABELS)})/$"
+_ORDER = f"{_NUMBER}(?P<order>{'|'.join(_TITLES)})/$"
 urlpatterns = [
     path("", Incidents.as_view(), name="index"),
     re_path(f"{_NUMBER}$", Incident.as_view(), name="show"),

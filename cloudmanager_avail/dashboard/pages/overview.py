@@ -1,19 +1,65 @@
-"""Whether the cloud is protected, and what waits for a decision."""
+"""Whether the cloud is protected, its picture, and what needs attention."""
 
 from django.urls import path
 
-from cloudmanager_avail.dashboard.pages import base
+from cloudmanager_avail.dashboard import wording
+from cloudmanager_avail.dashboard.pages import base, incidents
+from cloudmanager_avail.dashboard.templatetags.availability import url
 from cloudmanager_avail.model import records, service
+from cloudmanager_avail.model.records import Record, Standing
+
+_INCIDENTS_SHOWN, _MAINTENANCE_SHOWN = 10, 10
+# Beyond this many hosts, a segment's untroubled ones are only dots.
+_ALL_NAMED, _MOST_DOTS = 24, 400
+_ALIKE = (Standing.PROTECTED, Standing.ON_HOLD, Standing.UNKNOWN)
+
+
+def _picture(area: records.Area) -> Record:
+    """Each host is a tile with its name, or a dot in the rest of its kind."""
+    counts, total = area["counts"], sum(area["counts"].values())
+    within = {"segment": area["segment"]} if area["segment"] else {}
+    named = [
+        each
+        for each in area["hosts"]
+        if total <= _ALL_NAMED or each["standing"] not in _ALIKE
+    ]
+    groups = []
+    for standing in (each for each in wording.OF_HOSTS if each in counts):
+        own = [each["host"] for each in named if each["standing"] == standing]
+        word, rest = wording.of_host(standing), counts[standing] - len(own)
+        groups.append(
+            {
+                "word": word,
+                "count": counts[standing],
+                "url": url("hosts:index", standing=standing, **within),
+                "tiles": [(x, url("hosts:show", x)) for x in own],
+                "dots": word.sign * min(rest, _MOST_DOTS),
+                "beyond": max(rest - _MOST_DOTS, 0),
+            }
+        )
+    return {"segment": area["segment"], "total": total, "groups": groups}
 
 
 class Overview(base.Page):
     title, template = "Overview", "overview.html"
 
-    def load(self) -> records.Record:
-        call, sees = self.client.call, "list_maintenance" in self.may
+    def load(self) -> Record:
+        call, may = self.client.call, self.may
+        status = call(service.ShowStatus())
+        areas = call(service.ShowMap()) if "show_map" in may else []
+        aside = []
+        if status["maintenance_hosts"] and "list_maintenance" in may:
+            aside = call(service.ListMaintenance())
+        waiting, others = (
+            incidents.Table(self.request, rows[:_INCIDENTS_SHOWN])
+            for rows in (status["waiting"], status["others"])
+        )
         return {
-            "status": call(service.ShowStatus()),
-            "maintenance": call(service.ListMaintenance()) if sees else [],
+            "status": status,
+            "areas": list(map(_picture, areas)),
+            "waiting": waiting,
+            "others": others,
+            "maintenance": aside[:_MAINTENANCE_SHOWN],
         }
 
 
@@ -29,6 +75,7 @@ class Pause(base.Order):
             ],
             button="Pause",
             done="Recoveries are paused.",
+            back=url("overview:index"),
         )
 
 
@@ -41,11 +88,13 @@ class Resume(base.Order):
             title=f"Resume recoveries{where}?",
             effects=[
                 "Each lost host that only this pause holds will be fenced, "
-                "and its servers evacuated. That waits for settle_time, "
-                "unless you approve its incident."
+                "and its servers evacuated. First it waits, by default for "
+                "ten minutes, unless you approve its incident."
             ],
             button="Resume",
-            done="The pause has ended.",
+            done="The pause has ended. Each incident that it held says when "
+            "it goes on.",
+            back=url("overview:index"),
         )
 
 

@@ -1,12 +1,15 @@
-"""How the templates write times and messages, and colour the fixed words."""
+"""How templates and tables write times, messages, fixed words and links."""
 
 import re
 from datetime import datetime
 
 from django import template
-from django.utils import html, safestring, timezone
+from django.http import HttpRequest
+from django.urls import reverse
+from django.utils import html, http, timezone
+from django.utils.safestring import SafeString, mark_safe
 
-from cloudmanager_avail.dashboard.history import standing, tone
+from cloudmanager_avail.dashboard import wording
 
 register = template.Library()
 
@@ -19,23 +22,56 @@ def moment(text: str | None) -> str:
     return f"{local:%Y-%m-%d %H:%M:%S %Z}"
 
 
-def duration(seconds: float) -> str:
-    minutes, rest = divmod(round(seconds), 60)
-    if minutes >= 60:
-        return f"{minutes // 60} h {minutes % 60} min"
-    return f"{minutes} min {rest} s" if minutes else f"{rest} s"
+def prose(message: object) -> SafeString:
+    """Write a message of the journal as a sentence of the page."""
+    text = wording.in_page_terms(str(message or ""))
+    # The first word may be a name, whose letter case must stay.
+    if re.match(r"(an?|it|its|no|not|the|[a-z]{4,}(ed|ing)|server) ", text):
+        text = text[0].upper() + text[1:]
+    return mark_safe(
+        re.sub("`([^`]+)`", r"<code>\1</code>", html.escape(text))
+    )
 
 
-def prose(text: str | None) -> safestring.SafeString:
-    """Set the commands that a message of the journal names as code."""
-    escaped = html.escape(text or "")
-    marked = re.sub("`([a-z][a-z0-9 -]*)`", r"<code>\1</code>", escaped)
-    return safestring.mark_safe(marked)
+def badge(word: wording.Word) -> SafeString:
+    return html.format_html(
+        '<span class="availability-word availability-{}">'
+        '<span aria-hidden="true">{}</span> {}</span>',
+        word.tone,
+        word.sign,
+        word.text,
+    )
 
 
-def words(word: str) -> str:
-    return word.replace("_", " ")
+def person(actor: str | None) -> str:
+    return re.sub(wording.USER_ID, "", actor or "")
 
 
-for _each in (moment, duration, standing, tone, prose, words):
+def url(name: str, *arguments: object, **query: object) -> str:
+    path = str(reverse(f"horizon:availability:{name}", args=arguments))
+    return f"{path}?{http.urlencode(query)}" if query else path
+
+
+def link(text: object, target: str) -> SafeString:
+    return html.format_html('<a href="{}"><bdi>{}</bdi></a>', target, text)
+
+
+def button(
+    request: HttpRequest, label: str, subject: str, target: str
+) -> SafeString:
+    """Its order leads back to this very place in the list."""
+    back = http.urlencode({"next": request.get_full_path()})
+    return html.format_html(
+        '<a class="btn btn-default btn-sm" aria-label="{0} of {1}" '
+        'href="{2}{3}{4}">{0}</a>',
+        label,
+        subject,
+        target,
+        "&" if "?" in target else "?",
+        back,
+    )
+
+
+_WORDS = wording.duration, wording.word, wording.of_host, wording.of_incident
+for _each in (moment, prose, badge, person, *_WORDS):
     register.filter(_each)

@@ -126,6 +126,9 @@ class Api:
                 return self._update_service(name, body)
             case "POST", ["servers", server_id, "action"]:
                 return self._act(server_id, *body.popitem())
+            case "POST", ["servers", server_id, "metadata"]:
+                self.cloud.set_metadata(server_id, body["metadata"])
+                return body
         raise Refusal(404, "not found")
 
     def _unlisted(self, server: Server) -> Unlisted:
@@ -179,6 +182,8 @@ class Api:
             found = (each for each in cloud.servers(host) if each.id > marker)
         else:
             found = cloud.servers_after(marker)
+        if project := query.get("project_id"):
+            found = (x for x in found if x.details.project == project)
         page = [
             views.server(server, self._unlisted(server))
             for server in itertools.islice(found, size)

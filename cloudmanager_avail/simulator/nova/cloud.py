@@ -7,7 +7,7 @@ import dataclasses
 import functools
 import uuid
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -165,6 +165,15 @@ class Cloud(Records):
 
     def all_servers(self) -> list[Server]:
         return list(self.servers_after(""))
+
+    def servers_of(self, project: str) -> list[Server]:
+        return [s for s in self.all_servers() if s.details.project == project]
+
+    def set_metadata(self, server_id: str, items: Mapping[str, str]) -> None:
+        server = self._existing(server_id)
+        if server.task_state or server.vm_state not in _ACTION_FOR:
+            raise Refusal(409, "cannot update its metadata in this state")
+        self.update(server_id, metadata={**server.metadata, **items})
 
     def server_counts(self) -> dict[str, int]:
         return {h.name: self.count_on(h.name) for h in self.hypervisors()}

@@ -41,6 +41,7 @@ def server(server: Server, unlisted: Unlisted) -> Json:
             "extra_specs": specs,
         },
         "metadata": server.metadata,
+        "locked": server.details.locked,
         "pinned_availability_zone": server.pinned_zone or None,
         "os-extended-volumes:volumes_attached": [
             {"id": each["volumeId"]} for each in attachments(server, unlisted)

@@ -121,7 +121,7 @@ def test_an_operator_sees_an_incident_through(config, api, tmp_path, stack):
     with api.lock:
         api.cloud.set_reporting(host, False)
     controller.wait_for_log("`incident approve 1`")
-    assert "retry is for" in one_line(
+    assert "retry cannot help" in one_line(
         cli(path, "incident", "retry", 1, status=1)
     )
     assert "no incident 9" in one_line(

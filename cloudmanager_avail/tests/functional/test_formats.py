@@ -23,6 +23,7 @@ LISTS += [
     "capacity",
     "capacity --lose {}",
     "incident report",
+    "server list --host {}",
     "incident close 1",
 ]
 LISTS += ["maintenance set {} --reason {}"]
@@ -32,6 +33,7 @@ HOST = {
     ),
     **dict.fromkeys(["protected", "maintenance", "record_advances"], False),
     "conditions": [],
+    "standing": "down",
 }
 SHOWS = ["check {}", "host show {}", "incident show 1"]
 

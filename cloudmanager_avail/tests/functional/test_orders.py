@@ -108,7 +108,7 @@ def test_the_leader_answers_as_the_command_line_does(
         service.ListCapacity(),
         service.ForecastLoss(host=[C1]),
         service.ListReserves(),
-        service.ListStranded(hosts=[C1]),
+        service.ListServers(host=C1),
         service.Power(hosts=[C1, C2], action="status"),
     ):
         local = Site(load([f"--config-file={path}"]))

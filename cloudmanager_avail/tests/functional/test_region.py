@@ -230,4 +230,6 @@ def test_the_morning_after(run, api, start):
         api.cloud.set_reporting(C1, True)
     assert twice(run, "host", "restore", C1) == [[True], [False]]
     assert twice(run, "incident", "close", "1") == [[False], [False]]
-    assert run("incident", "report", C1)[1]["ended_by"] == "closed"
+    wait_until(lambda: run("incident", "report", C1)[1]["up_at"])
+    ended_by = run("incident", "report", C1)[1]["ended_by"]
+    assert ended_by in ("restarted", "returned")

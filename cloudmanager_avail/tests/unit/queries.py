@@ -1,5 +1,13 @@
 """Questions that tests ask of a simulated world."""
 
+from types import SimpleNamespace
+
+import pytest
+
+from cloudmanager_avail.errors import Error
+from cloudmanager_avail.model.service import ListOutages
+from cloudmanager_avail.operations.outages import list_outages
+
 
 def incident(world, host="c1"):
     return world.operator.history(host)[0]
@@ -12,6 +20,20 @@ def standing(world, host="c1"):
 
 def moves(world, host="c1"):
     return {move.name: move for move in world.operator.history(host)[2]}
+
+
+def outages(world, **filters):
+    """Return the oldest first."""
+    site = SimpleNamespace(database=world.database, journal=world.operator)
+    return list_outages(site, ListOutages(**filters))["outages"][::-1]
+
+
+def approve_regardless(world):
+    """As if the approval had come just before observe mode."""
+    with pytest.raises(Error, match="approve cannot help"):
+        world.operator.approve(["c1"])
+    world.sqlite.execute("UPDATE incidents SET approved_by = 'ann'")
+    world.operator.note_restoring("c1")
 
 
 def untouched(world):

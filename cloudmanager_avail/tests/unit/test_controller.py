@@ -7,6 +7,7 @@ from cloudmanager_avail.simulator.hardware import StorageState
 from cloudmanager_avail.simulator.world import NovaState
 from cloudmanager_avail.tests.helpers import CHECK
 from cloudmanager_avail.tests.unit.queries import (
+    approve_regardless,
     incident,
     powered_off,
     run_until,
@@ -272,8 +273,9 @@ def test_observe_mode_says_what_it_would_do_and_obeys_no_approval(make_world):
     assert (
         "would power it off and evacuate 3 servers" in incident(world).detail
     )
-    world.operator.approve(["c1"])
+    approve_regardless(world)
     world.run(120)
+    assert incident(world).approved_by
     assert untouched(world)
 
 

@@ -28,7 +28,7 @@ def test_an_amphora_is_left_to_octavia_unless_it_has_a_priority(make_world):
     world.run(120)
     assert evacuated(world) == [AMPHORA + "1", "amphora-shop"]
     assert "Octavia" in moves(world)[AMPHORA + "0"].detail
-    assert standing(world) == ("recovered", "")
+    assert standing(world) == ("recovered", "skipped")
 
 
 def test_an_operator_skips_servers_by_project_and_by_name(make_world):
@@ -42,7 +42,7 @@ def test_an_operator_skips_servers_by_project_and_by_name(make_world):
     assert evacuated(world) == ["db-2"]
     assert "its project is in" in moves(world)["theirs"].detail
     assert "its name is in" in moves(world)["ci Run-7"].detail
-    assert standing(world) == ("recovered", "")
+    assert standing(world) == ("recovered", "skipped")
 
 
 @pytest.mark.parametrize(

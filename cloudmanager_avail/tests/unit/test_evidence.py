@@ -108,7 +108,7 @@ def test_repeating_an_order_is_no_error(make_world, order):
     if order == "confirm_off":
         world.operator.approve(["c1"])
     getattr(world.operator, order)(["c1"])
-    world.run(60)
+    run_until(world, lambda: standing(world)[0] in ("evacuating", "closed"))
     before = world.operator.history("c1")
     getattr(world.operator, order)(["c1"])
     assert world.operator.history("c1") == before

@@ -49,9 +49,15 @@ def history(moves=(), reads=()):
     incident = Incident(1, "c1", State.INCOMPLETE, detail="recovery ended")
     names = ("after", "storage", "result", "detail")
     data = {"evidence": [dict(zip(names, x, strict=True)) for x in reads]}
-    event = {"at": "2030-01-01T00:00:00Z", "text": "lost", "data": data}
+    event = {
+        "at": "2030-01-01T00:00:00Z",
+        "text": "lost",
+        "data": data,
+        "kind": "verdict",
+    }
     return records.of_incident(incident) | {
         "timeline": [event],
+        "outages": [],
         "servers": [records.of_move(x) | {"out_seconds": None} for x in moves],
     }
 

@@ -39,4 +39,4 @@ def test_what_changes_after_the_choice_is_heeded(make_world):
     world.run(120)
     assert evacuated(world) == ["late", "vm-1"]
     assert moves(world)["chosen"].cause == "never"
-    assert standing(world) == ("recovered", "")
+    assert standing(world) == ("recovered", "skipped")

@@ -241,6 +241,7 @@ def test_the_later_of_an_approval_and_a_pause_wins(make_world, order):
     world = make_world(SEGMENT)
     world.datacenter.crash("c1")
     world.datacenter.change("c1", device=DeviceState.DEAD)
+    order(world)
     world.run(100)
     for _ in range(2):
         world.operator.approve(["c1"])

@@ -133,7 +133,7 @@ def test_servers_go_by_priority_and_some_never(make_world):
     world.run(120)
     assert evacuated(world) == ["first", "usual", "last"]
     assert moves(world)["masakari"].outcome == "skipped"
-    assert standing(world) == ("recovered", "")
+    assert standing(world) == ("recovered", "skipped")
 
 
 def test_servers_are_spread_and_only_so_many_move_at_once(make_world):

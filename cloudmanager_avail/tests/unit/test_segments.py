@@ -8,6 +8,7 @@ from cloudmanager_avail.errors import ConfigError, NovaError
 from cloudmanager_avail.model.flags import FlagKind
 from cloudmanager_avail.tests.helpers import CHECK, load_config
 from cloudmanager_avail.tests.unit.queries import (
+    approve_regardless,
     incident,
     powered_off,
     said,
@@ -138,7 +139,7 @@ def test_a_pause_of_one_segment(make_world):
 def test_observe_mode_in_one_segment_takes_no_approval(make_world):
     world = make_world(TWO, {"segment:a": {"allow_evacuate_host": False}})
     kill(world, "c1")
-    world.operator.approve(["c1"])
+    approve_regardless(world)
     world.run(60)
     assert (powered_off(world), standing(world)) == ([], ("held", "observe"))
 

@@ -7,7 +7,7 @@ import pytest
 from cloudmanager_avail.controller import metrics
 from cloudmanager_avail.decision import conditions
 from cloudmanager_avail.decision.overview import Overview
-from cloudmanager_avail.operations import journal as operations
+from cloudmanager_avail.operations import host_view as operations
 from cloudmanager_avail.recovery.supervisor import Supervisor
 from cloudmanager_avail.simulator.happenings import HAPPENINGS
 from cloudmanager_avail.simulator.scenario import Happening, Host, Scenario

@@ -2,13 +2,12 @@
 
 import pytest
 
-from cloudmanager_avail.db.rows import utc_now
-from cloudmanager_avail.operations.outages import ends, outages
 from cloudmanager_avail.tests.helpers import CHECK
 from cloudmanager_avail.tests.unit.queries import (
     add,
     incident,
     moves,
+    outages,
     run_until,
     said,
     standing,
@@ -43,7 +42,7 @@ def test_a_guest_that_cannot_write_makes_it_incomplete(make_world, witnesses):
         "not_writing",
         True,
     )
-    rows = outages(world.operator.history("c1"), utc_now())
+    rows = outages(world)
     assert {x["server"]: x["ended_by"] for x in rows} == {
         "idle": None,
         "busy": "moved",
@@ -60,6 +59,7 @@ def test_a_guest_that_cannot_write_makes_it_incomplete(make_world, witnesses):
 def test_an_outage_ends_when_the_guest_writes(make_world):
     world, ids = lose(make_world)
     world.run(200)
+    assert [x["server"] for x in outages(world, down="now")] == ["idle"]
     del world.cloud.guests.bound_to[ids["idle"]]
     world.run(30)
     history = world.operator.history("c1")
@@ -68,7 +68,7 @@ def test_an_outage_ends_when_the_guest_writes(make_world):
         ids["idle"],
         "yes",
     )
-    assert ends(history)[ids["idle"]] == last.at
+    assert outages(world, down="now") == []
 
 
 def test_a_vm_that_crashes_as_it_starts_does_not_count(make_world):

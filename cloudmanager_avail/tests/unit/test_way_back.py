@@ -6,11 +6,11 @@ from cloudmanager_avail.db.jobs import DRAINS
 from cloudmanager_avail.errors import Error
 from cloudmanager_avail.model.cloud import DRAINED
 from cloudmanager_avail.model.flags import FlagKind
-from cloudmanager_avail.operations import outages
 from cloudmanager_avail.simulator.happenings import HAPPENINGS
 from cloudmanager_avail.tests.helpers import CHECK
 from cloudmanager_avail.tests.unit.queries import (
     add,
+    outages,
     run_until,
     said,
     standing,
@@ -62,7 +62,7 @@ def test_only_what_ran_before_a_reset_is_started(make):
     do(world, "host_resets", 100)
     assert running(world) == ["vm-1", "vm-2"]
     assert not world.power_calls
-    [outage] = outages.outages(world.operator.history("1"), None)
+    [outage] = outages(world, incident=["1"])
     assert outage["ended_by"] == "restarted"
 
 

@@ -5,16 +5,28 @@
   const seconds = Number(page.dataset.refresh);
   const PATIENCE_MS = 20000;
 
-  // An unchanged part is left alone, for the sake of selections and of
-  // screen readers.
+  // An unchanged part is left alone, for the sake of screen readers, and so is
+  // one in which text is selected. Returns whether the part is now current.
   const shown = {};
   function swap(name, fresh) {
     const part = document.getElementById(name);
     const html = fresh.getElementById(name).innerHTML;
-    if (html === (shown[name] ?? part.innerHTML)) return;
-    const focused = part.contains(document.activeElement) && document.activeElement.id;
+    if (html === (shown[name] ?? part.innerHTML)) return true;
+    const selection = getSelection();
+    if (!selection.isCollapsed && part.contains(selection.anchorNode)) return false;
+    const focused = document.activeElement;
+    const place = alike(part, focused).indexOf(focused);
+    const open = part.querySelector("details")?.open;
     part.innerHTML = shown[name] = html;
-    if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+    part.querySelector("details")?.toggleAttribute("open", Boolean(open));
+    alike(part, focused)[place]?.focus({ preventScroll: true });
+    return true;
+  }
+
+  function alike(part, control) {
+    return [...part.querySelectorAll("a, summary")].filter(
+      (each) => each.tagName === control.tagName && each.href === control.href,
+    );
   }
 
   function complain(text) {
@@ -33,9 +45,9 @@
     }
     const fresh = new DOMParser().parseFromString(await answer.text(), "text/html");
     swap("availability-failure", fresh);
-    if (!fresh.getElementById("availability-failure").textContent) {
+    const failed = fresh.getElementById("availability-failure").textContent;
+    if (!failed && swap("availability-content", fresh)) {
       swap("availability-time", fresh);
-      swap("availability-content", fresh);
     }
   }
 
