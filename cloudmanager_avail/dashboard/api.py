@@ -7,7 +7,7 @@ from typing import Any
 from django.conf import settings
 from django.core.cache import cache
 from django.http import HttpRequest
-from horizon.exceptions import ServiceCatalogException
+from horizon.exceptions import NotAuthorized, ServiceCatalogException
 from keystoneauth1 import adapter, session, token_endpoint
 from keystoneauth1.exceptions import ClientException
 from openstack_dashboard.api import keystone
@@ -65,7 +65,7 @@ def project_names(request: HttpRequest) -> dict[str, str]:
     def ask() -> dict[str, str]:
         try:
             return {x.id: x.name for x in keystone.tenant_list(request)[0]}
-        except ClientException:
+        except (ClientException, NotAuthorized):
             return {}
 
     user = request.user

@@ -40,6 +40,8 @@ def steps(timeline: Sequence[Event]) -> list[Record]:
         tone = _TONES.get(data.get("verified") or data.get("kind", ""))
         after = _time(event["at"]) - _time(timeline[0]["at"])
         told = {"after": after.total_seconds(), "tone": tone or word.tone}
+        if data.get("last_look"):
+            told["text"] = "a last look agrees"
         found.append({**event, **told, "again": again})
     return found
 

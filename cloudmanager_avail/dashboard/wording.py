@@ -118,6 +118,7 @@ LABELS = {
     "recover": "Power off and evacuate",
     "power-on": "Power on",
     "power-off": "Power off",
+    "power-status": "Read its power",
 }
 
 
@@ -132,6 +133,9 @@ USER_ID = r" \([0-9a-f]{32,64}\)"
 _IN_PAGE_TERMS = {
     r"^held: ": "",
     USER_ID: "",
+    r" \([0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\)": "",
+    r"^(alive|lost) \(\w+\):": r"found \1:",
+    r"^unknown \(\w+\):": "the check cannot tell:",
     r"`incident approve ?\d*`": _button("approve"),
     r"`incident confirm-off ?\d*`( it)?": f"choose {_button('confirm-off')}",
     r"then `incident retry ?\d*`( it)?": f"then choose {_button('retry')}",
@@ -184,7 +188,7 @@ def of_incident(incident: records.Incident) -> Word:
 
 def of_outage(outage: records.Outage) -> Word:
     if not outage["up_at"]:
-        waits = _bad("Down, until an operator acts")
+        waits = _bad("Down, and not being recovered")
         return _LASTING.get(outage["outcome"], waits)
     unrecorded = Word("Its end was not recorded", sign="?")
     return _ENDED.get(outage["ended_by"] or "", unrecorded)

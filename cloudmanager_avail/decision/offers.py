@@ -27,7 +27,8 @@ def of_host(
         open_.was_fenced or open_.is_ordered or open_.state is State.HALTED
     )
     may_drill = host["power"] and (drained or not host["servers"])
-    states = {each["state"] for each in host["power"]}
+    # A device is read only while its host is up, so it may be either now.
+    switches = idle and host["power"]
     possible = {
         "start-restore": idle and (away or drained) and not moving,
         "stop-drain": draining and not (drain and drain["stopped_by"]),
@@ -37,7 +38,8 @@ def of_host(
         "start-drain": well,
         "start-drill": well and host["acts"] and may_drill,
         "recover": idle and host["acts"] and not (away or begun or moving),
-        "power-on": idle and states - {"on"} and not moving,
-        "power-off": idle and states - {"off"},
+        "power-on": switches and not (host["lives"] or moving),
+        "power-off": switches,
+        "power-status": switches,
     }
     return [order for order, yes in possible.items() if yes]

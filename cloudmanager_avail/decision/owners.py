@@ -12,11 +12,10 @@ from cloudmanager_avail.model.cloud import Server
 from cloudmanager_avail.model.outage import RUNS_IN
 from cloudmanager_avail.model.records import Condition
 
-_FOR_OPERATORS = "Only the cloud's operators can change that."
 _OF_OBSTACLES = {
     "never": "Its priority is 0, or its metadata says never to recover it.",
     "amphora": "It belongs to a load balancer, which replaces it by itself.",
-    "listed": f"It has been excluded from recovery. {_FOR_OPERATORS}",
+    "listed": "The cloud's operators have excluded it from recovery.",
     "deleting": "It is being deleted.",
     "shelved": "It is shelved, and so on no host.",
     "migrating": "It is being migrated or resized just now.",
@@ -45,7 +44,7 @@ def prospect(
     statuses = {each["name"]: each["status"] for each in conditions}
     of_host = {x for name, x in statuses.items() if name not in _OF_SERVERS}
     if "false" in of_host:
-        text = f"At present it would wait for an operator. {_FOR_OPERATORS}"
+        text = "At present it would stay down until an operator acts."
         return Prospect("no", "unprotected", text)
     if of_host != {"true"}:
         text = "That has not been found out yet. Look again in a few minutes."

@@ -29,6 +29,7 @@ _ADDED: Record = {
     "disks": "not shown",
     "servers": None,
     "acts": False,
+    "lives": None,
 }
 
 

@@ -19,7 +19,7 @@ from cloudmanager_avail.errors import Error, NovaError
 from cloudmanager_avail.fencing.permits import Means
 from cloudmanager_avail.model.cloud import Guest, Server, guests_of
 from cloudmanager_avail.model.incident import Entry, State
-from cloudmanager_avail.model.move import Verified
+from cloudmanager_avail.model.move import Outcome, Verified
 from cloudmanager_avail.model.outage import End, Outage
 from cloudmanager_avail.model.verdict import PENDING
 
@@ -91,6 +91,7 @@ class Downtime:
             self._hosts[host],
             self._loss(host),
         )
+        loop_time = observer.policy.tracker.loop_time
         verdict, signs = observer.verdicts.get(host, PENDING), None
         if loss or host in self.counts:
             heard = observer.checker.heard(host, now())
@@ -103,11 +104,11 @@ class Downtime:
             own.signs, own.changed_at, own.due = signs, now(), now()
             if loss and verdict.running is None and host in self._busy:
                 # A listing would slow its recovery, whose moves will tell.
-                own.due += observer.policy.tracker.loop_time
-        return bool(signs) and now() >= own.due and not self._is_moving(host)
+                own.due += loop_time
+        gives_way = self._is_moving(host) * (_POLLS - 1) * loop_time
+        return bool(signs) and now() >= own.due + gives_way
 
     def _is_moving(self, host: str) -> bool:
-        """Its recovery journals and verifies each server by itself."""
         incident = self._journal.incidents.get(host)
         evacuating = incident and incident.state is State.EVACUATING
         return bool(evacuating) and host in self._busy
@@ -125,7 +126,7 @@ class Downtime:
             down = await self._begin(loss, listed.values(), outages)
         ends = {}
         for each in outages:
-            if each.server_id not in down and not self._is_others(each):
+            if each.server_id not in down and not self._is_under_way(each):
                 with contextlib.suppress(NovaError):
                     if how := await self._end(each, listed):
                         ends[each.id] = how
@@ -136,7 +137,7 @@ class Downtime:
     async def _begin(
         self, loss: Loss, servers: Iterable[Server], known: Iterable[Outage]
     ) -> set[str]:
-        """Journal the new outages, and return all the servers that are down."""
+        """Journal the new outages, and return all servers that are down."""
         incident, old = loss.incident, {each.server_id for each in known}
         heard = self._observer.checker.heard(incident.host, now())
         down = [each for each in servers if loss.takes(each, heard)]
@@ -148,16 +149,19 @@ class Downtime:
             self._changes += 1
         return {each.id for each in down}
 
-    def _is_others(self, outage: Outage) -> bool:
+    def _is_under_way(self, outage: Outage) -> bool:
+        """Its recovery verifies it, and ends its outage."""
         incident = self._journal.incidents.get(outage.host)
         own = incident and incident.id == outage.latest_incident
-        return bool(own) and self._is_moving(outage.host)
+        sent = outage.outcome in (Outcome.SENT, Outcome.MOVED)
+        return bool(own) and sent and self._is_moving(outage.host)
 
     def _pause(self, host: str, calm_for: float) -> float:
         loop_time = self._observer.policy.tracker.loop_time
         if calm_for > _STALE_AFTER and host not in self._journal.incidents:
             return _SELDOM
-        return loop_time if calm_for < _EAGER_FOR else _POLLS * loop_time
+        eager = calm_for < _EAGER_FOR or self._is_moving(host)
+        return loop_time if eager else _POLLS * loop_time
 
     async def _end(
         self, outage: Outage, listed: Mapping[str, Server] | None

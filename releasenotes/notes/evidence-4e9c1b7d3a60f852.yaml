@@ -18,8 +18,6 @@ features:
     in the API and in ``openstack availability`` too.
 upgrade:
   - |
-    The journal has schema 7. Run ``cloudmanager-avail db sync``.
-  - |
     What an upgraded agent shows outweighs ``shared_disk_hosts``. Servers on a
     shared storage that was not declared now move, and so do servers between
     two declared groups that are really one. Give a server that must stay the

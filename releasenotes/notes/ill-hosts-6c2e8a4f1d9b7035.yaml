@@ -12,7 +12,6 @@ features:
     servers away, and ``host restore --refill`` moves them back.
 upgrade:
   - |
-    Run ``cloudmanager-avail db sync``, which brings the journal to schema 8.
     Load ``alerts.yml`` again, for three new alerts.
   - |
     Wherever recovery is on, the servers that ran before an unplanned reboot of

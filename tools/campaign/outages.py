@@ -258,9 +258,7 @@ def main(argv: list[str]) -> int:
             for incident, result, what in found:
                 counts[result] += 1
                 if result == WRONG or (args.all and what):
-                    print(
-                        f"story {number}, incident {incident}: {what} ({result})"
-                    )
+                    print(f"story {number}, no. {incident}: {what} ({result})")
     lines = ([x, counts[x]] for x in (AGREES, *BLIND_SPOTS, WRONG))
     print(*table(["Its outages", "Incidents"], *lines), sep="\n")
     print(f"{len(numbers)} different stories, {counts.total()} incidents")

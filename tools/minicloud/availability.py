@@ -43,6 +43,7 @@ def configure(admin: Admin, operators_project: str) -> None:
             "patrol_interval": 2,
         },
         "node_tracker": {"loop_time": 2},
+        "journal": {"lease_time": 10},
         # The agents' domains do not follow Nova's fake driver.
         "host_tasks": {"shared_disk_hosts": "*", "verify_timeout": 0},
         "metrics": {"enabled": False},

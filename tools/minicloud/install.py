@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
+import fcntl
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -42,6 +44,15 @@ DEBIAN_FRONTEND=noninteractive apt-get "$@"
 """
 
 
+@contextlib.contextmanager
+def _alone() -> Iterator[None]:
+    """Two clouds share their software, and may start at the same moment."""
+    VENV.parent.mkdir(parents=True, exist_ok=True)
+    with VENV.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
 def install_venv(venv: Path, pins: Path, *packages: str) -> None:
     if not (venv / "bin/pip").exists():
         run("install", [sys.executable, "-m", "venv", venv], os.environ)
@@ -60,6 +71,7 @@ def install_masakari() -> None:
     )
 
 
+@_alone()
 def install_dashboard() -> None:
     """Install Horizon, and this checkout with all that the example runs."""
     install_debian(
@@ -90,6 +102,7 @@ def install_debian(packages: Mapping[str, Path]) -> None:
         run("install", [*apt, *install], os.environ)
 
 
+@_alone()
 def do_install(args: argparse.Namespace) -> None:
     claim_state_dir()
     install_debian(APT_PACKAGES)

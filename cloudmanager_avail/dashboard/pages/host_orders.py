@@ -173,6 +173,13 @@ def _questions(host: records.HostView) -> dict[str, base.Question]:
             form=partial(_Vouching, host, "power-on"),
             dangerous=bool(requests),
         ),
+        "power-status": ask(
+            service.Power(hosts=[name], action="status"),
+            f"Read the power of {name}?",
+            ["Its power devices are asked now, and nothing is changed."],
+            done="Device {device} says that {host} is {power}.".format_map,
+            dangerous=False,
+        ),
         "start-restore": ask(
             service.StartRestore(host=name),
             f"Return {name} to service?",

@@ -19,17 +19,21 @@ from cloudmanager_avail.dashboard.templatetags.availability import (
 )
 from cloudmanager_avail.errors import ApiError
 from cloudmanager_avail.model import records, service
-from cloudmanager_avail.model.records import Record
+from cloudmanager_avail.model.records import Record, Standing
 
 _SERVERS_SHOWN, _INCIDENTS_SHOWN = 20, 5
-_UNMANAGED = (
-    "Its nova-compute does not report, so nobody can manage its servers."
-)
+_OF_STANDINGS = {
+    Standing.UNMANAGED: "nobody can manage its servers until its nova-compute "
+    "reports again",
+    Standing.OUT_OF_SERVICE: "it takes no server until it is returned",
+}
+# If it is dead, its agent and its room are not to blame.
+_DEAD = (Standing.DOWN, Standing.OUT_OF_SERVICE)
 
 
 def _why(host: records.Host) -> str:
-    if host["standing"] == records.Standing.UNMANAGED:
-        return _UNMANAGED
+    if told := _OF_STANDINGS.get(host["standing"]):
+        return told
     faults = (x for x in host["conditions"] if x["status"] != "true")
     # What a pause or a limit does to all hosts says least about this one.
     own = sorted(faults, key=lambda x: x["name"] in ("acting", "within_limit"))
@@ -106,6 +110,8 @@ class Host(base.Page):
                 for each in sorted(
                     host["conditions"], key=lambda x: x["status"] == "true"
                 )
+                if each["name"] in ("watched", "fenceable")
+                or host["standing"] not in _DEAD
             ],
             "buttons": [
                 {

@@ -28,7 +28,7 @@ _TITLES = {
     "approve": "Recover {host}?",
     "confirm-off": "Is {host} powered off?",
     "retry": "Try incident {id} of {host} again?",
-    "close": "Give up incident {id} of {host}?",
+    "close": "Close incident {id} of {host}?",
 }
 
 
@@ -78,7 +78,13 @@ class Incidents(lists.List):
         return Table(self.request, rows)
 
 
-def buttons(incident: records.Incident, may: Sequence[str]) -> list[Record]:
+def _label(order: str, incident: records.Incident) -> str:
+    if order == "close" and incident["state"] == State.RECOVERED:
+        return "Leave it out of service"
+    return wording.LABELS[order]
+
+
+def _buttons(incident: records.Incident, may: Sequence[str]) -> list[Record]:
     """The first is the main one, unless it would only give up."""
     found = []
     for order in incident["orders"]:
@@ -89,7 +95,7 @@ def buttons(incident: records.Incident, may: Sequence[str]) -> list[Record]:
         else:
             continue
         main = order == incident["orders"][0] != "close"
-        label = wording.LABELS[order]
+        label = _label(order, incident)
         found.append({"label": label, "url": target, "main": main})
     return found
 
@@ -114,7 +120,7 @@ class Incident(base.Page):
             "moves": moves,
             "steps": history.steps(incident["timeline"]),
             "check": history.last_check(incident["timeline"]),
-            "buttons": buttons(incident, self.may),
+            "buttons": _buttons(incident, self.may),
         }
 
 
@@ -186,7 +192,7 @@ class IncidentOrder(base.Order):
             operation(incidents=[number]),
             title=_TITLES[order].format(**incident),
             effects=list(_effects(order, incident)),
-            button=wording.LABELS[order],
+            button=_label(order, incident),
             done=partial(_next, order),
             back=url("incidents:show", number),
             form=named if order == "confirm-off" else forms.Form,

@@ -73,7 +73,7 @@ class Pause(base.Order):
                 "of a host that dies meanwhile stay down.",
                 "A recovery that has fenced its host already goes on.",
             ],
-            button="Pause",
+            button="Pause recoveries",
             done="Recoveries are paused.",
             back=url("overview:index"),
         )
@@ -91,7 +91,7 @@ class Resume(base.Order):
                 "and its servers evacuated. First it waits, by default for "
                 "ten minutes, unless you approve its incident."
             ],
-            button="Resume",
+            button="Resume recoveries",
             done="The pause has ended. Each incident that it held says when "
             "it goes on.",
             back=url("overview:index"),

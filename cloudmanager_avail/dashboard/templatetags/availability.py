@@ -25,8 +25,8 @@ def moment(text: str | None) -> str:
 def prose(message: object) -> SafeString:
     """Write a message of the journal as a sentence of the page."""
     text = wording.in_page_terms(str(message or ""))
-    # The first word may be a name, whose letter case must stay.
-    if re.match(r"(an?|it|its|no|not|the|[a-z]{4,}(ed|ing)|server) ", text):
+    # The first word may be a host's or an option's name, which must stay.
+    if re.match("([a-z]+|power-off)[ ,:]", text):
         text = text[0].upper() + text[1:]
     return mark_safe(
         re.sub("`([^`]+)`", r"<code>\1</code>", html.escape(text))

@@ -120,11 +120,11 @@ def _all_agents(root, ids, deaths):
 
 
 @contextlib.contextmanager
-def running(directory, count, vms=tools.VMS, env=None):
+def running(directory, count, vms=tools.VMS, env=None, spares=_SPARES):
     names = set(tools.host_names(count)) - {DEAD}
     cloud = LargeCloud({h: tools.server_ids(h)[:vms] for h in sorted(names)})
     cloud.add_real_host(DEAD, vms)
-    for host in _SPARES:
+    for host in spares:
         cloud.add_real_host(host, 0)
     directory.mkdir()
     files.initialise(root := directory / "nfs1", "nfs1")

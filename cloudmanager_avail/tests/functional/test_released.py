@@ -40,6 +40,18 @@ def test_its_journal_opens_whole(config, tmp_path):
 
 
 @pytest.mark.parametrize("release", [RELEASED, RELEASED / "e1a0773"])
+def test_its_moves_become_outages(config, tmp_path, release):
+    upgraded_journal(config, tmp_path, release)
+    found = cli_json(config(), "incident", "report", "c1")
+    assert [(x["server"], x["destination"], x["ended_by"]) for x in found] == [
+        ("vm-1", "c4", "moved"),
+        ("vm-2", None, None),
+        ("vm-3", None, None),
+    ]
+    assert found[0]["down_at"] == found[1]["down_at"] <= found[0]["up_at"]
+
+
+@pytest.mark.parametrize("release", [RELEASED, RELEASED / "e1a0773"])
 def test_a_recovery_that_it_began_is_finished(
     config, tmp_path, make_world, release
 ):

@@ -1,5 +1,6 @@
 """The API, with the real Keystone and the real Nova."""
 
+import itertools
 import json
 import socket
 import ssl
@@ -15,11 +16,16 @@ import pytest
 import requests
 
 from cloudmanager_avail.api import routes
+from cloudmanager_avail.db import rows, schema
+from cloudmanager_avail.db.database import Database
+from cloudmanager_avail.model.incident import Entry, State
+from cloudmanager_avail.model.move import Move
 from cloudmanager_avail.model.service import OPERATIONS
 from cloudmanager_avail.tests.helpers import (
     Daemon,
     cli,
     http_get,
+    load_config,
     wait_until,
     write_config,
 )
@@ -27,12 +33,15 @@ from cloudmanager_avail.tests.integration.service import Service
 from tools.minicloud import compute
 from tools.minicloud.admin import Admin
 
-ANYONE, OWNER, READER, ADMIN = range(4)
+ANYONE, OWNER, READER, ADMIN, MEMBER = range(5)
 ON_1, ON_4 = {"incidents": ["1"]}, {"hosts": ["compute-4"]}
 #: By path: the least that may call it, a body, and the status that it gets.
 ROUTES = {
     "permissions": (ANYONE, None, 200),
     "outages": (OWNER, None, 200),
+    "servers": (OWNER, None, 200),
+    "map": (READER, None, 200),
+    "hosts/compute-4/view": (READER, None, 200),
     "status": (READER, None, 200),
     "findings": (READER, None, 200),
     "hosts": (READER, None, 200),
@@ -46,10 +55,10 @@ ROUTES = {
     "capacity/loss?host=compute-4": (READER, None, 200),
     "reserves": (READER, None, 200),
     "maintenance": (READER, None, 200),
-    # These two are too late for an incident that has been recovered.
+    # These three are too late for an incident that has been recovered.
     "orders/approve": (ADMIN, ON_1, 409),
     "orders/confirm-off": (ADMIN, ON_1, 409),
-    "orders/retry": (ADMIN, ON_1, 200),
+    "orders/retry": (ADMIN, ON_1, 409),
     "orders/recover": (ADMIN, {"hosts": ["compute-1"]}, 200),
     "orders/pause": (ADMIN, {}, 200),
     "orders/resume": (ADMIN, {}, 200),
@@ -59,6 +68,8 @@ ROUTES = {
     "orders/remove-reserves": (ADMIN, ON_4, 200),
     "orders/power": (ADMIN, ON_4 | {"action": "status"}, 200),
     "orders/restore": (ADMIN, {"hosts": ["compute-1"], "wait": 0}, 409),
+    "orders/start-restore": (ADMIN, {"host": "compute-4"}, 200),
+    "orders/set-priority": (MEMBER, {"servers": ["no"], "priority": 1}, 404),
     "orders/close": (ADMIN, ON_1, 200),
     # The leader refuses it, since the host is out of service.
     "orders/start-drill": (ADMIN, {"host": "compute-1", "image": "x"}, 200),
@@ -160,11 +171,12 @@ def test_every_route_for_every_kind_of_caller(service):
     assert service.get("/v1/permissions", expired)
     member = service.new_token("member", own[0])
     stranger = service.new_token("member", other[0])
+    system_reader = service.new_token("reader", None)
     callers = {
         member: OWNER,
         stranger: OWNER,
         service.new_token("reader", own[0]): OWNER,
-        service.new_token("reader", None): READER,
+        system_reader: READER,
         service.new_token("reader", service.operators[0]): READER,
         service.admin: ADMIN,
     }
@@ -175,6 +187,22 @@ def test_every_route_for_every_kind_of_caller(service):
     assert service.get("/v1/outages", stranger)["outages"] == []
     for query in (f"project={own[0]}", "incident=compute-1", "incident=1"):
         problem(service.call("GET", f"/v1/outages?{query}", stranger), 403)
+    [seen] = service.get("/v1/servers", member)["servers"]
+    assert (seen["id"], seen["host"]) == (own_server, None)
+    assert service.get("/v1/servers", stranger)["servers"] == []
+    for query in (f"project={own[0]}", "host=compute-2"):
+        problem(service.call("GET", f"/v1/servers?{query}", stranger), 403)
+    never = {"servers": [own_server], "priority": 0}
+    for token, body, status in (
+        (stranger, never, 404),
+        (stranger, never | {"project": own[0]}, 403),
+        (member, never, 200),
+    ):
+        request = "POST", "/v1/orders/set-priority", token
+        assert service.call(*request, json=body).status_code == status
+    [seen] = service.get("/v1/servers", project=own[0])["servers"]
+    assert (seen["recovered"], seen["cause"]) == ("no", "never")
+    assert seen["host"].startswith("compute-")
     everything = service.get("/v1/outages")["outages"]
     assert [each["host"] for each in everything] == ["compute-1"] * 2
     assert (
@@ -196,7 +224,13 @@ def test_every_route_for_every_kind_of_caller(service):
             problem(service.call(*request, token, claims, json=body), 401)
         for token, rank in callers.items():
             answer = service.call(*request, token, claims, json=body)
-            wanted = status if rank >= least else 403
+            may = rank >= least
+            if least == MEMBER:
+                may = token in (member, stranger, service.admin)
+            if path == "servers" and token == system_reader:
+                assert "name a project" in problem(answer, 409)
+                continue
+            wanted = status if may else 403
             assert answer.status_code == wanted, (path, rank, answer.text)
             if wanted == 200:
                 assert_has_its_shape(answer)
@@ -244,6 +278,8 @@ def test_versions_pages_and_mistakes(service):
     for path, status, said in (
         ("hosts?limit=1001", 400, "limit"),
         ("hosts?colour=red", 400, "colour"),
+        ("hosts?offset=-1", 400, "offset"),
+        ("hosts/compute/view", 404, "did you mean"),
         ("incidents?state=asleep", 400, "state"),
         ("incidents/77", 404, "no incident 77"),
         ("hosts/compute", 404, "did you mean"),
@@ -359,19 +395,38 @@ def test_an_order_passes_the_questions_that_wait_for_nova(service, stack):
     assert ended == [429] * 28
 
 
+def open_one_in_each_state(journal, hosts):
+    """Return their numbers. They stay so, since Nova lacks their hosts."""
+    away = {"fenced": True, "forced_down": True}
+    facts = dict.fromkeys(("evacuating", "recovered", "incomplete"), away)
+    facts["watching"] = {"cause": "unknown", "verdict": "unknown"}
+
+    def work(db):
+        for state, host in zip(State, hosts, strict=False):
+            [new] = rows.open_incidents(db, [host])
+            rows.add_event(db, new.id, Entry(host, "down", "down"), "test")
+            rows.save_move(db, new, Move(host, "vm", 5, state_before="active"))
+            closed_at = rows.utc_now() if state == "closed" else None
+            values = facts.get(state, {}) | {"closed_at": closed_at}
+            own = schema.incidents.update().filter_by(id=new.id)
+            db.execute(own.values(state=state, **values))
+            yield str(new.id)
+
+    return journal.run(lambda db: list(work(db)))
+
+
 @pytest.mark.slow
 def test_schemathesis_finds_no_server_error(service, tmp_path):
-    recover_servers_of(service, service.new_project())
-    real = """[parameters]
-        "path.name" = "compute-1"
-        "body.hosts" = ["compute-4"]
-        "body.incidents" = ["1"]
-    """
     checks = "not_a_server_error,response_schema_conformance"
     checks += ",status_code_conformance,content_type_conformance"
-    for names in ("", real):
+
+    def fuzz(examples, *options, token=service.admin, **real):
         (config := tmp_path / "schemathesis.toml").write_text(
-            f'headers = {{ X-Auth-Token = "{service.admin}" }}\n{names}'
+            f'headers = {{ X-Auth-Token = "{token}" }}\n[parameters]\n'
+            + "".join(
+                f'"{name.replace("_", ".", 1)}" = {json.dumps(value)}\n'
+                for name, value in real.items()
+            )
         )
         argv = [
             Path(sys.executable).with_name("schemathesis"),
@@ -381,12 +436,35 @@ def test_schemathesis_finds_no_server_error(service, tmp_path):
             f"--url={service.url}",
             f"--checks={checks}",
             "--phases=coverage,fuzzing",
-            f"--max-examples={5 if names else 40}",
+            f"--max-examples={examples}",
             "--seed=1",
             # With more, it meets a race in the ast module of Python 3.11.
             "--workers=1",
             "--request-timeout=700",
-            # Else it would wait up to 600 s for the dead host to report.
-            *["--exclude-operation-id=restore"] * bool(names),
+            *options,
         ]
         subprocess.run(argv, cwd=tmp_path, check=True)
+
+    project = service.new_project()
+    [server] = recover_servers_of(service, project)
+    fuzz(40)
+    of_tenants = "--include-path-regex=outages|servers|priority"
+    member = service.new_token("member", project[0])
+    fuzz(20, of_tenants, token=member, body_servers=[server])
+    fuzz(
+        5,
+        # Else it would wait up to 600 s for the dead host to report.
+        "--exclude-operation-id=restore",
+        path_name="compute-1",
+        body_host="compute-4",
+        body_hosts=["compute-4"],
+        body_incidents=["1"],
+        body_servers=[server],
+    )
+
+    journal = Database(load_config(tmp_path, *service.rig.layers))
+    for order in ("approve", "confirm_off", "retry", "close", "show_incident"):
+        hosts = (f"{order}-{number}" for number in itertools.count())
+        for number in open_one_in_each_state(journal, hosts):
+            only = f"--include-operation-id={order}"
+            fuzz(2, only, path_name=number, body_incidents=[number])

@@ -92,6 +92,16 @@ def test_a_held_host_is_led_to_recovery(rig, tmp_path, programs):
     [row] = json.loads(openstack("incident report -f json"))
     assert (row["server_id"], row["destination"]) == (server, host)
 
+    assert "There is no such server" in openstack("server list", "member")
+    assert "no server" in openstack(
+        f"server set {server} --priority 0", "member", 1
+    )
+    assert "now has the priority 9" in openstack(
+        f"server set {server} --priority 9"
+    )
+    [row] = json.loads(openstack("server list -f json"))
+    assert (row["id"], row["priority"], row["host"]) == (server, 9, host)
+
     drilled = openstack(f"drill {host} --image cirros", status=3)
     assert "no recovery would start: observe mode" in drilled
 

@@ -1,5 +1,6 @@
 """What we assume of Nova. Each test runs on the real one and on the model."""
 
+import secrets
 import time
 
 import pytest
@@ -8,9 +9,12 @@ from cloudmanager_avail.compute.nova import Nova
 from cloudmanager_avail.conf import nova as nova_conf
 from cloudmanager_avail.errors import NovaError, NovaRefused
 from cloudmanager_avail.model.capacity import Shape
+from cloudmanager_avail.model.cloud import ServerDetails
 from cloudmanager_avail.simulator.nova.api import Api
 from cloudmanager_avail.simulator.nova.cloud import Cloud
 from cloudmanager_avail.tests.helpers import load_config, wait_until
+from tools.minicloud import compute
+from tools.minicloud.admin import Admin
 
 SOURCE = "compute-1"
 # Nova runs with this as its max_limit.
@@ -67,6 +71,15 @@ class Real(Side):
         fields = {"availability_zone": zone} if zone else {}
         return self.rig.boot(host, count, **fields)
 
+    def boot_for_another_project(self):
+        self.rig.admin.new_project(name := f"other-{secrets.token_hex(4)}")
+        owner = Admin(self.rig.cloud, project=name)
+        return compute.boot_servers(owner, SOURCE, 1)
+
+    def lock(self, server_id):
+        path = f"/servers/{server_id}/action"
+        self.rig.admin.nova("POST", path, {"lock": None})
+
     def boot_with_vtpm_and_root_volume(self):
         vtpm, volume = self.boot(2)
         self.rig.give_vtpm(vtpm)
@@ -111,7 +124,15 @@ class Model(Side):
 
     def boot(self, count, host=SOURCE, zone=""):
         add = self.cloud.add_server
-        return [add(host, pinned_zone=zone) for _ in range(count)]
+        facts = {"pinned_zone": zone, "details": ServerDetails(project="own")}
+        return [add(host, **facts) for _ in range(count)]
+
+    def boot_for_another_project(self):
+        details = ServerDetails(project="other")
+        return [self.cloud.add_server(SOURCE, details=details)]
+
+    def lock(self, server_id):
+        self.cloud.update(server_id, details=ServerDetails(locked=True))
 
     def boot_with_vtpm_and_root_volume(self):
         return (
@@ -195,6 +216,22 @@ def test_the_whole_cloud_is_paged_and_each_host_counts_its_servers(side):
     assert listed == dict.fromkeys(own, SOURCE) | {other[0]: "compute-2"}
     counts = side.nova.server_counts()
     assert (counts[SOURCE], counts["compute-2"]) == (PAGE + 1, 1)
+
+
+def test_a_projects_servers_are_paged_and_their_metadata_merged(side):
+    own = side.boot(PAGE + 1)
+    [other] = side.boot_for_another_project()
+    project = side.nova.server(own[0]).details.project
+    assert {each.id for each in side.nova.servers_of(project)} == set(own)
+    for items in ({"a": "1", "b": "2"}, {"a": "3"}):
+        side.nova.set_metadata(other, items)
+    assert side.nova.server(other).metadata == {"a": "3", "b": "2"}
+    # Nova lets an administrator past a lock, so we must see it ourselves.
+    side.lock(other)
+    assert side.nova.server(other).details.locked
+    side.nova.set_metadata(other, {"a": "4"})
+    side.nova.reset_to_error(other)
+    assert status_of(side.nova.set_metadata, other, {"a": "5"}) == 409
 
 
 def test_evacuation_from_down_to_return(side):
