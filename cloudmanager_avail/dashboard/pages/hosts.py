@@ -53,6 +53,7 @@ def _jobs(host: Any) -> list[tuple[str, Record]]:
 
 
 class _Table(lists.Table):
+    Meta = lists.Meta
     empty = "No controller has listed the hosts yet."
     host = column(
         "Host", lambda x: link(x["host"], url("hosts:show", x["host"]))

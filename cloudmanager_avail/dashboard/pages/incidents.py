@@ -41,6 +41,7 @@ def _why(incident: records.Incident) -> object:
 
 
 class Table(lists.Table):
+    Meta = lists.Meta
     empty = "No incident is open."
     incident = column(
         "Incident",

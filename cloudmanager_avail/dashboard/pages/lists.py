@@ -25,6 +25,12 @@ def column(title: str, cell: Callable[[Any], object]) -> Any:
     )
 
 
+class Meta:
+    """Horizon's tables do not inherit theirs, so each names this one."""
+
+    template = "availability/table.html"
+
+
 class Table(tables.DataTable):
     """Its rows are the API's records. A subclass names its columns."""
 

@@ -28,6 +28,7 @@ def _length(outage: records.Outage) -> str:
 
 
 class _Table(lists.Table):
+    Meta = lists.Meta
     empty = "No server is known to have been down."
     server = column(
         "Server",

@@ -44,6 +44,7 @@ def _outages(server: records.Server) -> object:
 
 
 class Table(lists.Table):
+    Meta = lists.Meta
     empty = "This project has no server."
     server = column(
         "Server", lambda x: format_html("<bdi>{}</bdi>", x["name"])
