@@ -47,7 +47,7 @@ _BASIC = {
     MEMBER: ("role:member", "May set the priority of the project's servers."),
     f"{SERVICE_TYPE}:{ALL_OUTAGES}": (READER, "See all outages, with hosts."),
     f"{SERVICE_TYPE}:{EVERYWHERE['list_servers']}": (
-        READER,
+        f"rule:{SERVICE_TYPE}:{ALL_OUTAGES}",
         "See all servers, with hosts.",
     ),
     f"{SERVICE_TYPE}:{EVERYWHERE['set_priority']}": (

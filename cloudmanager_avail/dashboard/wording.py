@@ -34,7 +34,7 @@ OF_HOSTS = {
     "unmanaged": _doubtful("Alive, but silent to Nova", "≈"),
     "out_of_service": _doubtful("Out of service", "■"),
     "unknown": _doubtful("Not known"),
-    "maintenance": Word("In maintenance", sign="M"),
+    "maintenance": Word("In maintenance", sign="◆"),
     "left_alone": Word("Left alone", sign="○"),
     "on_hold": _doubtful("Would be held", "‖"),
     "protected": _good("Protected"),

@@ -35,12 +35,20 @@ class Prospect(NamedTuple):
 
 
 def prospect(
-    server: Server, obstacle: Obstacle | None, conditions: Sequence[Condition]
+    server: Server,
+    obstacle: Obstacle | None,
+    conditions: Sequence[Condition],
+    is_down: bool,
 ) -> Prospect:
     """Would it run again with no operator, if its host died now?"""
     if obstacle:
         text = _OF_OBSTACLES.get(obstacle.cause, f"{server.refusal}.")
         return Prospect("no", obstacle.cause, text[0].upper() + text[1:])
+    if is_down:
+        text = (
+            "It is down now. Its outage tells whether it is being recovered."
+        )
+        return Prospect("unknown", "down", text)
     statuses = {each["name"]: each["status"] for each in conditions}
     of_host = {x for name, x in statuses.items() if name not in _OF_SERVERS}
     if "false" in of_host:

@@ -122,6 +122,11 @@ def _route(
     return register
 
 
+def _like(name: str) -> str:
+    """A site's rule for an older operation must hold for its new relative."""
+    return f"rule:{SERVICE_TYPE}:{name}"
+
+
 def _order(module: str) -> Callable[[C], C]:
     """Each can be repeated safely."""
     return _route(module, "/orders/{}", "results", None, ADMIN)
@@ -152,12 +157,12 @@ class ListHosts(Paged[records.Hosts]):
     standing: records.Standing | None = None
 
 
-@_route("host_view", "/map", "segments", JOURNAL)
+@_route("host_view", "/map", "segments", JOURNAL, _like("list_hosts"))
 class ShowMap(Operation[list[records.Area]]):
     """Count each segment's hosts by standing, and name the worst."""
 
 
-@_route("host_view", "/hosts/<name>/view", "host", JOURNAL)
+@_route("host_view", "/hosts/<name>/view", "host", JOURNAL, _like("show_host"))
 class DescribeHost(Operation[records.HostView]):
     """Show what the leader knows of a host, and its orders, with no probe."""
 
@@ -214,7 +219,7 @@ class ListOutages(Paged[records.Outages]):
     down: Literal["now", "earlier", "ever"] | None = None
 
 
-@_route("servers", "/servers", "", SERVERS, f"{READER} or {OWNER}")
+@_route("servers", "/servers", "", SERVERS, _like("list_outages"))
 class ListServers(Paged[records.Servers]):
     """List a project's servers, and whether each would be recovered."""
 
@@ -383,7 +388,7 @@ class Restore(OnHosts[list[records.Restoration]]):
     refill: Vouched = False
 
 
-@_order("hosts")
+@_route("hosts", "/orders/{}", "results", None, _like("restore"))
 class StartRestore(Operation[list[records.ReturnChange]]):
     """Have the leader restore a host. The host's view shows its progress.
 

@@ -58,12 +58,15 @@ def _judged(site: Site, servers: Sequence[Server]) -> list[records.Server]:
         if found in (None, eligibility.LOCAL_DISK):
             server = site.nova.inspect(server)
             found = eligibility.obstacle(server, own)
-        told = owners.prospect(server, found, host.get("conditions", ()))
+        is_down = server.id in down
+        told = owners.prospect(
+            server, found, host.get("conditions", ()), is_down
+        )
         return records.fill(
             records.Server,
             server,
             project=server.details.project or None,
-            state=owners.state(server, server.id in down, host.get("lives")),
+            state=owners.state(server, is_down, host.get("lives")),
             priority=eligibility.priority(server),
             **told._asdict(),
         )

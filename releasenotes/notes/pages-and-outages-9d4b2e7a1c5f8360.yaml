@@ -27,8 +27,7 @@ upgrade:
   - |
     To keep members from setting priorities through this API, write
     ``"availability:set_priority": "rule:availability:admin"`` in the policy.
-    The new rule ``list_servers:all_projects`` should agree with your
-    ``list_outages:all_projects``, if you have changed that.
+    The other new rules follow those that you have for their relatives.
 fixes:
   - |
     The servers of a host that is held, or cannot be fenced, are listed as down,

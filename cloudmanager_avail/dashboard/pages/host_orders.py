@@ -13,7 +13,7 @@ from cloudmanager_avail.dashboard.pages import base
 from cloudmanager_avail.dashboard.templatetags.availability import url
 from cloudmanager_avail.model import records, service
 
-_FOLLOWS = "The host's page shows how far it has come."
+_FOLLOWS = "This page shows how far it has come."
 
 
 class _Maintenance(forms.Form):
@@ -84,6 +84,10 @@ def _questions(host: records.HostView) -> dict[str, base.Question]:
     ask = partial(base.Question, button="", back=url("hosts:show", name))
     named = partial(base.TypedName, name)
     requests = [f"{host['requests']}."] if host["requests"] else []
+    still_away = [
+        "It stays disabled in Nova. To use it again, choose "
+        f"“{wording.LABELS['restore']}” instead."
+    ]
     return {
         "set-maintenance": ask(
             service.SetMaintenance(hosts=[name]),
@@ -101,7 +105,8 @@ def _questions(host: records.HostView) -> dict[str, base.Question]:
             f"End the maintenance of {name}?",
             [
                 f"{name} is watched again. If it is down and lost, it will "
-                "be fenced, and its servers evacuated."
+                "be fenced, and its servers evacuated.",
+                *still_away * ("start-restore" in host["orders"]),
             ],
             done=f"The maintenance of {name} has ended.",
         ),

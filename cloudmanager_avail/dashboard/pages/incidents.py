@@ -33,7 +33,8 @@ _TITLES = {
 
 
 def _why(incident: records.Incident) -> object:
-    if due := incident["due_at"]:
+    counts = incident.get("leader", True) and not incident["approved_by"]
+    if counts and (due := incident["due_at"]):
         line = "{}. It goes on by itself at {}."
         waits = incident["detail"].partition(". `incident approve")[0]
         return format_html(line, prose(waits), moment(due))

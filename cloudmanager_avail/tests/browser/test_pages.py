@@ -182,7 +182,7 @@ def test_the_picture_leads_to_a_host_and_its_remedy(log_in, cloud):
     shows(page, "Its agent has stopped writing its record", "#conditions")
     shows(page, "Start its cloudmanager-avail-agent", "#conditions")
     shows(page, "Silent", "#witnesses")
-    shows(page, "Reads on", "#devices")
+    shows(page, "It reads on", "#devices")
     expect(row(page, "web-1")).to_contain_text("demo")
     look(page, "host-unprotected")
     restart_agents(Admin(cloud), "compute-4")

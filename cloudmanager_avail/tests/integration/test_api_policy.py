@@ -100,3 +100,19 @@ def test_only_the_named_projects_readers_see_the_cloud(tmp_path, configured):
     assert sees("reader", "desk")
     assert not sees("reader", "other")
     assert not sees("guest", "desk")
+
+
+def test_a_rule_also_holds_for_its_newer_relative(tmp_path, configured):
+    relatives = {
+        "restore": "start_restore",
+        "list_hosts": "show_map",
+        "show_host": "describe_host",
+        "list_outages": "list_servers",
+        "list_outages:all_projects": "list_servers:all_projects",
+    }
+    admin = RequestContext(roles=["admin", "member"], project_id="p")
+    rules = policy.following(configured())
+    for old, new in relatives.items():
+        assert policy.Caller(admin, rules()).may(new)
+        (tmp_path / "policy.yaml").write_text(f'"availability:{old}": "!"')
+        assert not policy.Caller(admin, rules()).may(new)
