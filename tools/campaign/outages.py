@@ -39,6 +39,7 @@ BLIND_SPOTS = (
     "no witness that could tell",
     "down while Nova showed its host up",
 )
+_MISSED = "is not shown down"
 _PROJECTS = ("red", "blue")
 # That of the modelled Nova's clock.
 _EPOCH = datetime(2030, 1, 1)
@@ -115,7 +116,12 @@ class Onlooker:
             return False
         if machine.running and machine.reaches_storage:
             return machine.shows_domains and hearing.hears(host, "record")
-        return any(ear.works for ear in hearing.ears[host].values())
+        # A record that stops while its host reports is like a dead agent's.
+        ears, now = hearing.ears[host].values(), self._world.loop.time()
+        heard_at = max((ear.hears.last(now) for ear in ears), default=now)
+        reported = hearing.silent_since(host) > heard_at + TOLERANCE
+        works = any(ear.works for ear in ears)
+        return works and not reported
 
 
 def _seconds(text: str | None, otherwise: float = math.inf) -> float:
@@ -150,7 +156,9 @@ def apart(some: Sequence[Span], others: Sequence[Span]) -> list[Span]:
     return [(start, end) for start, end in found if start < end]
 
 
-def _blind_spot(seen: Onlooker, host: str, wrong: Span, opened: float) -> str:
+def _blind_spot(
+    seen: Onlooker, host: str, wrong: Span, opened: float, missed: bool
+) -> str:
     """A fault excuses a mistake only if it lasted when that began or ended."""
     edges = [(at - TOLERANCE, at + TOLERANCE) for at in wrong]
     for name, spans in zip(
@@ -158,8 +166,10 @@ def _blind_spot(seen: Onlooker, host: str, wrong: Span, opened: float) -> str:
     ):
         if any(spans.longest(*each) for each in edges):
             return name
-    before = wrong[1] <= opened and seen.shown_up[host].longest(*wrong)
-    return BLIND_SPOTS[2] if before else WRONG
+    up = seen.shown_up[host]
+    before = wrong[1] <= opened and up.longest(*wrong)
+    unnoticed = before or (missed and up.throughout(*wrong))
+    return BLIND_SPOTS[2] if unnoticed else WRONG
 
 
 def compare(world: World, seen: Onlooker) -> Iterator[tuple[int, str, str]]:
@@ -184,11 +194,11 @@ def compare(world: World, seen: Onlooker) -> Iterator[tuple[int, str, str]]:
             ]
             results += [
                 (
-                    _blind_spot(seen, host, (a, b), opened),
+                    _blind_spot(seen, host, (a, b), opened, what == _MISSED),
                     f"{vm[-2:]} of {host} {what} from {a:.0f} to {b:.0f} s",
                 )
                 for what, stretches in (
-                    ("is not shown down", apart(its_true, told)),
+                    (_MISSED, apart(its_true, told)),
                     ("is wrongly shown down", apart(its_told, true)),
                 )
                 for a, b in stretches
