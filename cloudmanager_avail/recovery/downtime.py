@@ -15,7 +15,7 @@ from cloudmanager_avail.common.log import Fault
 from cloudmanager_avail.db.rows import utc_now
 from cloudmanager_avail.decision import downtime
 from cloudmanager_avail.decision.downtime import Loss
-from cloudmanager_avail.errors import Error, NovaError
+from cloudmanager_avail.errors import JournalError, NovaError
 from cloudmanager_avail.fencing.permits import Means
 from cloudmanager_avail.model.cloud import Guest, Server, guests_of
 from cloudmanager_avail.model.incident import Entry, State
@@ -60,7 +60,7 @@ class Downtime:
             if not self._journal.leading:
                 self._hosts, self.counts, self._counted_for = {}, {}, None
             elif not self._observer.gives_way:
-                with fault.catching(foreseen=Error):
+                with fault.catching(), contextlib.suppress(JournalError):
                     await self._pass()
 
     async def _pass(self) -> None:
