@@ -73,8 +73,9 @@ class Downtime:
         self._hosts = {h: self._hosts.get(h) or _Host() for h in hosts}
         due = [host for host in hosts if self._take_news(host)]
         for host in sorted(due, key=lambda each: self._hosts[each].due):
-            if now() < began + _TICK:
-                await self._look(host)
+            await self._look(host)
+            if now() > began + _TICK:
+                break
         # Leave Nova, and the other loops, at least half of the time.
         await asyncio.sleep(min(now() - began, _TICK))
 
@@ -86,15 +87,13 @@ class Downtime:
 
     def _take_news(self, host: str) -> bool:
         """Return whether the host is to be looked at now."""
-        observer, own, loss = (
-            self._observer,
-            self._hosts[host],
-            self._loss(host),
-        )
+        observer, own = self._observer, self._hosts[host]
+        loss = self._loss(host)
         loop_time = observer.policy.tracker.loop_time
         verdict, signs = observer.verdicts.get(host, PENDING), None
+        silent = bool(loss) and verdict.running is None
         if loss or host in self.counts:
-            heard = observer.checker.heard(host, now())
+            heard = () if silent else observer.checker.heard(host, now())
             signs = (
                 loss and (loss.is_whole, verdict.running),
                 host in observer.tracker.up,
@@ -102,7 +101,7 @@ class Downtime:
             )
         if signs != own.signs:
             own.signs, own.changed_at, own.due = signs, now(), now()
-            if loss and verdict.running is None and host in self._busy:
+            if silent and host in self._busy:
                 # A listing would slow its recovery, whose moves will tell.
                 own.due += loop_time
         gives_way = self._is_moving(host) * (_POLLS - 1) * loop_time

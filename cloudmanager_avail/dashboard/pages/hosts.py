@@ -40,6 +40,20 @@ def _why(host: records.Host) -> str:
     return own[0]["detail"] if own else ""
 
 
+def _conditions(host: records.HostView) -> list[Record]:
+    """Return those that matter for this host, the failing ones first."""
+    matter = set(wording.CONDITIONS) - (set() if host["power"] else {"wiring"})
+    if host["standing"] in _DEAD:
+        matter = {"watched", "fenceable"}
+    return [
+        {**each, "title": wording.CONDITIONS[each["name"]]}
+        for each in sorted(
+            host["conditions"], key=lambda x: x["status"] == "true"
+        )
+        if each["name"] in matter
+    ]
+
+
 def _jobs(host: Any) -> list[tuple[str, Record]]:
     """Return its latest long order, and any other that still runs."""
     kinds = [x for x in ("restoration", "drain", "drill") if host[x]]
@@ -98,6 +112,8 @@ class Hosts(lists.List):
 
 class Host(base.Page):
     title, template = "{host}", "host.html"
+    # The leader asks Nova for its servers each time.
+    refresh_seconds = 10
 
     def load(self) -> Record:
         host = self.client.call(service.DescribeHost(name=self.kwargs["host"]))
@@ -106,14 +122,7 @@ class Host(base.Page):
         return {
             "host": host,
             "why": _why(host),
-            "conditions": [
-                {**each, "title": wording.CONDITIONS.get(each["name"])}
-                for each in sorted(
-                    host["conditions"], key=lambda x: x["status"] == "true"
-                )
-                if each["name"] in ("watched", "fenceable")
-                or host["standing"] not in _DEAD
-            ],
+            "conditions": _conditions(host),
             "buttons": [
                 {
                     "label": wording.LABELS[order],

@@ -125,7 +125,7 @@ class List(base.Page):
             get_page_size(self.request),
         )
         if not form.is_valid():
-            return {"table": self.table([]), "noun": self.noun, "total": 0}
+            return {"noun": self.noun, "total": 0}
         typed = self.request.GET.get("offset", "")
         offset = int(typed) if typed.isdecimal() and len(typed) < 9 else 0
         asked = self.question(form.cleaned_data)

@@ -8,6 +8,7 @@ import pytest
 
 from cloudmanager_avail.common.text import printable
 from cloudmanager_avail.dashboard import history, wording
+from cloudmanager_avail.decision import conditions
 from cloudmanager_avail.model import records
 from cloudmanager_avail.model.incident import Incident, State
 from cloudmanager_avail.model.move import Outcome
@@ -96,6 +97,10 @@ def test_each_standing_has_a_sign_of_its_own():
     assert list(wording.OF_HOSTS) == list(records.Standing)
     signs = {each.sign for each in wording.OF_HOSTS.values()}
     assert len(signs - {""}) == len(records.Standing)
+
+
+def test_each_condition_has_a_title():
+    assert set(wording.CONDITIONS) == {*conditions.SHARED, *conditions.OWN}
 
 
 def test_a_tenant_reads_whether_the_server_is_down():
