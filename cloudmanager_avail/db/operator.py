@@ -412,12 +412,22 @@ class OperatorJournal:
 
         def work(db: sa.Connection) -> Return | None:
             old = RETURNS.latest(db, job["host"])
-            if old and not as_led(old, job["leader"])["ended_at"]:
+            if old and not as_led(old, job["epoch"])["ended_at"]:
                 return old
             RETURNS.put(db, job)
             return None
 
         return self._order(work)
+
+    def save_return(self, job: Return) -> None:
+        """A successor may have begun it anew."""
+
+        def work(db: sa.Connection) -> None:
+            latest = RETURNS.latest(db, job["host"])
+            if latest and latest["epoch"] == job["epoch"]:
+                RETURNS.save(db, job)
+
+        self._order(work)
 
     def note_way_back(
         self, host: str, drained: Drain | None, moves: Sequence[Move]

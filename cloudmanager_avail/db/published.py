@@ -20,6 +20,7 @@ _BY_NAME = _HOSTS.position, _HOSTS.host
 @dataclass(frozen=True)
 class Leader:
     name: str
+    epoch: int
     #: Grows with each change that an operator makes.
     revision: int
     #: What it runs with, as text by "[section] option".
@@ -45,6 +46,7 @@ def leader(database: Database) -> Leader | None:
         own = sa.select(reports.data).where(reports.epoch == lease.epoch)
         return Leader(
             lease.holder,
+            lease.epoch,
             lease.revision,
             {row.name: row.value for row in settings},
             json.loads(db.scalar(own) or "{}"),

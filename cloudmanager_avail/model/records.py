@@ -450,8 +450,8 @@ class Return(TypedDict):
     steps: list[DrillStep]
     #: Once it has ended: why it has failed, or what is to be known.
     notes: list[str]
-    #: The controller that runs it.
-    leader: str
+    #: Of the leader that runs it. In a container, a name may come again.
+    epoch: int
     actor: str
     stopped_by: str | None
     began_at: Time
@@ -480,9 +480,9 @@ class HostView(Host):
     orders: list[str]
 
 
-def as_led(found: Return, leader: str | None) -> Return:
+def as_led(found: Return, epoch: int | None) -> Return:
     """No other controller takes it up: what was vouched for may be old."""
-    if found["ended_at"] or found["leader"] == leader:
+    if found["ended_at"] or found["epoch"] == epoch:
         return found
     text = "Its controller was lost, so a part may be done. Order it again."
     ended = found["began_at"]

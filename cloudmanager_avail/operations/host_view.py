@@ -118,7 +118,8 @@ def describe_host(site: Site, asked: service.DescribeHost) -> records.HostView:
         return rows.note(db, host), *(each.latest(db, host) for each in jobs)
 
     note, drain, drill, way_back = site.database.run(read)
-    way_back = way_back and records.as_led(way_back, leads)
+    epoch = leader.epoch if leader else None
+    way_back = way_back and records.as_led(way_back, epoch)
     row = _as_it_stands(row, doubt) | {"maintenance": bool(note)}
     incidents = site.journal.unsettled(host)
     orders = offers.of_host(row, incidents, drain, drill, way_back)

@@ -15,7 +15,6 @@ from cloudmanager_avail.check.storage import watch
 from cloudmanager_avail.common.background import start_thread
 from cloudmanager_avail.compute.listing import servers_on
 from cloudmanager_avail.conf import policy
-from cloudmanager_avail.db.jobs import RETURNS
 from cloudmanager_avail.db.rows import utc_now
 from cloudmanager_avail.errors import (
     Error,
@@ -141,8 +140,8 @@ def start_restore(
     site: Site, asked: service.StartRestore
 ) -> list[records.ReturnChange]:
     """Only the leader runs this. The work outlives the request."""
-    host, run = site.host(asked.host, need_nova=True), site.database.run
-    leader = require_leader(site).name
+    host = site.host(asked.host, need_nova=True)
+    epoch = require_leader(site).epoch
     job = records.fill(
         records.Return,
         None,
@@ -150,7 +149,7 @@ def start_restore(
         result="running",
         steps=[],
         notes=[],
-        leader=leader,
+        epoch=epoch,
         actor=site.user,
         began_at=utc_now(),
         stopped_by=None,
@@ -162,7 +161,7 @@ def start_restore(
     began, given = time.monotonic(), vars(asked).keys() - {"host"}
 
     def confirm() -> None:
-        if require_leader(site).name != leader:
+        if require_leader(site).epoch != epoch:
             raise Error("another controller has taken the lead")
 
     def tell(text: str) -> None:
@@ -171,7 +170,7 @@ def start_restore(
             text.removeprefix(f"{host}: "),
         )
         job["steps"].append({"seconds": round(seconds, 1), "text": text})
-        run(lambda db: RETURNS.save(db, job))
+        site.journal.save_return(job)
 
     def work() -> None:
         flags = {name: getattr(asked, name) for name in given}
@@ -186,7 +185,7 @@ def start_restore(
         job["ended_at"] = records.timestamp(utc_now())
         while True:
             with contextlib.suppress(JournalError):
-                return run(lambda db: RETURNS.save(db, job))
+                return site.journal.save_return(job)
             time.sleep(1)
 
     answer: records.ReturnChange = {**job, "steps": [], "changed": True}
