@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import venv
@@ -74,11 +75,18 @@ def test_a_held_host_is_led_to_recovery(rig, tmp_path, programs):
     wait_until(lambda: service.state_of("compute-1") == "held")
     # The hold's reason grows by this, and only then stays as it is.
     controller.wait_for_log("No power device can confirm an off")
+    wait_until(lambda: service.get("/v1/outages")["outages"])
 
     for line in ("incident list", "incident show compute-1"):
-        assert json.loads(openstack(f"{line} -f json")) == rig.json(
-            *line.split()
+        # An outage grows longer between the two.
+        through, direct = (
+            re.sub(r'"down_seconds": \d+', "", each)
+            for each in (
+                openstack(f"{line} -f json"),
+                rig.cli(*line.split(), "-f", "json").stdout,
+            )
         )
+        assert through == direct
         assert openstack(line) == rig.cli(*line.split()).stdout
     assert "max_down_hosts" in openstack("incident show 1")
     assert "policy" in openstack("incident approve 1", "member", status=1)
