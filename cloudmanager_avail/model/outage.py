@@ -49,8 +49,13 @@ def was_running(move: Move) -> bool:
 
 def end_of(move: Move) -> End | None:
     """An evacuation ends it once the server works, or nothing can tell."""
-    if move.outcome is Outcome.GONE:
+    if move.outcome is Outcome.GONE or move.cause == "deleting":
         return End.DELETED
+    if (
+        move.wanted_state not in (None, "active")
+        and move.outcome is not Outcome.MOVED
+    ):
+        return End.STOPPED
     doubted = move.verified in (Verified.NO, Verified.PENDING)
     if move.outcome is not Outcome.MOVED or doubted:
         return None

@@ -9,7 +9,7 @@ from cloudmanager_avail.simulator.happenings import HAPPENINGS
 from cloudmanager_avail.simulator.hardware import DeviceState
 from cloudmanager_avail.simulator.world import NovaState
 from cloudmanager_avail.tests.helpers import CHECK
-from cloudmanager_avail.tests.unit.queries import add, outages, standing
+from cloudmanager_avail.tests.unit.queries import add, once, outages, standing
 
 NOON = datetime(2030, 1, 1, 12)
 HELD = {"host_tasks": {"deny_evacuate": "c1"}}
@@ -82,6 +82,23 @@ def test_a_deletion_ends_it_and_a_recovery_adds_no_second(make_world):
         ("stopped", "moved"),
     ]
     assert outages(world)[2]["down_at"] is None
+
+
+def test_a_failed_move_is_no_outage_once_its_owner_stops_it(make_world):
+    world = make_world(servers=(1, 1, 1))
+    [server] = world.cloud.on_host("c1")
+    for host in ("c2", "c3"):
+        world.cloud.hosts[host].capacity = 1
+    once(
+        world,
+        "after",
+        "disable",
+        lambda: world.cloud.owner.ask(server.id, "stop"),
+    )
+    world.datacenter.crash("c1")
+    world.run(500)
+    assert standing(world)[0] == "incomplete"
+    assert outages(world, down="now") == []
 
 
 def test_one_that_is_passed_over_is_down_all_the_same(make_world):
