@@ -66,7 +66,9 @@ def _turns(incident: History) -> Iterator[tuple[Word | None, datetime]]:
         state, at = _state(event), _time(event["at"])
         if checking and (event["data"] or {}).get("kind") == "alive":
             state = State.WATCHING
-        if state:
+        if state == State.WAITING and event["kind"] == "order":
+            yield wording.RETRIED, at
+        elif state:
             over, checking = state in (*ENDED, State.CLOSED), False
             yield None if over else wording.OF_INCIDENTS[state], at
 

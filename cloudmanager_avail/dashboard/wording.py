@@ -50,6 +50,7 @@ OF_INCIDENTS = {
     "incomplete": _bad("Incomplete", "!"),
     "closed": Word("Closed", sign="■"),
 }
+RETRIED = _doubtful("To be tried again", _BUSY)
 _OTHERS = {
     "true": _good("Yes"),
     "yes": _good("Yes"),
@@ -182,7 +183,7 @@ def of_incident(incident: records.Incident) -> Word:
     if state == State.WATCHING and decides:
         return _bad("Needs a decision", "!")
     if state == State.WAITING and not decides:
-        return _doubtful("To be tried again", _BUSY)
+        return RETRIED
     return OF_INCIDENTS.get(state) or word(state)
 
 

@@ -12,7 +12,7 @@ from cloudmanager_avail.decision.restarts import last_power_action
 from cloudmanager_avail.model.cloud import Server, ServerAction
 from cloudmanager_avail.model.hearing import Hearing
 from cloudmanager_avail.model.incident import Incident
-from cloudmanager_avail.model.move import NO_SIGHT, Sight, Verified
+from cloudmanager_avail.model.move import NO_SIGHT, Outcome, Sight, Verified
 from cloudmanager_avail.model.outage import RUNS_IN, End, Outage
 from cloudmanager_avail.model.verdict import Kind, Reason, Verdict
 
@@ -110,4 +110,7 @@ def came_back(
     if not runs:
         return None
     host = server.host if server else outage.place
-    return End.RETURNED if host == outage.host else End.MOVED
+    if host != outage.host:
+        return End.MOVED
+    restarting = outage.outcome == Outcome.SENT
+    return End.RESTARTED if restarting else End.RETURNED

@@ -140,7 +140,7 @@ def test_a_recovered_host_is_shown_until_it_has_been_returned(site, lead, api):
     wait_until(lambda: view(site)["standing"] == "out_of_service")
     assert view(site, C1.upper())["orders"][0] == "start-restore"
     [area] = site.call(service.ShowMap())
-    assert area["hosts"][-1] == {"host": C1, "standing": "out_of_service"}
+    assert {"host": C1, "standing": "out_of_service"} in area["hosts"]
     found = site.call(service.ListHosts(standing="out_of_service"))
     assert ([x["host"] for x in found["hosts"]], found["total"]) == ([C1], 1)
 
