@@ -1,5 +1,6 @@
 """Add the outages, the restorations, and what the lists are sorted by."""
 
+import itertools
 import json
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
@@ -83,6 +84,8 @@ def _fill(db: sa.Connection, outages: sa.Table) -> None:
         sa.select(moves.c.incident_id)
     )
     query = incidents.select().where(wanted).order_by(incidents.c.id)
+    # MySQL would not use again the numbers of a run that was interrupted.
+    numbers = itertools.count(1)
     for incident in db.execute(query).all():
         its = events.select().where(events.c.incident_id == incident.id)
         told = db.execute(its.order_by(events.c.id)).all()
@@ -98,6 +101,7 @@ def _fill(db: sa.Connection, outages: sa.Table) -> None:
         its = moves.select().where(moves.c.incident_id == incident.id)
         if rows := [
             _outage(incident, move, since, ends.get(move.server_id, since))
+            | {"id": next(numbers)}
             for move in db.execute(its).all()
         ]:
             db.execute(outages.insert(), rows)
