@@ -72,8 +72,8 @@ class StoragePatrol(Patrol[Record]):
         self.failing: dict[str, float] = {}
         self.working: dict[str, float] = {}
         self._histories: dict[str, History] = defaultdict(History)
-        # Packed, since a cloud may have a million VMs.
         self._more_ran_at: dict[str, float] = {}
+        # Packed, since a cloud may have a million VMs.
         self._domains: dict[str, bytes] = {}
         self._marker: Reply[Record] | None = None
         self._marker_due = NEVER
