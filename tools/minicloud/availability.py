@@ -13,6 +13,7 @@ from tools.minicloud.processes import Command, run, spawn, wait_listening
 CONFIG = ETC / "availability.conf"
 API, CONTROLLER = "availability-api", "availability-controller"
 _HOME = DATA / "availability"
+JOURNAL = _HOME / "journal.sqlite"
 # Nova's fake driver has no guests, so libvirt's test driver does.
 _DOMAIN = (
     "<domain type='test'><name>{0}</name><uuid>{0}</uuid>"

@@ -4,8 +4,11 @@ At first compute-1 is recovered, compute-2 is dead and held, compute-3 has lost
 only its nova-compute, and compute-4 is well.
 """
 
+import contextlib
+import os
 import re
 import signal
+import sqlite3
 
 from playwright.sync_api import expect
 
@@ -20,6 +23,22 @@ PERSIAN = "<b>\u0645\u06cc\u200c\u0631\u0648\u062f</b>"
 COMMAND = re.compile(
     r"`|incident (approve|show)|host restore|cloudmanager-avail "
 )
+# Any text may hold a name from outside, and Nova allows 255 letters in a row.
+WIDTH_WITH_LONG_NAMES = """main => {
+    const ours = ".btn, .availability-word, thead, time, [data-name$=ince]";
+    const walk = document.createTreeWalker(main, NodeFilter.SHOW_TEXT);
+    const added = [];
+    while (walk.nextNode()) {
+        const text = walk.currentNode;
+        if (text.data.trim() && !text.parentElement.closest(ours)) {
+            added.push([text, new Text("n".repeat(255))]);
+        }
+    }
+    added.forEach(([text, name]) => text.after(name));
+    const width = document.documentElement.scrollWidth;
+    added.forEach(([, name]) => name.remove());
+    return width;
+}"""
 
 
 def main(page):
@@ -34,6 +53,7 @@ def look(page, name):
         path = CHECKOUT / f"build/screenshots/{name}-{width}.png"
         page.screenshot(path=path, full_page=True)
         assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert main(page).evaluate(WIDTH_WITH_LONG_NAMES) <= width
 
 
 def tab_to(page, name):
@@ -102,6 +122,19 @@ def restart_agents(admin, *hosts):
     for host in hosts:
         processes.kill(f"agent-{host}")
     availability.start_agents(admin, hosts)
+
+
+@contextlib.contextmanager
+def frozen(name):
+    """A controller that froze in a transaction would lock every order out."""
+    journal = sqlite3.connect(availability.JOURNAL, timeout=60)
+    with contextlib.ExitStack() as thaw:
+        with contextlib.closing(journal):
+            journal.execute("BEGIN IMMEDIATE")
+            for each in processes.running(name).family():
+                os.kill(each.pid, signal.SIGSTOP)
+                thaw.callback(os.kill, each.pid, signal.SIGCONT)
+        yield
 
 
 def test_a_reader_has_no_order_buttons_and_cannot_post_one(log_in, cloud):
@@ -296,15 +329,12 @@ def test_a_held_host_is_approved_with_no_leader_and_watched(log_in, cloud):
 
     stale = page.context.new_page()
     stale.goto(f"{page.url}approve/")
-    processes.send(availability.CONTROLLER, signal.SIGSTOP)
-    try:
+    with frozen(availability.CONTROLLER):
         shows(page, "No controller leads")
         order(page, "Approve recovery")
         shows(page, "as soon as one does", ".messages")
         look(page, "incident-no-leader")
         page.evaluate("window.neverReloaded = true")
-    finally:
-        processes.send(availability.CONTROLLER, signal.SIGCONT)
     shows(page, "compute-2: recovered")
     assert page.evaluate("window.neverReloaded")
     shows(page, "Approved by admin.")
@@ -327,18 +357,16 @@ def test_a_held_host_is_approved_with_no_leader_and_watched(log_in, cloud):
     look(page, "incident-closed")
 
 
-def test_a_host_is_drained_and_drilled(log_in, cloud):
+def test_a_host_is_drained_drilled_and_refilled(log_in, cloud):
     admin = Admin(cloud)
     compute.boot_servers(admin, "compute-4", 3)
+    count = len(servers_on(admin, "compute-4"))
     page = log_in("admin", "/availability/hosts/show/compute-4/")
-    order(page, "Drain")
     # Or it might end before the order to stop it.
-    processes.send(availability.CONTROLLER, signal.SIGSTOP)
-    try:
+    with frozen("nova-scheduler"):
+        order(page, "Drain")
         order(page, "Stop the migrations")
-        look(page, "host-draining")
-    finally:
-        processes.send(availability.CONTROLLER, signal.SIGCONT)
+    look(page, "host-draining")
     shows(page, "Incomplete", "#drain")
     order(page, "Drain")
     shows(page, "Done", "#drain")
@@ -352,6 +380,16 @@ def test_a_host_is_drained_and_drilled(log_in, cloud):
     order(page, "Stop the drill")
     shows(page, "Failed", "#drill")
     wait_until(lambda: servers_on(admin, "compute-4") == [])
+
+    offers_return = main(page).get_by_role("link", name="Return to service")
+    expect(offers_return).to_be_visible()
+    press(page, "^Return to service$")
+    tab_to(page, "live-migrate its servers back")
+    page.keyboard.press("Space")
+    press(page, "^Return to service$")
+    shows(page, re.compile(r"Refill\W+Done"), "#drain")
+    assert len(servers_on(admin, "compute-4")) == count
+    look(page, "host-refilled")
 
 
 def test_a_host_is_switched_and_recovered_by_order(log_in, cloud):
@@ -367,7 +405,7 @@ def test_a_host_is_switched_and_recovered_by_order(log_in, cloud):
     # Its agent goes on writing, as if its device were another machine's.
     page.goto("/availability/hosts/show/compute-3/")
     order(page, "Power off and evacuate", name="compute-3")
-    press(page, "^Incident 1$")
+    press(page, r"^Incident \d+$")
     shows(page, "compute-3: halted")
     offers(page, "Retry", "Give up")
     look(page, "incident-halted")
