@@ -28,9 +28,8 @@ class OrderTaker:
         conf: cfg.ConfigOpts,
         database: Database,
         journal: LeaderJournal,
-        nova: Nova | None = None,
+        nova: Nova,
     ) -> None:
-        """With `nova`, an order need not log in to Keystone anew."""
         #: Replaced at a reload.
         self.conf = conf
         self._database = database
@@ -59,9 +58,8 @@ class OrderTaker:
             if asked.route.method == "POST":
                 LOG.info("%s orders %s", order.actor, asked)
             site = Site(self.conf, order.actor, self._database)
-            site.confirm = confirm
-            if self._nova:
-                site.nova = self._nova
+            # With our Nova, an order need not log in to Keystone anew.
+            site.confirm, site.nova = confirm, self._nova
             found = site.call(asked)
         except (orders.NoLeader, NotLeader):
             LOG.warning(

@@ -19,7 +19,8 @@ from cloudmanager_avail.model.outage import End, Outage, end_of, was_running
 TABLE, COLUMN = schema.outages, schema.outages.c
 LASTS = COLUMN.up_at.is_(None)
 _NEWEST_FIRST = TABLE.select().order_by(COLUMN.id.desc())
-_LATEST = _NEWEST_FIRST.where(COLUMN.server_id == sa.bindparam("server"))
+_OF_SERVER = COLUMN.server_id == sa.bindparam("server")
+_LATEST = _NEWEST_FIRST.where(_OF_SERVER).limit(1)
 _ADD = TABLE.insert()
 _CHANGE = TABLE.update().where(COLUMN.id == sa.bindparam("number"))
 _BY_PLACE = (

@@ -46,6 +46,9 @@ class Note:
     until: datetime | None = None
     actor: str = field(default="", compare=False)
 
+    def is_overdue(self, now: datetime) -> bool:
+        return self.until is not None and self.until <= now
+
 
 @dataclass(frozen=True, slots=True)
 class HostFlags:
@@ -74,7 +77,7 @@ class HostFlags:
 
     def overdue(self, now: datetime) -> list[str]:
         """Return the hosts whose maintenance should have ended."""
-        return [h for h, n in self.notes.items() if n.until and n.until <= now]
+        return [h for h, n in self.notes.items() if n.is_overdue(now)]
 
     def was_heard(self, host: str) -> bool:
         return host.lower() in self.heard

@@ -198,7 +198,7 @@ def list_maintenance(
 
 
 def maintenance(host: str, note: Note, now: datetime) -> records.Maintenance:
-    overdue = bool(note.until and note.until <= now)
+    overdue = note.is_overdue(now)
     return records.fill(
         records.Maintenance, note, host=host, by=note.actor, overdue=overdue
     )

@@ -120,15 +120,13 @@ class List(base.Page):
         return {"filters": self.filters(self.request.GET)}
 
     def load(self) -> Record:
-        form, size = (
-            self.filters(self.request.GET),
-            get_page_size(self.request),
-        )
+        form = self.filters(self.request.GET)
         if not form.is_valid():
             return {"noun": self.noun, "total": 0}
         typed = self.request.GET.get("offset", "")
         offset = int(typed) if typed.isdecimal() and len(typed) < 9 else 0
         asked = self.question(form.cleaned_data)
+        size = get_page_size(self.request)
 
         def page() -> Record:
             place: Any = {"limit": size, "offset": offset}

@@ -3,6 +3,7 @@ import time
 
 import pytest
 
+from cloudmanager_avail.model.service import ShowStatus
 from cloudmanager_avail.simulator.nova.api import Api
 from cloudmanager_avail.simulator.nova.cloud import Cloud
 from cloudmanager_avail.storage import files
@@ -11,6 +12,7 @@ from cloudmanager_avail.tests.helpers import (
     Daemon,
     command,
     install_plugin,
+    wait_until,
     write_config,
 )
 
@@ -87,3 +89,17 @@ def start(tmp_path, config, agent_env, stack):
         return stack.enter_context(agent)
 
     return start_agent
+
+
+@pytest.fixture
+def lead(path, site, tmp_path, stack):
+    """Start a controller. The test's module gives `path` and `site`."""
+
+    def start(log="first.log"):
+        argv = [*command("controller"), f"--config-file={path}"]
+        controller = stack.enter_context(Daemon(argv, tmp_path / log))
+        controller.wait_for_log("Leading")
+        wait_until(lambda: site.call(ShowStatus())["hosts"])
+        return controller
+
+    return start

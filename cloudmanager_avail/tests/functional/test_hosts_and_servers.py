@@ -9,9 +9,7 @@ from cloudmanager_avail.model.cloud import ServerDetails
 from cloudmanager_avail.operations.site import JournalSite
 from cloudmanager_avail.tests.helpers import (
     CHECK,
-    Daemon,
     cli,
-    command,
     wait_until,
 )
 
@@ -49,18 +47,6 @@ def site(path):
     found = JournalSite(load([f"--config-file={path}"]), "ann")
     found.database.sync()
     return found
-
-
-@pytest.fixture
-def lead(path, site, tmp_path, stack):
-    def start(log="first.log"):
-        argv = [*command("controller"), f"--config-file={path}"]
-        controller = stack.enter_context(Daemon(argv, tmp_path / log))
-        controller.wait_for_log("Leading")
-        wait_until(lambda: site.call(service.ShowStatus())["hosts"])
-        return controller
-
-    return start
 
 
 def view(site, host=C1):

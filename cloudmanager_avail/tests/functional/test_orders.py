@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from cloudmanager_avail.conf.load import load
-from cloudmanager_avail.db import orders, published, schema
+from cloudmanager_avail.db import orders, schema
 from cloudmanager_avail.db.store import JournalStore
 from cloudmanager_avail.errors import NotFound, PowerError
 from cloudmanager_avail.model import service
@@ -16,7 +16,6 @@ from cloudmanager_avail.operations.site import JournalSite, Site
 from cloudmanager_avail.tests.helpers import (
     CHECK,
     Daemon,
-    command,
     wait_until,
     write_config,
 )
@@ -68,18 +67,6 @@ def site(bare):
     found = JournalSite(load([bare]), "ann")
     found.database.sync()
     return found
-
-
-@pytest.fixture
-def lead(path, site, tmp_path, stack):
-    def start(log="first.log"):
-        argv = [*command("controller"), f"--config-file={path}"]
-        controller = stack.enter_context(Daemon(argv, tmp_path / log))
-        controller.wait_for_log("Leading")
-        wait_until(lambda: published.leader(site.database))
-        return controller
-
-    return start
 
 
 def waiting(site):
