@@ -314,7 +314,9 @@ class StatusWatch:
             elif not incident:
                 yield self._controller.supervisor.downtime.counts.get(host, 0)
         yield sum(
-            x.state is State.INCOMPLETE for x in journal.crashes.values()
+            x.state is State.INCOMPLETE
+            or (x.awaits_restart and x.host in observer.tracker.up)
+            for x in journal.crashes.values()
         )
 
     def _log(self, summary: Overview) -> None:

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 
 from cloudmanager_avail.common.text import counted, one_line
 from cloudmanager_avail.model.cloud import Server, expected_to_run
+from cloudmanager_avail.model.incident import Incident
 from cloudmanager_avail.model.move import Move, Outcome
 from cloudmanager_avail.model.proof import UNFENCED
 from cloudmanager_avail.model.settings import TaskSettings
@@ -16,7 +17,7 @@ PRIORITY = "cloudmanager:recovery_priority"
 ALLOW_REBUILD = "cloudmanager:allow_rebuild"
 DEFAULT_PRIORITY = 5
 _NAMES_SHOWN = 20
-_HA_ENABLED = "ha_enabled"
+_BARE_PRIORITY, _HA_ENABLED = "recovery_priority", "ha_enabled"
 _YES = ("true", "1", "yes", "on")
 _NO = ("false", "0", "no", "off", "never", "none", "disabled", "skip")
 # Octavia names each after its own id for it.
@@ -57,8 +58,7 @@ def _metadata(server: Server, key: str) -> str:
 
 
 def _priority_text(server: Server) -> str:
-    bare = PRIORITY.partition(":")[2]
-    return _metadata(server, PRIORITY) or _metadata(server, bare)
+    return _metadata(server, PRIORITY) or _metadata(server, _BARE_PRIORITY)
 
 
 def _given_priority(server: Server) -> int | None:
@@ -73,6 +73,18 @@ def priority(server: Server) -> int:
     """Return 0 (never) to 10 (first)."""
     given = _given_priority(server)
     return DEFAULT_PRIORITY if given is None else given
+
+
+def metadata_for(server: Server, number: int) -> dict[str, str]:
+    """Return what to set for that priority, in each spelling that it has."""
+    wanted = {PRIORITY: str(number)}
+    for name in server.metadata:
+        key = name.strip().lower()
+        if key in (PRIORITY, _BARE_PRIORITY):
+            wanted[name] = str(number)
+        elif key == _HA_ENABLED:
+            wanted[name] = str(number > 0)
+    return {k: x for k, x in wanted.items() if server.metadata.get(k) != x}
 
 
 def unreadable(server: Server) -> list[str]:
@@ -182,10 +194,15 @@ def obstacle(server: Server, tasks: TaskSettings) -> Obstacle | None:
     return None
 
 
-def first_move(server: Server, found: Obstacle | None) -> Move:
+def first_move(
+    server: Server, found: Obstacle | None, crash: Incident | None
+) -> Move:
+    """`crash` is the server's own open incident, if it has one."""
     move = Move.of(server, priority(server), "queued")
     if server.vm_state == "active":
         move = replace(move, state_before=wanted_state(server))
+    elif server.vm_state == "stopped" and crash and crash.awaits_restart:
+        move = replace(move, state_before="active")
     if found is None:
         return move
     return replace(

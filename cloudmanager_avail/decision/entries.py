@@ -92,6 +92,11 @@ def of_crash(
     return Entry(host, "crashed", text, changes, data, level=logging.WARNING)
 
 
+def leaving_alone(server: Server, why: str) -> Entry:
+    text = f"server {server.name} is not restarted: {why}"
+    return closing(server.host or "", "left_alone", text)
+
+
 def closing(host: str, cause: str, text: str) -> Entry:
     changes = {"state": State.CLOSED, "cause": cause, "detail": text}
     return Entry(host, "closed", f"closed: {text}", changes)

@@ -1,13 +1,9 @@
 """What an owner is told of a server. None of it names or describes a host."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from cloudmanager_avail.decision.eligibility import (
-    ALLOW_REBUILD,
-    PRIORITY,
-    Obstacle,
-)
+from cloudmanager_avail.decision.eligibility import ALLOW_REBUILD, Obstacle
 from cloudmanager_avail.model.cloud import Server
 from cloudmanager_avail.model.outage import RUNS_IN
 from cloudmanager_avail.model.records import Condition
@@ -74,15 +70,3 @@ def state(
     if server.vm_state not in RUNS_IN:
         return "off"
     return "running" if host_lives else "unknown"
-
-
-def metadata_for(server: Server, priority: int) -> Mapping[str, str]:
-    """Return what to set. Each other spelling of it is made to agree."""
-    wanted = {PRIORITY: str(priority)}
-    for name in server.metadata:
-        key = name.strip().lower()
-        if key in (PRIORITY, PRIORITY.partition(":")[2]):
-            wanted[name] = str(priority)
-        elif key == "ha_enabled":
-            wanted[name] = str(priority > 0)
-    return {k: x for k, x in wanted.items() if server.metadata.get(k) != x}

@@ -20,6 +20,7 @@ from cloudmanager_avail.model.settings import Policy
 
 #: A server is given up after so many restarts, with no such calm between.
 LIMIT, CALM_AFTER = 3, 600
+_TOO_LATE = "its host's record no longer shows that it is owed a start"
 _POWER_ACTIONS = ("stop", "start", "reboot")
 _PLANNED = (
     FlagKind.MAINTENANCE,
@@ -47,6 +48,18 @@ def is_allowed_on(
     )
 
 
+def never_after_reboot(
+    server: Server, service: Service, policy: Policy, flags: HostFlags
+) -> str | None:
+    """Return why it is not to be started, even when no pause holds that up."""
+    if found := exemption(server, policy.tasks):
+        return found.text
+    paused = flags.paused_by(policy.segment(service.host).name)
+    if paused or is_allowed_on(service, policy, flags, rebooted=True):
+        return None
+    return "recovery is off for its host"
+
+
 def planned(flags: HostFlags) -> set[str]:
     """Return the hosts whose reboot, now, would be an operator's own."""
     return {host for kind, host in flags.actors if kind in _PLANNED}
@@ -71,7 +84,12 @@ def is_wanted(
     """`actions` are its own, the newest first."""
     if server.task_state or exemption(server, policy.tasks):
         return False
-    return server.vm_state == "active" or _nova_has_stopped(server, actions)
+    return is_meant_to_run(server, actions)
+
+
+def is_meant_to_run(server: Server, actions: Sequence[ServerAction]) -> bool:
+    """For one whose VM is known to have been lost, and not shut down."""
+    return server.vm_state == "active" or nova_has_stopped(server, actions)
 
 
 def is_owed(move: Move) -> bool:
@@ -93,14 +111,14 @@ def may_start_again(
     failed = server.vm_state == "error" and any(
         each.name == "evacuate" for each in actions[:1]
     )
-    return failed or _nova_has_stopped(server, actions)
+    return failed or nova_has_stopped(server, actions)
 
 
 def last_power_action(actions: Sequence[ServerAction]) -> ServerAction | None:
     return next((a for a in actions if a.name in _POWER_ACTIONS), None)
 
 
-def _nova_has_stopped(server: Server, actions: Sequence[ServerAction]) -> bool:
+def nova_has_stopped(server: Server, actions: Sequence[ServerAction]) -> bool:
     """It does so by itself, soon after it finds the VM gone."""
     last = last_power_action(actions)
     by_nova = last is not None and last.name == "stop" and not last.by_user
@@ -141,8 +159,13 @@ def sequel(
     if restarting and runs and not crashed:
         text = "restarted"
         return _entry(incident, moves[0], Outcome.MOVED, text, text)
+    if runs and not (moves or crashed):
+        text = "Nova shows it active, and it needed no restart"
+        return entries.closing(incident.host, "returned", text)
     given_up = incident.state is State.INCOMPLETE
     if calm_for >= CALM_AFTER and (runs or not given_up):
+        if not moves:
+            return entries.leaving_alone(server, _TOO_LATE)
         text = f"it has not crashed for {CALM_AFTER} s"
         return entries.closing(incident.host, "calm", text)
     return None

@@ -13,6 +13,7 @@ from cloudmanager_avail.decision.eligibility import (
     unreadable,
     wanted_state,
 )
+from cloudmanager_avail.decision.restarts import nova_has_stopped
 from cloudmanager_avail.model.cloud import Migration, Server, ServerAction
 from cloudmanager_avail.model.move import Move, Outcome, Verified
 from cloudmanager_avail.model.settings import TaskSettings
@@ -181,6 +182,9 @@ def as_sent(move: Move, look: Look, host: str | None) -> Move:
     wanted = move.wanted_state
     if not wanted or (server.task_state and not server.rebuilding):
         wanted = wanted_state(server)
+        ran = move.state_before == "active" and not server.task_state
+        if ran and nova_has_stopped(server, look.actions or ()):
+            wanted = "active"
     return dataclasses.replace(
         move,
         outcome=Outcome.SENT,

@@ -190,6 +190,11 @@ class Incident:
         return (self.state, self.cause) == (State.WAITING, "retry")
 
     @property
+    def awaits_restart(self) -> bool:
+        """For that of one server."""
+        return self.state is State.WATCHING and self.cause != "restarted"
+
+    @property
     def is_held(self) -> bool:
         """Its recovery may not go on until an operator has decided."""
         stuck = self.state in _STUCK and not self.is_to_be_retried

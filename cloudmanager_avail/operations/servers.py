@@ -81,7 +81,7 @@ def set_priority(
     """Nova would let our administrator past an owner's lock, so we do not."""
     changes: list[records.ServerChange] = []
     for server in _find(site, asked.servers, asked.project):
-        if news := owners.metadata_for(server, asked.priority):
+        if news := eligibility.metadata_for(server, asked.priority):
             if server.details.locked:
                 raise Error(f"server {server.name} is locked")
             site.confirm()

@@ -13,12 +13,13 @@ from datetime import timedelta
 from cloudmanager_avail.common.background import now
 from cloudmanager_avail.common.log import Fault
 from cloudmanager_avail.db.rows import utc_now
-from cloudmanager_avail.decision import downtime
+from cloudmanager_avail.decision import downtime, entries
 from cloudmanager_avail.decision.downtime import Loss
 from cloudmanager_avail.errors import JournalError, NovaError
 from cloudmanager_avail.fencing.permits import Means
 from cloudmanager_avail.model.cloud import Guest, Server, guests_of
-from cloudmanager_avail.model.incident import Entry, State
+from cloudmanager_avail.model.hearing import Reboot
+from cloudmanager_avail.model.incident import Entry, Incident, State
 from cloudmanager_avail.model.move import Outcome, Verified
 from cloudmanager_avail.model.outage import End, Outage
 from cloudmanager_avail.model.verdict import PENDING
@@ -62,6 +63,20 @@ class Downtime:
             elif not self._observer.gives_way:
                 with fault.catching(), contextlib.suppress(JournalError):
                     await self._pass()
+
+    async def open_for(
+        self, server: Server, reboot: Reboot | None
+    ) -> Incident:
+        """Return the incident of a server whose VM alone has ended."""
+        journal, policy = self._journal, self._observer.policy
+        if incident := journal.crashes.get(server.id):
+            return incident
+        ago = reboot and round(now() - reboot.ended_by, 1)
+        entry = entries.of_crash(server, policy, ago)
+        incident = await journal.write_crash(server.id, entry)
+        await journal.begin_outages(incident, [server], incident.lived_until)
+        self._changes += 1
+        return incident
 
     async def _pass(self) -> None:
         journal, began = self._journal, now()

@@ -2,8 +2,6 @@
 
 import asyncio
 import logging
-import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from cloudmanager_avail.common.background import now
@@ -16,14 +14,14 @@ from cloudmanager_avail.model.cloud import Server
 from cloudmanager_avail.model.hearing import Reboot
 from cloudmanager_avail.model.incident import Incident, State
 from cloudmanager_avail.model.move import Outcome
+from cloudmanager_avail.recovery.downtime import Downtime
+from cloudmanager_avail.recovery.reboots import Reboots
 
 LOG = logging.getLogger(__name__)
 _TICK = 0.5
 _IDLE_TICK = 5
 # Before Nova is asked again about a server that was left alone.
 _REST = 30
-# The record of a host that has reported for this long without it is outdated.
-_UNHEARD_FOR = 60
 
 
 @dataclass
@@ -55,14 +53,11 @@ class Restarts:
     show no task and no new action.
     """
 
-    def __init__(self, means: Means) -> None:
+    def __init__(self, means: Means, downtime: Downtime) -> None:
         self._observer, self._journal = means.observer, means.journal
         self._nova = means.nova
         self._crashes: dict[str, _Crash] = {}
-        #: By host in lower case, the last moment at which a reboot would have
-        #: been no concern of ours. Under "", when we last did not lead.
-        self._excused: dict[str, float] = {}
-        self._unheard_since: dict[str, float] = {}
+        self._downtime, self._reboots = downtime, Reboots(means, downtime)
 
     async def run(self) -> None:
         fault = Fault(LOG, "Restarting crashed servers")
@@ -74,51 +69,15 @@ class Restarts:
             )
             await asyncio.sleep(_TICK if busy else _IDLE_TICK)
             with fault.catching(foreseen=Error):
-                self._note_excuses()
+                self._reboots.note_excuses()
                 if self._journal.leading and self._observer.sees_nova:
                     await self._pass()
-
-    def _note_excuses(self) -> None:
-        journal, hosts = self._journal, self._observer.tracker.hosts
-        self._unheard_since = {
-            host: self._unheard_since.get(host, now())
-            for host in self._observer.checker.fallen_silent()
-            if host in hosts and hosts[host].is_reporting(now())
-            if not any(
-                each.hears and each.storage
-                for each in self._observer.checker.heard(host, now())
-            )
-        }
-        unheard = self._unheard_since.items()
-        excused = [
-            *restarts.planned(journal.flags),
-            # `host restore` starts what a recovery has left.
-            *(h for h, each in journal.incidents.items() if each.was_fenced),
-            *(h for h, since in unheard if now() > since + _UNHEARD_FOR),
-            *([] if journal.epoch else [""]),
-        ]
-        self._excused |= dict.fromkeys(map(str.lower, excused), now())
-
-    def _reboots(self) -> Iterator[tuple[str, Reboot]]:
-        """Yield those that nobody meant, once nova-compute is back too."""
-        tracker, excused = self._observer.tracker, self._excused
-        for host, reboot in self._observer.driver.reboots().items():
-            tracked = tracker.hosts.get(host)
-            if tracked and tracked.service.disabled_by_hand:
-                excused[host.lower()] = now()
-            if (
-                tracked
-                and tracked.alive_after > reboot.seen_at
-                and reboot.seen_at > excused.get("", -math.inf)
-                and reboot.ended_by >= excused.get(host.lower(), -math.inf)
-            ):
-                yield host, reboot
 
     async def _pass(self) -> None:
         driver, incidents = self._observer.driver, self._journal.crashes
         crashed = dict(driver.crashed(self._observer.tracker.up))
         lost_in: dict[str, Reboot] = {}
-        for host, reboot in self._reboots():
+        for host, reboot in await self._reboots.take_in():
             lost = sorted(reboot.lost)
             crashed |= dict.fromkeys(lost, (host, reboot.asked_after))
             lost_in |= dict.fromkeys(lost, reboot)
@@ -202,14 +161,10 @@ class Restarts:
     async def _restart(self, server: Server, crash: _Crash) -> None:
         journal, host = self._journal, server.host or ""
         epoch = journal.epoch
-        ago = crash.reboot and round(now() - crash.reboot.ended_by, 1)
-        incident = journal.crashes.get(server.id) or await journal.write_crash(
-            server.id, entries.of_crash(server, self._observer.policy, ago)
-        )
+        incident = await self._downtime.open_for(server, crash.reboot)
         if crash.harm:
             crash.given_up = True
-            text = f"server {server.name} is not restarted: {crash.harm}"
-            entry = entries.closing(host, "left_alone", text)
+            entry = entries.leaving_alone(server, crash.harm)
         else:
             moves = await journal.moves(incident.id)
             entry = restarts.of_crash(incident, server, moves)

@@ -57,7 +57,7 @@ class Supervisor:
             means.patrol.read_held_hosts_forever(means.guard),
             watch_forever(means, self.duplicates),
             self.duplicates.run(means.journal),
-            Restarts(means).run(),
+            Restarts(means, self.downtime).run(),
             self.drains.run(),
             self.downtime.run(),
         )

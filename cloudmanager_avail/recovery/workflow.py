@@ -213,7 +213,8 @@ class Workflow:
                 found = eligibility.obstacle(inspected, tasks)
             except NovaError:
                 found = None
-        return eligibility.first_move(server, found)
+        crash = self._means.journal.crashes.get(server.id)
+        return eligibility.first_move(server, found, crash)
 
     async def _take_first(
         self, draft: asyncio.Task[list[Move]] | None

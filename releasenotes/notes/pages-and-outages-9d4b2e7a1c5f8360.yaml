@@ -35,5 +35,9 @@ fixes:
     when the server runs, and not when its incident is closed. Its ``ended_by``
     can now be ``returned`` or ``stopped``.
   - |
+    A server that its host's reboot has stopped has an outage, even if it is not
+    restarted. If its restart is still due when the host dies, it is evacuated
+    as running, and no longer as stopped.
+  - |
     Text with a zero-width joiner or non-joiner, as in Persian, is no longer
     shown with an escape.

@@ -6,7 +6,13 @@ import pytest
 
 from cloudmanager_avail.model.cloud import ServerAction, ServerDetails
 from cloudmanager_avail.model.flags import FlagKind
-from cloudmanager_avail.tests.unit.queries import add, once, run_until, said
+from cloudmanager_avail.tests.unit.queries import (
+    add,
+    once,
+    outages,
+    run_until,
+    said,
+)
 
 ON = {"instance_tasks": {"restart_crashed": True}}
 
@@ -190,6 +196,7 @@ def test_a_reboot_that_would_do_harm_is_not_sent(world, details, reason):
     world.run(200)
     assert (reboots(world), world.operator.incidents()) == ([], [])
     assert len(said(world, reason)) == 1
+    assert [x["server"] for x in outages(world, down="now")] == ["vm"]
 
 
 def test_the_images_watchdog_action_overrides_the_flavors(world):

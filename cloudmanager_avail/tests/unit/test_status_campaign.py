@@ -146,3 +146,17 @@ def test_a_front_that_judges_by_itself_is_caught(
 ):
     plant(monkeypatch.setattr)
     assert claim in "; ".join(status.agreement(0, fronts).faults)
+
+
+def test_servers_that_wait_for_a_restart_are_down(fronts, make_world):
+    fronts.attach(world := make_world(servers=(2, 1, 0), start=False))
+    world.cloud.hosts["c1"].resumes = False
+    world.start_controller()
+    world.run(30)
+    resume = HAPPENINGS["pause"].begin(world, "")
+    HAPPENINGS["host_resets"].begin(world, "c1")
+    world.run(100)
+    assert fronts.look(world).status["servers_down"] == 2
+    resume()
+    world.run(60)
+    assert fronts.look(world).status["servers_down"] == 0

@@ -17,6 +17,9 @@ from cloudmanager_avail.tests.unit.queries import (
     where,
 )
 
+BOTH_DOWN = {"vm-1": None, "vm-2": None}
+BOTH_RESTARTED = dict.fromkeys(BOTH_DOWN, "restarted")
+
 
 @pytest.fixture
 def make(make_world):
@@ -56,14 +59,19 @@ def left(world):
     return {x["name"]: x["detail"] for x in servers if x["outcome"] != "moved"}
 
 
+def ends(world):
+    found = outages(world, down="ever")
+    assert len(found) == len({each["server"] for each in found})
+    return {each["server"]: each["ended_by"] for each in found}
+
+
 def test_only_what_ran_before_a_reset_is_started(make):
     never = {"metadata": {"cloudmanager:recovery_priority": "0"}}
     world = make(off={"vm_state": "stopped"}, never=never)
     do(world, "host_resets", 100)
     assert running(world) == ["vm-1", "vm-2"]
     assert not world.power_calls
-    [outage] = outages(world, incident=["1"])
-    assert outage["ended_by"] == "restarted"
+    assert ends(world) == {"never": None} | BOTH_RESTARTED
 
 
 def test_an_owner_may_stop_one_meanwhile(make):
@@ -78,6 +86,8 @@ def test_what_nova_resumes_is_not_started_twice(make):
     do(world, "host_resets", 100)
     assert running(world) == ["vm-1", "vm-2"]
     assert not world.cloud.changes
+    assert not world.operator.incidents()
+    assert None not in ends(world).values()
 
 
 @pytest.mark.parametrize("after", [1, 33])
@@ -116,11 +126,43 @@ def test_so_does_one_that_an_operator_switches_on_after_a_power_cut(make):
 
 def test_a_pause_only_delays_it(make):
     resume = do(world := make(), "pause", host="")
-    do(world, "host_resets", 200)
-    assert running(world) == []
+    do(world, "host_resets", 1000)
+    assert (running(world), ends(world)) == ([], BOTH_DOWN)
     resume()
     world.run(60)
     assert running(world) == ["vm-1", "vm-2"]
+    assert ends(world) == BOTH_RESTARTED
+
+
+def test_if_its_host_dies_before_that_it_runs_elsewhere(make):
+    world = make(off={"vm_state": "stopped"})
+    resume = do(world, "pause", host="")
+    do(world, "host_resets", 200)
+    assert {x.vm_state for x in world.cloud.on_host("c1")} == {"stopped"}
+    do(world, "host_dies", 100)
+    resume()
+    world.run(800)
+    assert not world.cloud.on_host("c1")
+    now_running = running(world, "c2") + running(world, "c3")
+    assert sorted(now_running) == ["vm-1", "vm-2", "vm-3"]
+    assert ends(world) == dict.fromkeys(BOTH_DOWN, "moved")
+
+
+def test_but_not_if_a_planned_reboot_had_left_it_off(make):
+    end = do(world := make(), "maintenance", 10)
+    do(world, "host_resets", 100)
+    end()
+    do(world, "host_dies", 800)
+    assert not world.cloud.on_host("c1")
+    assert running(world, "c2") + running(world, "c3") == ["vm-3"]
+
+
+def test_a_maintenance_that_begins_meanwhile_ends_the_wait(make):
+    do(world := make(), "pause", host="")
+    do(world, "host_resets", 100)
+    do(world, "maintenance", 700)
+    assert not world.operator.incidents()
+    assert (running(world), ends(world)) == ([], BOTH_DOWN)
 
 
 @pytest.mark.parametrize("plan", ["maintenance", "power_off"])
@@ -129,7 +171,8 @@ def test_nothing_is_started_after_a_planned_reboot(make, plan):
     do(world, "host_resets", 45)
     end()
     world.run(400)
-    assert running(world) == []
+    assert (running(world), ends(world)) == ([], BOTH_DOWN)
+    assert not world.operator.incidents()
 
 
 @pytest.mark.parametrize(
@@ -142,7 +185,8 @@ def test_nothing_is_started_after_a_planned_reboot(make, plan):
 )
 def test_nor_where_recovery_is_off(make, layer):
     do(world := make(layer), "host_resets", 200)
-    assert running(world) == []
+    assert (running(world), ends(world)) == ([], BOTH_DOWN)
+    assert not world.operator.incidents()
 
 
 def test_nor_on_the_word_of_a_record_that_had_long_stopped(make):
