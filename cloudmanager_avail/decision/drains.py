@@ -18,8 +18,9 @@ _LIVE = ("active", "paused")
 
 def drain(host: str, before: Drain | None, actor: str, now: datetime) -> Drain:
     """`before` is the one that it repeats, whose servers may also return."""
-    moved = _moved(before["servers"]) if before else []
-    return _new("drain", host, moved, actor, now)
+    rows = before["servers"] if before else []
+    sent = [x for x in rows if x["outcome"] in (Outcome.MOVED, Outcome.SENT)]
+    return _new("drain", host, sent, actor, now)
 
 
 def way_back(

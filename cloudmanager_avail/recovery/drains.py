@@ -30,6 +30,7 @@ from cloudmanager_avail.model.records import Drain, Transfer, timestamp
 LOG = logging.getLogger(__name__)
 _LOOK_EVERY = 1
 _HOSTS_PER_SERVER = 20
+_AFTER_A_STOP = 300
 
 
 class Drains:
@@ -113,6 +114,8 @@ class _Run:
 
     async def _move(self) -> None:
         for each in self._job["servers"]:
+            if each["outcome"] == Outcome.QUEUED:
+                self._permit()
             if each["outcome"] in (Outcome.QUEUED, Outcome.SENT):
                 outcome, text = await self._transfer(each)
                 self._outcomes[outcome] += 1
@@ -146,6 +149,7 @@ class _Run:
         # Then Nova refuses a host that does not see the disk.
         stays = eligibility.has_own_disk(server) and row["host"] in shared
         for host in await self._hosts_for(server, refills):
+            self._permit()
             self._named[host or ""] += 1
             text = f"migrating to {host}" if host else "migrating"
             await self._tell(row, Outcome.SENT, text)
@@ -199,11 +203,18 @@ class _Run:
         return f"{why}; it is {server.vm_state} where it was"
 
     async def _settled(self, server_id: str) -> Server | None:
-        """Nova itself gives up a migration that does not converge."""
+        """Nova itself gives up a migration that does not converge.
+
+        After a stop it is still followed, or a refill would not know of it.
+        """
         patience = self._nova.timeout
-        deadline = now() + patience
+        deadline, unstopped_at = now() + patience, now()
         while True:
-            self._permit()
+            self._require_lead()
+            if not self._job["stopped_by"]:
+                unstopped_at = now()
+            elif now() > unstopped_at + _AFTER_A_STOP:
+                self._permit()
             try:
                 server = await self._nova.server(server_id)
             except NovaError:

@@ -39,5 +39,8 @@ fixes:
     restarted. If its restart is still due when the host dies, it is evacuated
     as running, and no longer as stopped.
   - |
+    A drain that is stopped follows its current migration to the end, so that a
+    refill brings that server back too.
+  - |
     Text with a zero-width joiner or non-joiner, as in Persian, is no longer
     shown with an escape.

@@ -255,7 +255,25 @@ def test_it_can_be_stopped(make):
     assert world.operator.stop(DRAINS, "c1")
     world.run(100)
     assert "operator stopped it" in drain_of(world)["detail"]
-    assert running(world) == ["vm-2"]
+    assert (running(world), left(world)) == (["vm-2"], {"vm-2": "queued"})
+    do(world, "refill", 30)
+    assert running(world) == ["vm-1", "vm-2"]
+
+
+def test_a_stop_does_not_wait_for_ever_and_a_repeat_takes_it_up(make):
+    world = make()
+    first = world.cloud.on_host("c1")[0].id
+    world.cloud.live_migrate = lambda *_, **__: world.cloud.update(
+        first, task_state="migrating"
+    )
+    do(world, "drain", 10)
+    assert world.operator.stop(DRAINS, "c1")
+    world.run(400)
+    assert "operator stopped it" in drain_of(world)["detail"]
+    del world.cloud.live_migrate
+    world.cloud.update(first, host="c3", task_state=None)
+    do(world, "drain", 30)
+    assert drain_of(world)["detail"] == "2 servers moved"
 
 
 def test_a_silent_host_is_sent_no_request(make):
