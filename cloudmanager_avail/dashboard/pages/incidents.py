@@ -136,7 +136,8 @@ def _still_needs(incident: records.Incident, order: str) -> str:
         )
     lifted = obstacles <= {"device", *DOUBTS} or incident["approved_by"]
     if order == "confirm-off" and not lifted:
-        return "The recovery stays held until it is approved as well."
+        ends = "its wait is over, or " if incident["due_at"] else ""
+        return f"The recovery stays held until {ends}it is approved as well."
     return ""
 
 

@@ -71,9 +71,11 @@ def tab_to(page, name):
 
 
 def press(page, name):
+    """Return the next page as it came, since its messages soon fade."""
     tab_to(page, name)
-    with page.expect_navigation():
+    with page.expect_navigation() as navigation:
         page.keyboard.press("Enter")
+    return navigation.value
 
 
 def enter(page, label, text):
@@ -96,7 +98,7 @@ def order(page, button, **fields):
     for label, text in fields.items():
         enter(page, label, text)
     look(page, f"ask-{button.lower().replace(' ', '-')}")
-    press(page, name)
+    return press(page, name)
 
 
 def shows(page, text, part="main"):
@@ -323,16 +325,15 @@ def test_a_held_host_is_approved_with_no_leader_and_watched(log_in, cloud):
     press(page, "Confirm that it is off")
     shows(page, "That is not compute-2")
     enter(page, "Type the host's name", "compute-2")
-    press(page, "Confirm that it is off")
-    shows(page, "stays held until it is approved", ".messages")
+    answer = press(page, "Confirm that it is off")
+    assert "stays held until its wait is over, or it is" in answer.text()
     look(page, "incident-held")
 
     stale = page.context.new_page()
     stale.goto(f"{page.url}approve/")
     with frozen(availability.CONTROLLER):
         shows(page, "No controller leads")
-        order(page, "Approve recovery")
-        shows(page, "as soon as one does", ".messages")
+        assert "as soon as one does" in order(page, "Approve recovery").text()
         look(page, "incident-no-leader")
         page.evaluate("window.neverReloaded = true")
     shows(page, "compute-2: recovered")
@@ -381,8 +382,7 @@ def test_a_host_is_drained_drilled_and_refilled(log_in, cloud):
     shows(page, "Failed", "#drill")
     wait_until(lambda: servers_on(admin, "compute-4") == [])
 
-    offers_return = main(page).get_by_role("link", name="Return to service")
-    expect(offers_return).to_be_visible()
+    shows(page, "Return to service", ".availability-verdict")
     press(page, "^Return to service$")
     tab_to(page, "live-migrate its servers back")
     page.keyboard.press("Space")
@@ -396,11 +396,9 @@ def test_a_host_is_switched_and_recovered_by_order(log_in, cloud):
     page = log_in("admin", "/availability/hosts/show/compute-2/")
     look(page, "host-out-of-service")
     order(page, "Power on")
-    order(page, "Read its power")
-    shows(page, "says that compute-2 is on", ".messages")
+    assert "that compute-2 is on" in order(page, "Read its power").text()
     order(page, "Power off", name="compute-2")
-    order(page, "Read its power")
-    shows(page, "says that compute-2 is off", ".messages")
+    assert "that compute-2 is off" in order(page, "Read its power").text()
 
     # Its agent goes on writing, as if its device were another machine's.
     page.goto("/availability/hosts/show/compute-3/")
