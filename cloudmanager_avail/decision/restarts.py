@@ -48,12 +48,18 @@ def is_allowed_on(
     )
 
 
-def never_after_reboot(
-    server: Server, service: Service, policy: Policy, flags: HostFlags
+def never(
+    server: Server,
+    actions: Sequence[ServerAction],
+    service: Service,
+    policy: Policy,
+    flags: HostFlags,
 ) -> str | None:
-    """Return why it is not to be started, even when no pause holds that up."""
+    """Return why one that a reboot has stopped waits for a start in vain."""
     if found := exemption(server, policy.tasks):
         return found.text
+    if not is_meant_to_run(server, actions):
+        return f"it is {server.vm_state}, and not meant to run"
     paused = flags.paused_by(policy.segment(service.host).name)
     if paused or is_allowed_on(service, policy, flags, rebooted=True):
         return None
@@ -146,6 +152,7 @@ def sequel(
     moves: Sequence[Move],
     crashed: bool,
     calm_for: float,
+    why_never: str | None,
 ) -> Entry | None:
     """Return what is to be journalled of a server that has crashed before."""
     if server is None or server.host != incident.host:
@@ -162,6 +169,8 @@ def sequel(
     if runs and not (moves or crashed):
         text = "Nova shows it active, and it needed no restart"
         return entries.closing(incident.host, "returned", text)
+    if why_never and not (runs and moves):
+        return entries.leaving_alone(server, why_never)
     given_up = incident.state is State.INCOMPLETE
     if calm_for >= CALM_AFTER and (runs or not given_up):
         if not moves:

@@ -76,7 +76,6 @@ class Reboots:
         observer, journal = self._observer, self._journal
         if host not in observer.tracker.up or host in journal.incidents:
             return
-        service = observer.tracker.hosts[host].service
         for server in await self._nova.servers(host):
             if server.id not in reboot.lost or server.id in journal.crashes:
                 continue
@@ -85,9 +84,7 @@ class Reboots:
             if not wanted or given_up(server, actions):
                 continue
             await self._downtime.open_for(server, reboot)
-            known = service, observer.policy, journal.flags
-            why = restarts.never_after_reboot(server, *known)
-            if why := _PLANNED if planned else why:
-                entry = entries.leaving_alone(server, why)
+            if planned:
+                entry = entries.leaving_alone(server, _PLANNED)
                 await journal.write_crash(server.id, entry)
         self._told[host] = reboot.seen_at

@@ -195,7 +195,22 @@ class Restarts:
         server = await self._nova.server(server_id)
         moves = await self._journal.moves(incident.id)
         calm_for = now() - crash.down_at
+        never = await self._why_never(incident, server) if server else None
         if entry := restarts.sequel(
-            incident, server, moves, crashed, calm_for
+            incident, server, moves, crashed, calm_for, never
         ):
             await self._journal.write_crash(server_id, entry)
+
+    async def _why_never(
+        self, incident: Incident, server: Server
+    ) -> str | None:
+        """While its host has an incident, a recovery may yet start it."""
+        observer, journal, host = self._observer, self._journal, incident.host
+        if incident.reason != entries.REBOOTED or not incident.awaits_restart:
+            return None
+        actions = await self._nova.actions(server.id)
+        unwell = host in journal.incidents or host not in observer.tracker.up
+        if actions is None or unwell:
+            return None
+        known = observer.tracker.hosts[host].service, observer.policy
+        return restarts.never(server, actions, *known, journal.flags)

@@ -157,6 +157,24 @@ def test_but_not_if_a_planned_reboot_had_left_it_off(make):
     assert running(world, "c2") + running(world, "c3") == ["vm-3"]
 
 
+@pytest.mark.parametrize("change", ["stop", "opt out", "deny"])
+def test_a_restart_that_is_no_longer_wanted_is_not_waited_for(make, change):
+    world = make({"host_tasks": {"deny_evacuate": "c1" * (change == "deny")}})
+    resume = do(world, "pause", host="")
+    do(world, "host_resets", 100)
+    assert len(world.operator.incidents()) == 2
+    for each in world.cloud.on_host("c1"):
+        if change == "stop":
+            world.cloud.owner.ask(each.id, "start")
+            world.run(3)
+            world.cloud.owner.ask(each.id, "stop")
+        elif change == "opt out":
+            world.cloud.update(each.id, metadata={"HA_Enabled": "False"})
+    resume()
+    world.run(100)
+    assert (running(world), world.operator.incidents()) == ([], [])
+
+
 def test_a_maintenance_that_begins_meanwhile_ends_the_wait(make):
     do(world := make(), "pause", host="")
     do(world, "host_resets", 100)
