@@ -195,7 +195,10 @@ class Restarts:
         server = await self._nova.server(server_id)
         moves = await self._journal.moves(incident.id)
         calm_for = now() - crash.down_at
-        never = await self._why_never(incident, server) if server else None
+        # With a task nothing follows, and a restart is looked at each second.
+        never = None
+        if server and not server.task_state:
+            never = await self._why_never(incident, server)
         if entry := restarts.sequel(
             incident, server, moves, crashed, calm_for, never
         ):
