@@ -326,7 +326,8 @@ def test_a_held_host_is_approved_with_no_leader_and_watched(log_in, cloud):
     shows(page, "That is not compute-2")
     enter(page, "Type the host's name", "compute-2")
     answer = press(page, "Confirm that it is off")
-    assert "stays held until its wait is over, or it is" in answer.text()
+    told = "stays held until its wait is over, or it is approved"
+    assert told in answer.text()
     look(page, "incident-held")
 
     stale = page.context.new_page()
@@ -396,9 +397,9 @@ def test_a_host_is_switched_and_recovered_by_order(log_in, cloud):
     page = log_in("admin", "/availability/hosts/show/compute-2/")
     look(page, "host-out-of-service")
     order(page, "Power on")
-    assert "that compute-2 is on" in order(page, "Read its power").text()
+    assert "says that compute-2 is on" in order(page, "Read its power").text()
     order(page, "Power off", name="compute-2")
-    assert "that compute-2 is off" in order(page, "Read its power").text()
+    assert "says that compute-2 is off" in order(page, "Read its power").text()
 
     # Its agent goes on writing, as if its device were another machine's.
     page.goto("/availability/hosts/show/compute-3/")

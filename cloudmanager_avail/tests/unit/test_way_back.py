@@ -71,6 +71,8 @@ def test_only_what_ran_before_a_reset_is_started(make):
     do(world, "host_resets", 100)
     assert running(world) == ["vm-1", "vm-2"]
     assert not world.power_calls
+    [outage] = outages(world, incident=["1"])
+    assert outage["ended_by"] == "restarted"
     assert ends(world) == {"never": None} | BOTH_RESTARTED
 
 
