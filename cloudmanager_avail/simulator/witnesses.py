@@ -92,7 +92,7 @@ class VirtualAsker:
         if state is WitnessState.FAILS:
             return Reply(question, now, now, None, _FAILS, "it is refused")
         witness.datacenter.cloud.catch_up()
-        answer = witness.ask(host, question.guests)
+        answer = witness.ask(question.on or host, question.guests)
         waits = answer.silent if witness.SEES_GUESTS else not answer.host
         return Reply(
             question, now, now + witness.timeout * bool(waits), answer

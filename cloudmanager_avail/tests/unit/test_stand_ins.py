@@ -1,11 +1,14 @@
-"""The simulator's event loop and database, held to the real ones."""
+"""The simulator's event loop, database and pool, held to the real ones."""
 
 import asyncio
 import contextlib
 import random
+import time
 
 import pytest
 
+from cloudmanager_avail.check.pool import Purpose, Question
+from cloudmanager_avail.check.witness_patrol import witness_pool
 from cloudmanager_avail.common.background import call, together
 from cloudmanager_avail.db.database import Database
 from cloudmanager_avail.db.operator import OperatorJournal
@@ -18,7 +21,9 @@ from cloudmanager_avail.simulator.memory_database import (
     MemoryDatabase,
     MemoryStore,
 )
-from cloudmanager_avail.tests.helpers import load_config
+from cloudmanager_avail.simulator.witnesses import modelled
+from cloudmanager_avail.tests.helpers import load_config, wait_until
+from cloudmanager_avail.witness.base import Answer, Guest
 
 
 async def story():
@@ -118,3 +123,16 @@ def test_the_journal_in_memory_answers_as_the_real_one(tmp_path):
     real.sync()
     memory = MemoryDatabase(load_config(tmp_path, sections))
     assert [*answers(memory, MemoryStore)] == [*answers(real, JournalStore)]
+
+
+def test_a_modelled_witness_is_asked_about_the_host_that_a_real_one_is(
+    make_world,
+):
+    [(witness, asker)] = modelled(["rbd"], make_world().datacenter, 0)
+    asked = []
+    witness.ask = lambda host, _guests: asked.append(host) or Answer()
+    sight = Question("vm", [Guest("vm")], Purpose.SIGHT, "c1")
+    asker.exchange([sight], 0)
+    witness_pool(witness).exchange([sight], time.monotonic())
+    wait_until(lambda: len(asked) == 2)
+    assert asked == ["c1", "c1"]
