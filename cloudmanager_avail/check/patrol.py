@@ -15,6 +15,7 @@ from typing import Generic, Protocol, TypeVar
 
 from cloudmanager_avail.check.base import Hearing, Suspect
 from cloudmanager_avail.check.pool import Asks, Purpose, Question, Reply
+from cloudmanager_avail.check.vigil import Vigil
 from cloudmanager_avail.model.settings import CheckSettings
 
 LOG = logging.getLogger(__name__)
@@ -57,7 +58,7 @@ class Patrol(abc.ABC, Generic[T]):
         self.out_of_turn: list[str] = []
         #: The hosts of which it may show something new. Its reader empties it.
         self.newly_shown: set[str] = set()
-        self._pool = pool
+        self._pool, self._vigil = pool, Vigil()
         self._rota: list[tuple[float, str]] = []
         self._on_rota: set[str] = set()
         self._doubted_since: float | None = None
@@ -88,6 +89,7 @@ class Patrol(abc.ABC, Generic[T]):
 
     def step(self, now: float) -> None:
         """Put the questions that are due, and take the replies that came."""
+        self._vigil.tick(now)
         questions = [each.question(now) for each in self.lines.values()]
         questions += (self._question(*due) for due in self._due(now))
         for reply in self._pool.exchange(filter(None, questions), now):

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
+from cloudmanager_avail.check.vigil import Vigil
 from cloudmanager_avail.common.background import start_thread
 from cloudmanager_avail.common.redaction import without_text
 from cloudmanager_avail.common.text import one_line
@@ -93,7 +94,7 @@ class Pool(Generic[T]):
     ) -> None:
         self._ask, self._deadline, self._at_once = ask, deadline, at_once
         self._no_answer, self._has_marker = no_answer, has_marker
-        self._lock = threading.Lock()
+        self._lock, self._vigil = threading.Lock(), Vigil()
         #: By host, its question and since when that waits, or runs.
         self._queues: list[OrderedDict[str, tuple[Question, float]]] = [
             OrderedDict() for _ in Purpose
@@ -136,14 +137,17 @@ class Pool(Generic[T]):
             self._queues[purpose][host] = question, now
 
     def _expire(self, now: float) -> None:
-        limit = now - self._deadline
+        def is_overdue(since: float) -> bool:
+            return self._vigil.since(since, now) >= self._deadline
+
+        self._vigil.tick(now)
         for host, (question, started) in self._running.items():
-            if started <= limit and host not in self._hung:
+            if host not in self._hung and is_overdue(started):
                 self._hung.add(host)
                 self._give_up(question, started, now)
         # A long queue that moves is not a back end that hangs.
-        for queue in self._queues if self._progress_at <= limit else ():
-            while queue and next(iter(queue.values()))[1] <= limit:
+        for queue in self._queues if is_overdue(self._progress_at) else ():
+            while queue and is_overdue(next(iter(queue.values()))[1]):
                 self._give_up(*queue.popitem(last=False)[1], now)
 
     def _give_up(self, question: Question, started: float, now: float) -> None:

@@ -15,6 +15,7 @@ from oslo_config import cfg
 
 from cloudmanager_avail.check.base import CheckDriver, Guest, Suspect
 from cloudmanager_avail.check.pool import told
+from cloudmanager_avail.check.vigil import Vigil
 from cloudmanager_avail.common import background, drivers
 from cloudmanager_avail.common.log import Fault
 from cloudmanager_avail.conf import check
@@ -72,6 +73,7 @@ class Checker:
         self.verdicts: dict[str, Verdict] = {}
         self._fault = Fault(LOG, "The check driver")
         self._pending_since: dict[str, float] = {}
+        self._vigil = Vigil()
         self._asked_anew: dict[str, float] = {}
 
     def check(
@@ -200,6 +202,7 @@ class Checker:
     def _overdue(
         self, verdicts: Mapping[str, Verdict], now: float
     ) -> dict[str, Verdict]:
+        self._vigil.tick(now)
         self._pending_since = {
             host: self._pending_since.get(host, now)
             for host, verdict in verdicts.items()
@@ -209,7 +212,7 @@ class Checker:
         return {
             host: Verdict(Kind.UNKNOWN, Reason.NO_ANSWER, text)
             for host, since in self._pending_since.items()
-            if now - since > self.timeout
+            if self._vigil.since(since, now) > self.timeout
         }
 
 

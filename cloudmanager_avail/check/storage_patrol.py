@@ -343,11 +343,10 @@ class StoragePatrol(Patrol[Record]):
         return len(self.running) == (host in self.running)
 
     def _others_are_silent(self, now: float) -> bool:
-        since = self._doubted_since
-        return (
-            since is not None
-            and now - max(self._advance_seen_at, since) > self._patience
-        )
+        if self._doubted_since is None:
+            return False
+        since = max(self._advance_seen_at, self._doubted_since)
+        return self._vigil.since(since, now) > self._patience
 
     @property
     def _patience(self) -> float:

@@ -86,7 +86,7 @@ class WitnessPatrol(Patrol[Answer]):
     def hears_nobody(self, now: float) -> bool:
         patience = 2 * (self.settings.answer_timeout + self.period)
         since = self._doubted_since
-        return since is not None and now - since > patience
+        return since is not None and self._vigil.since(since, now) > patience
 
     def relisted(self, host: str, roster: Roster) -> None:
         if self.sees_guests and self.covers(host):

@@ -4,6 +4,8 @@ import logging
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
 from cloudmanager_avail.common.text import counted, one_line
 from cloudmanager_avail.decision.eligibility import EXEMPTIONS
@@ -42,7 +44,7 @@ _RETURNS: Mapping[str, str] = {
 RAN_TWICE = "ran_twice"
 REBOOTED = "rebooted"
 #: An operator's word is about the loss that they saw, not about a later one.
-WITHDRAWN = {"approved_by": None, "confirmed_off_by": None}
+WITHDRAWN: dict[str, Any] = {"approved_by": None, "confirmed_off_by": None}
 UNPROVED = {"fenced": False, "proof": "", "fence_device": None}
 
 
@@ -218,6 +220,9 @@ def news(
     found = verdict.kind, one_line(verdict.reason, 64)
     if found != (incident.verdict, incident.reason):
         yield of_verdict(host, verdict, policy, now)
+        if verdict.kind is Kind.UNKNOWN:
+            yield from _of_lapses(incident)
+            incident = replace(incident, **WITHDRAWN)
     # The decision may be a moment older than the halt.
     if incident.state is State.HALTED:
         return
@@ -244,3 +249,15 @@ def news(
     changes["cause"] = decision.cause
     data = {"waits": round(decision.due - now, 1)} if decision.due else None
     yield Entry(host, "guard", decision.text, changes, data, level=level)
+    if decision.action is Action.SPARE:
+        yield from _of_lapses(incident)
+
+
+def _of_lapses(incident: Incident) -> Iterator[Entry]:
+    for actor, order in (
+        (incident.approved_by, "the approval by {}"),
+        (incident.confirmed_off_by, "the word of {} that it is off"),
+    ):
+        if actor:
+            text = f"{order.format(actor)} has lapsed"
+            yield Entry(incident.host, "guard", text, level=logging.WARNING)

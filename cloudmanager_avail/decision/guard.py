@@ -34,6 +34,11 @@ _CHECK_OFF = (
     "says that it is lost"
 )
 
+_STOOD_STILL = (
+    "this controller has stood still, and waits in case the host is "
+    "reconnecting after an outage that it did not see"
+)
+
 
 class Action(enum.Enum):
     #: Leave the incident as it is.
@@ -255,6 +260,9 @@ class Guard:
         unheard = case.unheard(check, self._is_taken_as_heard(case), self._now)
         if unheard.startswith(JUST_STARTED):
             self._ends[unheard] = case.tracked.reported_at + check.blind_grace
+        elif not unheard and self._now < case.tracked.reconnects_by:
+            unheard = _STOOD_STILL
+            self._ends[unheard] = case.tracked.reconnects_by
         return Findings(
             kind,
             movable=bool(case.summary and case.summary.movable),

@@ -9,13 +9,13 @@ import contextlib
 import dataclasses
 import heapq
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from cloudmanager_avail.model.cloud import Service
 from cloudmanager_avail.model.incident import Origin
-from cloudmanager_avail.model.settings import Policy
+from cloudmanager_avail.model.settings import CheckSettings, Policy
 from cloudmanager_avail.model.verdict import Reason, Saw, Verdict
 
 # Nova judges up or down after it has waited for a cell that hangs, so a
@@ -61,6 +61,8 @@ class Tracked:
     report_before: str = ""
     pace: float = math.inf
     taken: Origin | None = None
+    #: Until when it may be reconnecting after an outage that we did not see.
+    reconnects_by: float = -math.inf
 
     @property
     def lives_though_taken(self) -> bool:
@@ -295,6 +297,20 @@ class Tracker:
             host.polls_down = 0
         for host in self.hosts.values():
             host.unwatched = True
+
+    def take_pause(
+        self, seconds: float, lost: Set[str], check: CheckSettings, now: float
+    ) -> None:
+        """We stood still, and a storage may have been out for all that time.
+
+        That is no excuse for the hosts that were `lost` before. And after a
+        short outage, a host is back before its attempts are spent.
+        """
+        if check.enabled and seconds > check.attempts * check.delay:
+            end = now + min(seconds, check.blind_grace)
+            for name in self.hosts.keys() - lost:
+                host = self.hosts[name]
+                host.reconnects_by = max(host.reconnects_by, end)
 
     def _set_suspect(self, suspect: dict[str, Tracked]) -> None:
         self.suspect, others = suspect, self.up.difference(suspect)

@@ -28,7 +28,7 @@ Time = Annotated[str, Rule(json_schema_extra={"format": "date-time"})]
 Level = Literal["error", "warning", "ok"]
 UNLED = (
     "No controller leads, so nothing happens now. The order is kept, and is "
-    "carried out as soon as one does."
+    "taken up as soon as one does."
 )
 #: The state of a witness that hears a host.
 HEARS = "hears it"

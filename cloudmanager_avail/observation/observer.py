@@ -24,6 +24,7 @@ from cloudmanager_avail.check.base import (
     Verdict,
 )
 from cloudmanager_avail.check.runner import TICK, Checker
+from cloudmanager_avail.check.vigil import Vigil
 from cloudmanager_avail.common.background import call, now
 from cloudmanager_avail.common.log import Fault
 from cloudmanager_avail.common.text import counted
@@ -75,7 +76,7 @@ class Observer:
         self.ironic: Set[str] = frozenset()
         #: While the journal is behind, only urgent listings are made.
         self.gives_way = False
-        self._nova = nova
+        self._nova, self._vigil = nova, Vigil()
         self._polling = asyncio.Lock()
         self._polled_at = -math.inf
         self._poll_fault = Fault(LOG, "Polling Nova")
@@ -222,6 +223,9 @@ class Observer:
     ) -> None:
         """Ask the driver once. `kept` stay suspects even if they come up."""
         tracker, silent = self.tracker, self.checker.fallen_silent()
+        if pause := self._vigil.tick(now()):
+            lost = {h for h, x in self.verdicts.items() if x.kind is Kind.LOST}
+            tracker.take_pause(pause, lost, self.policy.check, now())
         for host in tracker.late:
             if host not in silent and host in tracker.unsuspected:
                 self.checker.look(host, now() - _LOOK_AT_LATE)
