@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from cloudmanager_avail.check.patrol import NEVER
-from cloudmanager_avail.check.pool import Reply
+from cloudmanager_avail.check.questions import Reply
 from cloudmanager_avail.check.share import running_in
 from cloudmanager_avail.model.hearing import Reboot, Standing
 from cloudmanager_avail.model.shown import NOTHING, Shown

@@ -14,7 +14,7 @@ from fractions import Fraction
 from typing import Generic, Protocol, TypeVar
 
 from cloudmanager_avail.check.base import Hearing, Suspect
-from cloudmanager_avail.check.pool import Asks, Purpose, Question, Reply
+from cloudmanager_avail.check.questions import Asks, Purpose, Question, Reply
 from cloudmanager_avail.check.vigil import Vigil
 from cloudmanager_avail.model.settings import CheckSettings
 

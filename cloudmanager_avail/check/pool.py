@@ -1,25 +1,21 @@
 """Putting many questions to one back end, on a few threads of its own."""
 
-import enum
 import statistics
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from collections.abc import Callable, Iterable
+from typing import Generic, TypeVar
 
+from cloudmanager_avail.check.questions import MARKER, Purpose, Question, Reply
 from cloudmanager_avail.check.vigil import Vigil
 from cloudmanager_avail.common.background import start_thread
 from cloudmanager_avail.common.redaction import without_text
 from cloudmanager_avail.common.text import one_line
 from cloudmanager_avail.errors import Error
-from cloudmanager_avail.model.cloud import Guest
 from cloudmanager_avail.storage.record import Problem, Unreadable
 
 T = TypeVar("T")
-#: Asked about in place of a host. Nova has no host of this name.
-MARKER = ""
 MAX_THREADS = 48
 #: Asking waits while this many replies lie uncollected, to bound memory.
 BACKLOG = 2000
@@ -31,49 +27,6 @@ _SLOW = 0.0005
 def told(error: Exception) -> str:
     """The text of a driver's unforeseen error may quote a secret."""
     return one_line(error if isinstance(error, Error) else without_text(error))
-
-
-class Purpose(enum.IntEnum):
-    """The lowest is asked first."""
-
-    #: To show that the back end still hears others.
-    TESTIMONY = 0
-    CHECK = 1
-    PATROL = 2
-    #: About one evacuated VM, whose id then stands in place of the host.
-    SIGHT = 3
-
-
-class Question(NamedTuple):
-    host: str
-    guests: Sequence[Guest] = ()
-    purpose: Purpose = Purpose.CHECK
-    #: For a sight, the VM's host.
-    on: str = ""
-
-
-@dataclass(slots=True, eq=False)
-class Reply(Generic[T]):
-    """Its times are on the monotonic clock."""
-
-    question: Question
-    started: float
-    finished: float
-    #: None if the call failed, and then the other two say how.
-    answer: T | None = None
-    problem: Problem | None = None
-    detail: str = ""
-
-
-class Asks(Protocol[T]):
-    def exchange(
-        self, questions: Iterable[Question], now: float
-    ) -> list[Reply[T]]:
-        """Start the questions, and return the replies that came since.
-
-        A host has one question at a time. Another one is dropped, unless it
-        is more urgent than one that still waits.
-        """
 
 
 class Pool(Generic[T]):

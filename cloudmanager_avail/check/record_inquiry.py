@@ -10,7 +10,7 @@ from typing import Any
 from cloudmanager_avail.check.base import Reason, Saw, Suspect, Testimony
 from cloudmanager_avail.check.history import History
 from cloudmanager_avail.check.patrol import NEVER
-from cloudmanager_avail.check.pool import Question, Reply
+from cloudmanager_avail.check.questions import Question, Reply
 from cloudmanager_avail.check.share import knows_none, running_in, share
 from cloudmanager_avail.check.storage_patrol import StoragePatrol
 from cloudmanager_avail.model.verdict import RECORD, Evidence

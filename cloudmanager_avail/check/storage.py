@@ -9,7 +9,7 @@ from oslo_config import cfg
 from cloudmanager_avail.check import base, history
 from cloudmanager_avail.check.base import Guest, Hearing, Saw, Suspect, Verdict
 from cloudmanager_avail.check.patrol import Line, Patrol
-from cloudmanager_avail.check.pool import Asks
+from cloudmanager_avail.check.questions import Asks
 from cloudmanager_avail.check.record_inquiry import RecordInquiry
 from cloudmanager_avail.check.runner import survey
 from cloudmanager_avail.check.storage_patrol import StoragePatrol, storage_pool

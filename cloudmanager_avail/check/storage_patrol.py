@@ -9,10 +9,10 @@ from collections.abc import Iterator, Mapping, Set
 from cloudmanager_avail.check.base import Hearing, StorageHealth
 from cloudmanager_avail.check.history import Boots, Copies, History
 from cloudmanager_avail.check.patrol import IMPAIRED_FOR, LOG, NEVER, Patrol
-from cloudmanager_avail.check.pool import (
+from cloudmanager_avail.check.pool import Pool
+from cloudmanager_avail.check.questions import (
     MARKER,
     Asks,
-    Pool,
     Purpose,
     Question,
     Reply,

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from cloudmanager_avail.check.base import Hearing, Saw, Suspect, Testimony
 from cloudmanager_avail.check.history import Answers, Roster, Rosters
 from cloudmanager_avail.check.patrol import IMPAIRED_FOR, LOG, NEVER, Patrol
-from cloudmanager_avail.check.pool import Asks, Pool, Purpose, Question, Reply
+from cloudmanager_avail.check.pool import Pool
+from cloudmanager_avail.check.questions import Asks, Purpose, Question, Reply
 from cloudmanager_avail.check.share import Share
 from cloudmanager_avail.common.log import Fault
 from cloudmanager_avail.model.hearing import Impairment, Unheard

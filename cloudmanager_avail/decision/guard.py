@@ -33,7 +33,6 @@ _CHECK_OFF = (
     "[extra_availability_check] enabled is not given, so nothing but Nova "
     "says that it is lost"
 )
-
 _STOOD_STILL = (
     "this controller has stood still, and waits in case the host is "
     "reconnecting after an outage that it did not see"

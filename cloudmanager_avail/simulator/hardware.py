@@ -6,7 +6,7 @@ import random
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from cloudmanager_avail.check.pool import MARKER, Question, Reply
+from cloudmanager_avail.check.questions import MARKER, Question, Reply
 from cloudmanager_avail.model.hosts import HostSet
 from cloudmanager_avail.simulator.watchdog import Watchdog
 from cloudmanager_avail.storage.record import Problem, Record

@@ -5,7 +5,7 @@ from typing import Self
 
 from oslo_config import cfg
 
-from cloudmanager_avail.check.pool import Question, Reply
+from cloudmanager_avail.check.questions import Question, Reply
 from cloudmanager_avail.errors import ConfigError
 from cloudmanager_avail.model.verdict import RECORD
 from cloudmanager_avail.simulator.datacenter import Datacenter

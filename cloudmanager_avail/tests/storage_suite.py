@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from cloudmanager_avail.check.pool import MARKER, Question
+from cloudmanager_avail.check.questions import MARKER, Question
 from cloudmanager_avail.check.storage_patrol import storage_pool
 from cloudmanager_avail.storage import sections
 from cloudmanager_avail.storage.base import MAX_BYTES, Unreadable

@@ -5,7 +5,7 @@ import json
 import time
 
 from cloudmanager_avail.check.base import Suspect
-from cloudmanager_avail.check.pool import Question
+from cloudmanager_avail.check.questions import Question
 from cloudmanager_avail.check.storage import StorageCheck
 from cloudmanager_avail.check.storage_patrol import storage_pool
 from cloudmanager_avail.storage import files

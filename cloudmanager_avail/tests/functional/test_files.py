@@ -8,6 +8,7 @@ import time
 import pytest
 
 from cloudmanager_avail.check import pool
+from cloudmanager_avail.check.questions import MARKER, Question
 from cloudmanager_avail.check.storage_patrol import storage_pool
 from cloudmanager_avail.storage import files
 from cloudmanager_avail.storage.directory import Directory
@@ -131,7 +132,7 @@ class Hanging:
         self.release, self.blocked, self.reads = threading.Event(), [], {}
         self.reader = storage_pool(storage_at(root, timeout).open())
 
-        def read(_root, host=pool.MARKER):
+        def read(_root, host=MARKER):
             if hangs(host):
                 self.blocked.append(host)
                 self.release.wait()
@@ -142,7 +143,7 @@ class Hanging:
 
     def exchange(self, wanted=()):
         for read in self.reader.exchange(
-            map(pool.Question, wanted), time.monotonic()
+            map(Question, wanted), time.monotonic()
         ):
             self.reads[read.question.host] = read.problem
         return self.reads
@@ -153,7 +154,7 @@ def test_many_hung_files_delay_no_other(root, monkeypatch, stack):
     stack.callback(storage.release.set)
     storage.exchange([*(f"dead-{n}" for n in range(40)), "good"])
     wait_until(lambda: "good" in storage.exchange())
-    assert storage.reads == {pool.MARKER: None, "good": None}
+    assert storage.reads == {MARKER: None, "good": None}
 
 
 def test_uncollected_reads_are_bounded_and_none_times_out(root, monkeypatch):

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from cloudmanager_avail.check.pool import Purpose, Question
+from cloudmanager_avail.check.questions import Purpose, Question
 from cloudmanager_avail.check.witness_patrol import witness_pool
 from cloudmanager_avail.errors import Error
 from cloudmanager_avail.tests.helpers import wait_until

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from cloudmanager_avail.check.pool import Question
+from cloudmanager_avail.check.questions import Question
 from cloudmanager_avail.check.runner import check_host, load_driver
 from cloudmanager_avail.check.storage_patrol import storage_pool
 from cloudmanager_avail.storage import files, sections

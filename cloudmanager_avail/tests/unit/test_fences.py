@@ -6,7 +6,7 @@ import itertools
 import pytest
 
 from cloudmanager_avail.check import history as records
-from cloudmanager_avail.check.pool import Reply
+from cloudmanager_avail.check.questions import Reply
 from cloudmanager_avail.conf import agent, fencing
 from cloudmanager_avail.decision import coverage
 from cloudmanager_avail.errors import ConfigError

@@ -5,7 +5,8 @@ import threading
 import pytest
 
 from cloudmanager_avail.check.base import CheckDriver, Suspect
-from cloudmanager_avail.check.pool import Pool, Question
+from cloudmanager_avail.check.pool import Pool
+from cloudmanager_avail.check.questions import Question
 from cloudmanager_avail.check.runner import Checker
 from cloudmanager_avail.simulator.faults import FAULTS
 from cloudmanager_avail.simulator.hardware import StorageState, VolumeReader

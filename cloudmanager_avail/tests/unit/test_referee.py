@@ -40,12 +40,11 @@ from cloudmanager_avail.tests.helpers import CHECKOUT
 
 PACKAGE = "cloudmanager_avail."
 REFEREE = [f"{PACKAGE}simulator.{n}" for n in ("rules", "waits", "figures")]
-# The model speaks to the product in these values, and through these readers.
+# The model speaks to the product in these values.
 PLAIN = {
-    *("common", "common.background", "common.text", "errors"),
     *("model", "model.cloud", "model.hosts", "model.lease", "model.settings"),
-    *("model.capacity", "model.shown", "storage", "storage.base"),
-    *("check", "check.pool", "common.redaction", "storage.record"),
+    *("model.capacity", "model.shown", "storage", "storage.record"),
+    *("check", "check.questions", "errors"),
 }
 HOSTS = "hosts: {c1: 2, c2: 0, c3: 0}\n"
 STEPS = "step: 0.5\nidle_step: 1\nquiet_step: 5\n"

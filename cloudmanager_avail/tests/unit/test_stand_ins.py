@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from cloudmanager_avail.check.pool import Purpose, Question
+from cloudmanager_avail.check.questions import Purpose, Question
 from cloudmanager_avail.check.witness_patrol import witness_pool
 from cloudmanager_avail.common.background import call, together
 from cloudmanager_avail.db.database import Database
